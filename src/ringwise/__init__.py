@@ -1,0 +1,61 @@
+"""Classify tables that arrive in batches.
+
+Names are imported on first use, because scikit-learn and Numba take seconds to load and the
+command line often needs neither.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ringwise.evaluation.backtesting import backtest
+    from ringwise.evaluation.comparison import compare
+    from ringwise.exceptions import InputError, ModelError, RingwiseWarning
+    from ringwise.incremental.adaptive import AdaptiveClassifier
+    from ringwise.incremental.modular import ModularClassifier
+    from ringwise.neural.dbnne import DBNNEClassifier
+    from ringwise.neural.network import NetworkClassifier
+    from ringwise.store.models import load, save
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AdaptiveClassifier",
+    "DBNNEClassifier",
+    "InputError",
+    "ModelError",
+    "ModularClassifier",
+    "NetworkClassifier",
+    "RingwiseWarning",
+    "backtest",
+    "compare",
+    "load",
+    "save",
+]
+
+_HOMES = {
+    "AdaptiveClassifier": "incremental.adaptive",
+    "DBNNEClassifier": "neural.dbnne",
+    "InputError": "exceptions",
+    "ModelError": "exceptions",
+    "ModularClassifier": "incremental.modular",
+    "NetworkClassifier": "neural.network",
+    "RingwiseWarning": "exceptions",
+    "backtest": "evaluation.backtesting",
+    "compare": "evaluation.comparison",
+    "load": "store.models",
+    "save": "store.models",
+}
+_SUBMODULES = ("baselines", "evaluation", "report")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES, "__version__"]

@@ -1,0 +1,122 @@
+"""Ordered maps over threads or a cluster. Results never depend on the number of workers."""
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_local = threading.local()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def n_threads(n_jobs: int | None) -> int:
+    """Resolve scikit-learn's `n_jobs`. Work that is already on a worker gets one thread."""
+    if n_jobs is None or getattr(_local, "is_worker", False):
+        return 1
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+def _as_worker(function: Callable[[T], R], item: T) -> R:
+    before = getattr(_local, "is_worker", False)
+    _local.is_worker = True
+    try:
+        return function(item)
+    finally:
+        _local.is_worker = before
+
+
+def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
+    """Yield `function(item)` in order, taking only a few items ahead so memory stays bounded."""
+    items = iter(items)
+    head = list(islice(items, 2))
+    if len(head) < 2 or (threads := n_threads(n_jobs)) == 1:
+        yield from map(function, chain(head, items))
+        return
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in chain(head, items):
+            pending.append(pool.submit(_as_worker, function, item))
+            if len(pending) > 4 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def on_cluster() -> bool:
+    """Tell whether the caller has chosen joblib's Dask backend."""
+    if "distributed" not in sys.modules or getattr(_local, "is_worker", False):
+        return False
+    from joblib.parallel import get_active_backend
+
+    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+
+
+def map_jobs(
+    function: Callable[[T], R], items: Iterable[T], n_jobs: int | None, *, processes: bool = False
+) -> Iterator[R]:
+    """Like `map_threads`, but on the cluster if there is one, so arguments must pickle.
+
+    Pass `processes=True` for work that holds the interpreter lock, such as fitting
+    scikit-learn's forests on small tables.
+    """
+    cluster = on_cluster()
+    if not cluster and not (processes and n_threads(n_jobs) > 1):
+        return map_threads(function, items, n_jobs)
+    from joblib import Parallel, delayed
+
+    parallel = Parallel(n_jobs=-1 if cluster else n_jobs, return_as="generator", batch_size=1)
+    return parallel(delayed(_as_worker)(function, item) for item in items)
+
+
+class _BlasPin:
+    """Holds BLAS at one thread while any caller needs it: the limit is global to the process."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._users += 1
+        try:
+            # OpenMP's limit belongs to the calling thread, so each caller sets its own.
+            with _thread_pools().select(user_api="openmp").limit(limits=1):
+                yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.close()
+
+
+@cache
+def _thread_pools() -> Any:
+    import sklearn.linear_model  # noqa: F401  (loads the libraries that the controller must find)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+#: A context for calls into other libraries' estimators, whose sums change with the thread count.
+single_threaded = _BlasPin()

@@ -1,0 +1,1 @@
+"""Backtests, repeated cross-validation, paired tests and diversity measures."""

@@ -1,0 +1,35 @@
+"""The errors and the warning that Ringwise raises on purpose."""
+
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A table, a label or a setting cannot be used. Nothing was changed."""
+
+
+class ModelError(InputError):
+    """A model folder is missing, damaged, too new, or not trusted."""
+
+
+class RingwiseWarning(UserWarning):
+    """The work was done, but the result may not be what was intended."""
+
+
+def warn(message: str) -> None:
+    """Issue a `RingwiseWarning`."""
+    warnings.warn(message, RingwiseWarning, stacklevel=3)
+
+
+def near_match(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the known word nearest to `word`, or an empty string."""
+    by_folded = {name.casefold(): name for name in known}
+    matches = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[matches[0]]!r}?" if matches else ""
+
+
+def require(condition: object, what: str) -> None:
+    """Refuse a stored part unless `condition` holds. Kernels do not check their indices."""
+    if not condition:
+        raise ModelError(f"The model is damaged: {what}.")

@@ -1,0 +1,1 @@
+"""Fitted learners as plain arrays, and the recipes that train them."""

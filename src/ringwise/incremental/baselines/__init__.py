@@ -1,0 +1,1 @@
+"""The systems that modular incremental learning is compared with."""

@@ -1,0 +1,60 @@
+"""Column statistics and scaling, for matrices in which NaN is a blank."""
+
+import numpy as np
+
+from ringwise.kernels.jit import kernel
+
+# Keeps squared distances finite in float32.
+_LARGEST = 1e15
+
+
+@kernel
+def column_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each column's count, mean and standard deviation. A constant's deviation is 0."""
+    n_rows, n_columns = values.shape
+    counts, means, deviations = np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns)
+    first, reach = np.zeros(n_columns), np.zeros(n_columns)
+    for i in range(n_rows):
+        for j in range(n_columns):
+            if not np.isnan(values[i, j]):
+                if counts[j] == 0:
+                    first[j] = values[i, j]
+                counts[j] += 1
+                offset = values[i, j] - first[j]
+                means[j] += offset
+                reach[j] = max(reach[j], abs(offset))
+    for j in range(n_columns):
+        means[j] = first[j] + means[j] / max(counts[j], 1)
+    for i in range(n_rows):
+        for j in range(n_columns):
+            # Dividing by the reach first keeps the square of a huge number finite.
+            ratio = (values[i, j] - means[j]) / reach[j]
+            deviations[j] += 0.0 if np.isnan(ratio) else ratio * ratio
+    for j in range(n_columns):
+        deviations[j] = reach[j] * np.sqrt(deviations[j] / max(counts[j], 1))
+    return counts, means, deviations
+
+
+@kernel
+def scale_columns(
+    values: np.ndarray,
+    columns: np.ndarray,
+    centres: np.ndarray,
+    factors: np.ndarray,
+    fills: np.ndarray,
+    bend: float,
+    flagged: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write the scaled `columns` into `out`, then a blank flag for each column in `flagged`."""
+    n_scaled = len(columns)
+    for i in range(len(values)):
+        for j in range(n_scaled):
+            value = (values[i, np.uintp(columns[j])] - centres[j]) * factors[j]
+            out[i, j] = fills[j] if np.isnan(value) else min(max(value, -_LARGEST), _LARGEST)
+        if bend > 0:
+            curve = np.float32(1 / bend**2)
+            for j in range(n_scaled):
+                out[i, j] /= np.sqrt(np.float32(1) + out[i, j] * out[i, j] * curve)
+        for j in range(len(flagged)):
+            out[i, n_scaled + j] = np.isnan(values[i, flagged[j]])

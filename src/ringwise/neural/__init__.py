@@ -1,0 +1,1 @@
+"""The one-layer network and the DBNNE ensemble."""

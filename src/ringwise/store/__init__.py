@@ -1,0 +1,1 @@
+"""The model folder: manifest, atomic commit and lock."""

@@ -1,0 +1,65 @@
+"""What every Ringwise estimator shares: raw tables in, checked settings, one stored seed."""
+
+import secrets
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+
+from ringwise.exceptions import InputError, near_match
+from ringwise.tables.schema import Schema
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that takes text columns and blanks as they come."""
+
+    def _describe_columns(self, schema: Schema) -> None:
+        """Set the attributes by which scikit-learn knows the fitted columns."""
+        self.n_features_in_ = len(schema.names)
+        vars(self).pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+def draw_seed(random_state: Any) -> int:
+    """Turn `random_state` into the one integer from which all of a model's randomness follows."""
+    if random_state is None:
+        return secrets.randbits(32)
+    if isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+    check_number("random_state", random_state, 0, 2**32 - 1, whole=True)
+    return int(random_state)
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False
+) -> None:
+    """Refuse a setting that is not a number from `low` to `high`."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        bounds = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be a {'whole ' * whole}number {bounds}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a setting that is not one of `choices`."""
+    if value not in list(choices):
+        hint = near_match(str(value), map(str, choices))
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{name} must be one of {listed}, not {value!r}.{hint}")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    """Refuse an `n_jobs` that is neither None nor a whole number other than 0."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")

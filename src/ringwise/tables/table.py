@@ -1,0 +1,91 @@
+"""Raw rows in one matrix, before any scaling or coding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+
+from ringwise.exceptions import require
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of numbers, dates and categories.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_columns), float64
+        A number as it is, a date as days since 1970, a category as its position in `levels`,
+        and a blank as NaN.
+    levels : tuple of tuple of str
+        Per column, the sorted categories that occur in these rows. Empty for other columns.
+    """
+
+    values: np.ndarray
+    levels: tuple[tuple[str, ...], ...]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def of_numbers(cls, values: np.ndarray) -> Self:
+        """Wrap a matrix that holds no categories."""
+        return cls(np.ascontiguousarray(values, dtype=np.float64), ((),) * values.shape[1])
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Copy some rows. Categories that only other rows hold leave no trace."""
+        values, levels = self.values[rows], list(self.levels)
+        for column, names in enumerate(levels):
+            if names:
+                filled = ~np.isnan(values[:, column])
+                used, codes = np.unique(values[filled, column], return_inverse=True)
+                values[filled, column] = codes
+                levels[column] = tuple(names[code] for code in used.astype(np.intp).tolist())
+        return Table(values, tuple(levels))
+
+    def view(self, start: int, stop: int) -> "Table":
+        """Return a run of rows without copying. It keeps all of `levels`."""
+        return Table(self.values[start:stop], self.levels)
+
+    def positions(self, column: int, known: Sequence[str]) -> np.ndarray:
+        """Find each row's category in `known`: -1 if it is not there, `len(known)` if blank."""
+        index = {name: position for position, name in enumerate(known)}
+        lookup = np.array([*(index.get(name, -1) for name in self.levels[column]), len(known)])
+        codes = self.values[:, column]
+        return lookup[np.where(np.isnan(codes), -1, codes).astype(np.intp)]
+
+    @staticmethod
+    def concat(tables: Sequence["Table"]) -> "Table":
+        """Stack tables with the same columns, merging their categories."""
+        values = np.concatenate([table.values for table in tables])
+        per_column = zip(*(table.levels for table in tables), strict=True)
+        levels = tuple(tuple(sorted(set().union(*names))) for names in per_column)
+        for column, names in enumerate(levels):
+            if names:
+                codes = np.concatenate([table.positions(column, names) for table in tables])
+                values[:, column] = np.where(codes == len(names), np.nan, codes)
+        return Table(values, levels)
+
+    def portable_bits(self) -> np.ndarray:
+        """Give each cell 64 bits that depend on its value alone, not on the other rows."""
+        bits = np.where(np.isnan(self.values), np.inf, self.values + 0.0).view(np.uint64)
+        for column, names in enumerate(self.levels):
+            if names:
+                digests = b"".join(
+                    blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+                    for name in names
+                )
+                filled = ~np.isnan(self.values[:, column])
+                codes = self.values[filled, column].astype(np.intp)
+                bits[filled, column] = np.frombuffer(digests, "<u8")[codes]
+        return bits
+
+    def check(self) -> None:
+        """Validate a stored table."""
+        require(self.values.dtype == np.float64, "a table does not hold 64-bit numbers")
+        require(self.values.shape[1:] == (len(self.levels),), "a table has the wrong width")
+        for column, names in enumerate(self.levels):
+            codes = self.values[:, column]
+            require(not names or not np.any((codes < 0) | (codes >= len(names))), "a bad category")
