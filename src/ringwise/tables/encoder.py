@@ -163,7 +163,14 @@ class Encoder:
         out: np.ndarray = np.zeros((len(table), self.width), dtype=dtype)
         values = _with_calendar(table.values, self.dates)
         scale_columns(
-            values, self.columns, self.centres, self.factors, self.fills, self.bend, self.flagged, out
+            values,
+            self.columns,
+            self.centres,
+            self.factors,
+            self.fills,
+            self.bend,
+            self.flagged,
+            out,
         )
         start = len(self.columns) + len(self.flagged)
         for code in self.categories:

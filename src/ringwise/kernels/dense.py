@@ -1,0 +1,100 @@
+"""Matrix products and softmax.
+
+These stand in for BLAS, whose sums change with its thread count and with a row's place in a
+block. Here each entry is one chain of multiply-adds, wherever its row stands.
+"""
+
+import numpy as np
+
+from ringwise.kernels.jit import helper, kernel
+from ringwise.kernels.lanes import (
+    LANES,
+    exp,
+    fill,
+    fma,
+    if_less,
+    largest,
+    load,
+    load_one,
+    maximum,
+    store,
+    total,
+)
+
+#: The bias of a padding column: softmax gives it nothing.
+ABSENT = -1e30
+
+
+@helper
+def product(
+    a: np.ndarray,
+    strides: tuple[int, int],
+    n_rows: int,
+    depth: int,
+    b: np.ndarray,
+    biased: bool,
+    out: np.ndarray,
+) -> None:
+    """Set `out[:n_rows]` to `A @ b[:depth]`, plus the row `b[depth]` if `biased`.
+
+    `A[i, p]` is at flat position `i * strides[0] + p * strides[1]` of `a`, so swapping the strides
+    transposes it for free. `b` and `out` have the same width, a whole number of lanes.
+    """
+    width, (down, across) = b.shape[1], strides
+    for column in range(0, width, LANES):
+        start = load(b, depth * width + column) if biased else fill(0.0)
+        # Eight rows at once share each load from b and hide the latency of the multiply-add. The
+        # last eight may overlap the ones before, which only writes the same sums again.
+        for tile in range(0, n_rows if n_rows >= 8 else 0, 8):
+            row = min(tile, n_rows - 8)
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
+            for p in range(depth):
+                at, lanes = row * down + p * across, load(b, p * width + column)
+                s0 = fma(load_one(a, at), lanes, s0)
+                s1 = fma(load_one(a, at + down), lanes, s1)
+                s2 = fma(load_one(a, at + 2 * down), lanes, s2)
+                s3 = fma(load_one(a, at + 3 * down), lanes, s3)
+                s4 = fma(load_one(a, at + 4 * down), lanes, s4)
+                s5 = fma(load_one(a, at + 5 * down), lanes, s5)
+                s6 = fma(load_one(a, at + 6 * down), lanes, s6)
+                s7 = fma(load_one(a, at + 7 * down), lanes, s7)
+            for i, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                store(out, (row + i) * width + column, sums)
+        for row in range(n_rows if n_rows < 8 else 0):
+            s0 = start
+            for p in range(depth):
+                s0 = fma(load_one(a, row * down + p * across), load(b, p * width + column), s0)
+            store(out, row * width + column, s0)
+
+
+@helper
+def softmax(scores: np.ndarray, n_rows: int) -> None:
+    """Turn the first rows of `scores` into probabilities. Those below about 1e-9 become 0."""
+    width = scores.shape[1]
+    # Two passes, because short loops let the processor overlap successive rows.
+    for row in range(0, n_rows * width, width):
+        top = load(scores, row)
+        for at in range(row + LANES, row + width, LANES):
+            top = maximum(top, load(scores, at))
+        peak = largest(top)
+        for at in range(row, row + width, LANES):
+            store(scores, at, load(scores, at) - peak)
+    for at in range(0, n_rows * width, LANES):
+        shifted = load(scores, at)
+        store(scores, at, if_less(-20.0, shifted, exp(shifted)))
+    for row in range(0, n_rows * width, width):
+        sums = load(scores, row)
+        for at in range(row + LANES, row + width, LANES):
+            sums += load(scores, at)
+        factor = np.float32(1) / total(sums)
+        for at in range(row, row + width, LANES):
+            store(scores, at, load(scores, at) * factor)
+
+
+@kernel
+def linear_proba(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return softmax(X @ weights[:-1] + weights[-1]), with the padded width of `weights`."""
+    scores = np.empty((len(X), weights.shape[1]), dtype=np.float32)
+    product(X, (X.shape[1], 1), len(X), X.shape[1], weights, True, scores)
+    softmax(scores, len(X))
+    return scores

@@ -1,0 +1,133 @@
+"""NetworkClassifier: one hidden layer, trained by back-propagation in a compiled loop."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ringwise.neural.training import Training, train_network
+from ringwise.tables.encoder import Encoder
+from ringwise.tables.estimator import TableClassifier, check_choice, check_number, draw_seed
+from ringwise.tables.labels import read_labels
+from ringwise.tables.schema import Schema
+
+_BLOCK_ROWS = 8_192
+
+
+class NetworkClassifier(TableClassifier):
+    """A network with one hidden layer, for raw tables.
+
+    It scales numbers, fills blanks and codes categories itself. Training minimises the log loss
+    with AdamW, at a learning rate that falls to zero over `max_iter` epochs.
+
+    Parameters
+    ----------
+    hidden_units : int, default=10
+    max_iter : int, default=200
+        The number of passes over the rows.
+    batch_size : int, default=32
+    early_stopping : bool, default=False
+        Hold out a tenth of each class, and stop when its loss has not fallen for ten epochs.
+    learning_rate : float, default=0.01
+    weight_decay : float, default=0.1
+        Each step shrinks the weights by this times the learning rate.
+    activation : {"tanh", "relu"}, default="tanh"
+    categorical_features : list of str or int, optional
+        Columns of numbers that are codes for categories. Text columns need not be listed.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_iter_ : int
+        The number of epochs that were run.
+    seed_ : int
+        Pass it as `random_state` to get the same model again.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> NetworkClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden_units: int = 10,
+        max_iter: int = 200,
+        batch_size: int = 32,
+        early_stopping: bool = False,
+        learning_rate: float = 0.01,
+        weight_decay: float = 0.1,
+        activation: str = "tanh",
+        categorical_features: Sequence[str | int] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.activation = activation
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn `X`, of shape (n_rows, n_columns), and its labels `y`."""
+        training, seed = training_of(self), draw_seed(self.random_state)
+        schema = Schema.infer(X, self.categorical_features)
+        table = schema.read(X)
+        classes, codes = read_labels(y, len(table))
+        encoder = Encoder.fit(table, schema.kinds, "robust", codes)
+        rows, validation = split_validation(codes, seed) if self.early_stopping else (None, None)
+        matrix = encoder.transform(table, y=codes)
+        self._network, self.n_iter_ = train_network(
+            matrix, codes, len(classes), training, seed, rows=rows, validation=validation
+        )
+        self._schema, self._encoder, self.classes_, self.seed_ = schema, encoder, classes, seed
+        self._describe_columns(schema)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        check_is_fitted(self)
+        blocks = self._schema.blocks(X, _BLOCK_ROWS, type(self).__name__)
+        parts = [self._network.proba(self._encoder.transform(block)) for block in blocks]
+        proba = np.concatenate(parts, dtype=np.float64)
+        return proba / proba.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def training_of(network: NetworkClassifier) -> Training:
+    """Check a network's settings and return those that training needs."""
+    for name in ("hidden_units", "max_iter", "batch_size"):
+        check_number(name, getattr(network, name), 1, whole=True)
+    check_number("learning_rate", network.learning_rate, 1e-9, 10)
+    check_number("weight_decay", network.weight_decay, 0, 1e6)
+    check_choice("activation", network.activation, ("tanh", "relu"))
+    check_choice("early_stopping", network.early_stopping, (False, True))
+    return Training(
+        hidden_units=network.hidden_units,
+        max_iter=network.max_iter,
+        batch_size=network.batch_size,
+        learning_rate=network.learning_rate,
+        weight_decay=network.weight_decay,
+        relu=network.activation == "relu",
+    )
+
+
+def split_validation(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows to learn and the rows to watch. A class of under ten is learned whole."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    order = shuffled[np.argsort(y[shuffled], kind="stable")]
+    rank_in_class = np.arange(len(y)) - np.searchsorted(y[order], y[order])
+    watched = rank_in_class % 10 == 9
+    return order[~watched], order[watched]
