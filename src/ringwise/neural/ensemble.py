@@ -1,0 +1,107 @@
+"""What ensembles of one table share: one encoding, and members that users can call."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ringwise._parallel import map_threads
+from ringwise.neural.members import Committee, ForeignMember, Learner, Member, learner_for
+from ringwise.tables.cells import Kind
+from ringwise.tables.encoder import Encoder
+from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
+from ringwise.tables.labels import read_labels
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+
+_BLOCK_ROWS = 8_192
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Labelled rows, raw in `table` and encoded in `X`, with class codes in `y`."""
+
+    table: Table
+    encoder: Encoder
+    X: np.ndarray
+    y: np.ndarray
+    n_classes: int
+
+    @classmethod
+    def encode(cls, table: Table, kinds: tuple[Kind, ...], y: np.ndarray, n_classes: int) -> Self:
+        encoder = Encoder.fit(table, kinds, "robust", y)
+        return cls(table, encoder, encoder.transform(table, y=y), y, n_classes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedMember:
+    """One member of a fitted ensemble. It takes the same raw rows as the ensemble."""
+
+    _member: Member
+    _schema: Schema
+    _encoder: Encoder
+    classes_: np.ndarray
+
+    @property
+    def estimator_(self) -> Any:
+        """The model inside, which takes encoded rows and answers with positions in `classes_`."""
+        return self._member.estimator if isinstance(self._member, ForeignMember) else self._member
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        alone, blocks = Committee([self._member]), self._schema.blocks(X, _BLOCK_ROWS)
+        return np.concatenate([alone.proba(self._encoder.transform(block)) for block in blocks])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def __repr__(self) -> str:
+        return f"FittedMember({type(self.estimator_).__name__})"
+
+
+class EnsembleClassifier(TableClassifier):
+    """Reads and encodes a table once. Subclasses say how the members are trained."""
+
+    estimator: Any
+    n_estimators: int
+    categorical_features: Any
+    n_jobs: int | None
+    random_state: Any
+
+    def _train(self, data: TrainingSet, learner: Learner, seed: int) -> Committee:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn `X`, of shape (n_rows, n_columns), and its labels `y`."""
+        check_number("n_estimators", self.n_estimators, 1, whole=True)
+        check_n_jobs(self.n_jobs)
+        learner, seed = learner_for(self.estimator), draw_seed(self.random_state)
+        schema = Schema.infer(X, self.categorical_features)
+        table = schema.read(X)
+        classes, codes = read_labels(y, len(table))
+        data = TrainingSet.encode(table, schema.kinds, codes, len(classes))
+        self._committee = self._train(data, learner, seed)
+        self._schema, self._encoder, self.classes_, self.seed_ = schema, data.encoder, classes, seed
+        self.estimators_ = [
+            FittedMember(member, schema, data.encoder, classes)
+            for member in self._committee.members
+        ]
+        self._describe_columns(schema)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        check_is_fitted(self)
+
+        def answer(block: Table) -> np.ndarray:
+            return self._committee.proba(self._encoder.transform(block))
+
+        blocks = self._schema.blocks(X, _BLOCK_ROWS, type(self).__name__)
+        return np.concatenate(list(map_threads(answer, blocks, self.n_jobs)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,112 @@
+"""The members of an ensemble, which learn and predict on one shared encoding of the rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.base import clone
+
+from ringwise._parallel import single_threaded
+from ringwise.exceptions import InputError
+from ringwise.neural.network import NetworkClassifier, split_validation, training_of
+from ringwise.neural.training import Network, Training, train_network
+
+
+class Member(Protocol):
+    """A fitted classifier of encoded rows."""
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        """Return probabilities with a column for every class code."""
+
+
+#: Trains a member, given a float32 matrix, class codes, the number of classes and a seed.
+Learner = Callable[[np.ndarray, np.ndarray, int, int], Member]
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignMember:
+    """Another library's classifier, fitted to class codes of which it may have seen only some."""
+
+    estimator: Any
+    n_classes: int
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        proba = np.zeros((len(X), self.n_classes))
+        with single_threaded():
+            proba[:, self.estimator.classes_] = self.estimator.predict_proba(X)
+        return proba
+
+
+def learner_for(estimator: Any) -> Learner:
+    """Return the function that trains copies of `estimator`. None stands for the network."""
+    if estimator is None:
+        estimator = NetworkClassifier()
+    if type(estimator) is NetworkClassifier:
+        return partial(_train_network, training_of(estimator), estimator.early_stopping)
+    if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
+        raise InputError(f"estimator must be a classifier with predict_proba, not {estimator!r}.")
+    return partial(_train_foreign, estimator)
+
+
+def _train_network(
+    training: Training, stop_early: bool, X: np.ndarray, y: np.ndarray, n_classes: int, seed: int
+) -> Network:
+    rows, validation = split_validation(y, seed) if stop_early else (None, None)
+    return train_network(X, y, n_classes, training, seed, rows=rows, validation=validation)[0]
+
+
+def _train_foreign(
+    estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int, seed: int
+) -> ForeignMember:
+    if np.all(y == y[0]):  # which many classifiers refuse, and a resample can well be
+        from sklearn.dummy import DummyClassifier
+
+        estimator = DummyClassifier()
+    with single_threaded():
+        return ForeignMember(seeded(estimator, seed).fit(X, y), n_classes)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Clone `estimator`, with `seed` as every `random_state` in it and every `n_jobs` at one."""
+    settings = {"random_state": seed, "n_jobs": None}
+    copy = clone(estimator)
+    endings = {name: name.rpartition("__")[2] for name in copy.get_params()}
+    changes = {name: settings[end] for name, end in endings.items() if end in settings}
+    return copy.set_params(**changes)
+
+
+def member_stream(seed: int, position: int) -> tuple[int, np.random.Generator]:
+    """Return the training seed of one candidate member, and a generator for its rows."""
+    rng = np.random.default_rng([seed, position])
+    return int(rng.integers(2**32)), rng
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    """Members that answer together: by their mean probabilities, or by a vote with `weights`."""
+
+    members: Sequence[Member]
+    weights: np.ndarray | None = None
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        """Return float64 probabilities, added up in the members' order."""
+        total = np.asarray(sum(self._shares(X)))
+        return total / total.sum(axis=1, keepdims=True)
+
+    def answers(self, X: np.ndarray) -> np.ndarray:
+        """Return each member's class codes, with shape (n_members, n_rows)."""
+        return np.array([member.proba(X).argmax(axis=1) for member in self.members])
+
+    def first(self, size: int) -> "Committee":
+        """Return the committee as it stood with `size` members."""
+        return Committee(self.members[:size], None if self.weights is None else self.weights[:size])
+
+    def _shares(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        for position, member in enumerate(self.members):
+            proba = member.proba(X).astype(np.float64)
+            if self.weights is not None:
+                votes = proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1])
+                proba = votes * self.weights[position]
+            yield proba
