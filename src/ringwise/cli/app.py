@@ -1,0 +1,84 @@
+"""The `ringwise` program: its commands, and how failures become exit codes."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ringwise import __version__
+from ringwise.cli.printing import compile_notice, note, show_warning
+from ringwise.exceptions import InputError, RingwiseWarning
+
+#: Each is the function of that name in the module of that name, imported only when it is run.
+COMMANDS = {
+    "learn": "Learn files as batches, starting a model or adding to one.",
+    "predict": "Write a prediction for each row of a file.",
+    "score": "Measure a model on labelled rows.",
+    "show": "Describe a model: its settings, columns and batches.",
+    "forget": "Take batches out of a model, exactly.",
+    "rebuild": "Derive a model again from its stored batches.",
+    "export": "Write a copy of a model that can only predict.",
+    "report": "Draw a model's history as an HTML page.",
+    "backtest": "Replay batches, predicting each before learning it.",
+    "compare": "Cross-validate methods on small tables.",
+    "reproduce": "Run the experiments of the two papers.",
+    "demo": "Run a worked example that needs no download.",
+}
+
+
+def build_app() -> App:
+    """Assemble the program without importing any command."""
+    app = App(
+        name="ringwise",
+        help="Classify tables that arrive in batches.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+    )
+    for position, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"ringwise.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Return 0 on success, 2 for a usage or input error, and 1 otherwise.
+
+    Set the environment variable RINGWISE_TRACEBACK to see where an error came from.
+    """
+    try:
+        _run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more on exit, which would fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return 130
+    except Exception as error:
+        if os.environ.get("RINGWISE_TRACEBACK"):
+            raise
+        note(f"Error: {_describe(error)}")
+        return 2 if isinstance(error, InputError | CycloptsError) else 1
+    return 0
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    command, bound, _ = build_app().parse_args(arguments, print_error=False, exit_on_error=False)
+    if not command.__module__.startswith("ringwise."):  # help or version: keep Numba unloaded
+        command(*bound.args, **bound.kwargs)
+        return
+    with warnings.catch_warnings(), compile_notice():
+        warnings.simplefilter("default", RingwiseWarning)
+        warnings.showwarning = show_warning
+        command(*bound.args, **bound.kwargs)
+
+
+def _describe(error: Exception) -> str:
+    text = " ".join(line.strip() for line in str(error).splitlines() if line.strip())
+    if isinstance(error, InputError | CycloptsError):
+        return text
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"{type(error).__name__}: {text} (set RINGWISE_TRACEBACK=1 for details)"

@@ -1,0 +1,38 @@
+"""Arguments and options that several commands share, as annotations for their parameters."""
+
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from ringwise.tables.files.options import FileOptions, ReadOptions
+
+_READING = Parameter(name="*", group=Group("Reading files", sort_key=1), negative_bool="no-")
+
+#: The options of a command that decides what the columns hold, and their defaults.
+Reading = Annotated[ReadOptions, _READING]
+READING = ReadOptions()
+
+#: The options of a command that reads columns as a model says, and their defaults.
+Opening = Annotated[FileOptions, _READING]
+OPENING = FileOptions()
+
+Files = Annotated[
+    str, Parameter(help="CSV, TSV, Excel, Parquet, ARFF or LIBSVM files; - is standard input.")
+]
+Target = Annotated[
+    str | None,
+    Parameter(help="The column of labels: its name, or its position from 1 (-1 is the last)."),
+]
+By = Annotated[str | None, Parameter(help="Make a batch of each value of this column.")]
+RowsPerBatch = Annotated[int | None, Parameter(help="Cut each file into batches of this size.")]
+Json = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
+Scheduler = Annotated[
+    str | None, Parameter(help="Run on the Dask cluster at this address.", metavar="ADDRESS")
+]
+Trust = Annotated[
+    bool,
+    Parameter(
+        help="Load a model that holds your own estimator. Only for folders that you trust.",
+        show_default=False,
+    ),
+]

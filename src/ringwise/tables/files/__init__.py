@@ -1,0 +1,1 @@
+"""Tables in files, as people bring them: reading them, and writing answers back."""

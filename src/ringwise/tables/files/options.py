@@ -1,0 +1,63 @@
+"""What a user can say about how files are read. This module loads no other library."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """How to find the cells of a file.
+
+    Parameters
+    ----------
+    sheet
+        The sheet of a workbook, by name or by position from 1.
+    encoding
+        The encoding of a text file, such as cp1252 or utf-16. UTF-8 by default.
+    separator
+        The character between cells, if it is not a comma, semicolon, tab or bar.
+    skip_lines
+        Lines to pass over at the top. A plain title is skipped without this.
+    header
+        Whether the first row holds the names of the columns.
+    decimal
+        The decimal mark, for a file whose numbers leave it open, as 1,234 does.
+    date_order
+        Whether 01/02/2026 starts with the day or the month, for a file that leaves it open.
+    blank
+        A further word that stands for a missing value. May be repeated.
+    similar_labels
+        Whether labels that differ only by case or a final period are merged or kept apart.
+    """
+
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    skip_lines: int = 0
+    header: bool | None = None
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    blank: tuple[str, ...] = ()
+    similar_labels: Literal["merge", "keep"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(FileOptions):
+    """How to find the cells of a file, and what its columns hold.
+
+    Parameters
+    ----------
+    drop
+        A column to leave out. May be repeated, like the next three.
+    number
+        A column to read as numbers, even if it looks like an id or carries a unit.
+    category
+        A column to read as categories, even if it holds numbers or looks like an id.
+    date
+        A column to read as dates, even if they are written like 20260131.
+    """
+
+    drop: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
+    category: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
