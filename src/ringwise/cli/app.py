@@ -35,7 +35,7 @@ def build_app() -> App:
         help="Classify tables that arrive in batches.",
         version=__version__,
         help_format="plaintext",
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative_bool=(), negative_iterable=(), negative_none=()),
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"ringwise.cli.{name}:{name}", name=name, help=summary, sort_key=position)

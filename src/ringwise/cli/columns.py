@@ -1,0 +1,43 @@
+"""Telling the user how each column is read."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from ringwise.cli.printing import note, print_table
+
+if TYPE_CHECKING:
+    from ringwise.tables.files.layout import Column, Layout
+
+_ORDERS = {"dmy": "day first; ", "mdy": "month first; ", None: ""}
+_CHOSEN = ("as asked", "names the batches")
+#: A table with more columns than this shows each run of like columns on one line.
+_MOST_LINES = 30
+
+
+def tell_columns(layout: "Layout", write: Callable[[str], None] = note) -> None:
+    """Print a line per column."""
+    lines = []
+    for description, run in groupby(layout.columns, _describe):
+        names = [column.name for column in run]
+        if len(layout.columns) > _MOST_LINES and len(names) > 3:
+            names = [f"{names[0]} ... {names[-1]} ({len(names):,} columns)"]
+        lines += [(name, *description) for name in names]
+    print_table(["column", "read as", ""], lines, write=write)
+
+
+def tell_left_out(layout: "Layout | None") -> None:
+    """Name the columns that are left out although the user did not ask for it."""
+    for column in layout.columns if layout else ():
+        if column.kind == "unused" and column.remark not in _CHOSEN:
+            note(f"Left out {column.name!r}: it {column.remark}. --number or --category keeps it.")
+
+
+def _describe(column: "Column") -> tuple[str, str]:
+    if column.kind == "date":
+        return "date", f"{_ORDERS[column.date_order]}used as a time, weekday, month and hour"
+    if column.kind == "blank":
+        return "blank", "the first file that fills it decides"
+    if column.unit:
+        return column.kind, f"ignoring {column.unit!r}"
+    return "left out" if column.kind == "unused" else column.kind, column.remark
