@@ -92,9 +92,21 @@ def softmax(scores: np.ndarray, n_rows: int) -> None:
 
 
 @kernel
-def linear_proba(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return softmax(X @ weights[:-1] + weights[-1]), with the padded width of `weights`."""
-    scores = np.empty((len(X), weights.shape[1]), dtype=np.float32)
-    product(X, (X.shape[1], 1), len(X), X.shape[1], weights, True, scores)
-    softmax(scores, len(X))
-    return scores
+def linear_proba(X: np.ndarray, weights: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    """Return softmax(X @ weights + intercepts), in float64."""
+    proba = np.empty((len(X), len(intercepts)))
+    for i in range(len(X)):
+        scores, peak, sums = proba[i], -np.inf, 0.0
+        for c in range(len(scores)):
+            scores[c] = intercepts[c]
+        for j in range(X.shape[1]):
+            for c in range(len(scores)):
+                scores[c] += X[i, j] * weights[j, c]
+        for score in scores:
+            peak = max(peak, score)
+        for c in range(len(scores)):
+            scores[c] = np.exp(scores[c] - peak)
+            sums += scores[c]
+        for c in range(len(scores)):
+            scores[c] /= sums
+    return proba

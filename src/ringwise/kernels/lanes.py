@@ -206,6 +206,12 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))
 
 
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    """Return the number of bits that are set."""
+    return types.int64(types.int64), lambda c, b, s, v: b.ctpop(v[0])
+
+
 @helper
 def exp(x: Any) -> Any:
     """Return e^x for x <= 0, within 3e-7 of its value. Below e^-60 it stays there.

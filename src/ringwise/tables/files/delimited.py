@@ -88,7 +88,7 @@ def _split_plain(block: str, separator: str, row: int) -> tuple[Grid, int]:
     """Split a block without quotes, several times faster than the csv module can."""
     rows = pl.Series([block.removesuffix("\n")]).str.split("\n").explode().str.split(separator)
     lengths = rows.list.len().to_numpy().astype(np.int64)
-    return Grid(tidy(rows.explode()), lengths, np.arange(row, row + len(rows))), len(rows)
+    return Grid(tidy(rows.explode(), block), lengths, row + np.arange(len(rows))), len(rows)
 
 
 def _split_quoted(

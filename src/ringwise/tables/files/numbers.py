@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from ringwise.tables.files.raw import Piece
+from ringwise.tables.files.raw import Piece, only
 
 #: What stands for a missing number or date, in lower case. Among categories these are words.
 BLANK_WORDS = (
@@ -38,11 +38,6 @@ _TRUTHS = {"true": "1", "false": "0"}
 def without_blank_words(cells: pl.Series) -> pl.Series:
     """Make null the text that stands for a missing number or date."""
     return only(cells, ~cells.str.to_lowercase().is_in(BLANK_WORDS))
-
-
-def only(cells: pl.Series, wanted: pl.Series) -> pl.Series:
-    """Make null the cells that are not wanted."""
-    return pl.select(pl.when(wanted).then(cells)).to_series().alias(cells.name)
 
 
 def units(text: pl.Series) -> pl.Series:

@@ -80,11 +80,24 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def tidy(cells: pl.Series) -> pl.Series:
-    """Trim text, compose its accents, and make empty cells null."""
-    text = pl.first().str.strip_chars().str.normalize("NFC")
-    trimmed = cells.to_frame().select(text)
-    return trimmed.select(pl.when(pl.first() != "").then(pl.first())).to_series()
+def tidy(cells: pl.Series, source: str | None = None) -> pl.Series:
+    """Trim text, compose its accents, and make empty cells null.
+
+    Pass the `source` that the cells were cut from to skip the steps that it does not need.
+    """
+    simple = source is not None and source.isascii()
+    if source is None or not simple or any(space in source for space in ' \t"'):
+        cells = cells.str.strip_chars()
+    if not simple:
+        cells = cells.str.normalize("NFC")
+    return only(cells, cells != "")
+
+
+def only(cells: pl.Series, wanted: pl.Series) -> pl.Series:
+    """Make null the cells that are not wanted."""
+    if wanted.all():
+        return cells
+    return cells.zip_with(wanted.fill_null(False), pl.Series([None], dtype=cells.dtype))
 
 
 def folded(name: str) -> str:

@@ -10,10 +10,10 @@ from ringwise.exceptions import InputError, near_match
 from ringwise.tables.files.dates import read_dates
 from ringwise.tables.files.kinds import commonest_unit, infer_column
 from ringwise.tables.files.layout import Column, Layout, Role
-from ringwise.tables.files.numbers import NumberReader, only
+from ringwise.tables.files.numbers import NumberReader
 from ringwise.tables.files.opening import open_table
 from ringwise.tables.files.options import FileOptions, ReadOptions
-from ringwise.tables.files.raw import Piece, RawTable, find_column
+from ringwise.tables.files.raw import Piece, RawTable, find_column, only
 from ringwise.tables.files.targets import category_text, label_text
 
 _FLAGS: dict[str, Role] = {

@@ -9,8 +9,7 @@ import polars as pl
 
 from ringwise.exceptions import InputError
 from ringwise.tables.cells import as_text
-from ringwise.tables.files.numbers import only
-from ringwise.tables.files.raw import Piece, quoted
+from ringwise.tables.files.raw import Piece, only, quoted
 from ringwise.tables.labels import MAX_CLASSES
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)

@@ -1,0 +1,77 @@
+"""The methods that `compare` knows by name."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from ringwise.evaluation.ensembles import BaselineEnsemble
+from ringwise.exceptions import InputError
+from ringwise.incremental.adaptive import AdaptiveClassifier
+from ringwise.neural.dbnne import DBNNEClassifier
+from ringwise.neural.network import NetworkClassifier
+from ringwise.tables.encoder import Encoder
+from ringwise.tables.estimator import check_choice
+from ringwise.tables.labels import read_labels
+from ringwise.tables.schema import Schema
+
+
+class TableEncoder(BaseEstimator):
+    """A pipeline step that lets other libraries' classifiers take text columns and blanks."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any) -> np.ndarray:
+        self.schema_ = Schema.infer(X)
+        table = self.schema_.read(X)
+        codes = read_labels(y, len(table))[1]
+        self.encoder_ = Encoder.fit(table, self.schema_.kinds, "standard", codes)
+        return self.encoder_.transform(table, np.float64, codes)
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self.encoder_.transform(self.schema_.read(X), np.float64)
+
+
+METHODS: dict[str, Callable[[], Any]] = {
+    "adaptive": AdaptiveClassifier,
+    "dbnne": DBNNEClassifier,
+    "bagging": partial(BaselineEnsemble, method="bagging"),
+    "adaboost": partial(BaselineEnsemble, method="adaboost"),
+    "seeds": partial(BaselineEnsemble, method="seeds"),
+    "best-network": partial(BaselineEnsemble, method="best"),
+    "network": NetworkClassifier,
+    "random-forest": lambda: make_pipeline(TableEncoder(), RandomForestClassifier()),
+    "logistic": lambda: make_pipeline(TableEncoder(), LogisticRegression(max_iter=1000)),
+}
+
+
+def resolve_methods(methods: Iterable[str] | Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return an unfitted estimator per name. A mapping's values are estimators or known names."""
+    if not isinstance(methods, Mapping):
+        names = METHODS if methods is None else [methods] if isinstance(methods, str) else methods
+        methods = {name if isinstance(name, str) else _refuse(name): name for name in names}
+    if not methods:
+        raise InputError("methods is empty.")
+    estimators = {}
+    for name, method in methods.items():
+        if isinstance(method, str):
+            check_choice("method", method, METHODS)
+            method = METHODS[method]()
+        elif isinstance(method, type) or not hasattr(method, "fit"):
+            _refuse(method)
+        estimators[str(name)] = method
+    return estimators
+
+
+def _refuse(method: Any) -> str:
+    raise InputError(
+        f"Cannot compare {method!r}: methods must be a list of names, or a dict from names to "
+        "classifiers."
+    )

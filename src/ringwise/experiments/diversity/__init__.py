@@ -1,0 +1,1 @@
+"""The DBNNE paper: its experiments, its printed figures and its claims."""

@@ -1,0 +1,127 @@
+"""The paper's cross-validation runs, cut into parts that can be run, and resumed, one by one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ringwise.evaluation.diversity import dissent
+from ringwise.evaluation.ensembles import bag, best_member, boost, reseed
+from ringwise.evaluation.folds import stratified_folds
+from ringwise.neural.dbnne import Growth, grow_ensemble
+from ringwise.neural.ensemble import TrainingSet
+from ringwise.neural.members import Committee, learner_for
+from ringwise.neural.network import NetworkClassifier
+from ringwise.tables.cells import Kind
+from ringwise.tables.table import Table
+
+SEED = 2005
+FOLDS = 10
+MEMBERS = 15
+#: The paper names no R_size for its Tables 1 and 2.
+ARTIFICIAL_SIZE = 0.5
+ARTIFICIAL_SIZES = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0, 1.5, 2.0)
+SHARES = (0.1, 0.3, 0.5, 0.7, 1.0)
+SHARE_SETS = ("breast-w", "segment", "wdbc")
+SIZES = (3, 5, 10, 15, 20, 25, 30, 40, 50, 60)
+SIZE_SETS = ("iris", "breast-w", "hepatitis")
+
+#: On the paper's data this errs as little as the default network, in an eighth of the epochs.
+NETWORK = NetworkClassifier(hidden_units=10, max_iter=25, learning_rate=0.05, weight_decay=0.05)
+
+#: "main" serves Table 1 and the size study, "shares" Table 2 and "sweep" Table 3.
+Study = Literal["main", "shares", "sweep"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How many runs of cross-validation to make. A sweep costs three times all the rest."""
+
+    repeats: int
+    sweep_repeats: int
+
+
+FULL = Plan(repeats=20, sweep_repeats=3)
+QUICK = Plan(repeats=1, sweep_repeats=1)
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    """One of the paper's tables, with class codes in `y`."""
+
+    name: str
+    table: Table
+    kinds: tuple[Kind, ...]
+    y: np.ndarray
+
+
+class Part(NamedTuple):
+    """One run of cross-validation, for one study on one data set."""
+
+    data: DataSet
+    study: Study
+    repeat: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.data.name}-{self.study}-{self.repeat}"
+
+
+class _Fitted(NamedTuple):
+    method: str
+    committee: Committee
+    size: int = MEMBERS
+    artificial_size: float | None = None
+
+
+def parts(data_sets: Iterable[DataSet], plan: Plan) -> Iterator[Part]:
+    """Yield all the work of `plan`."""
+    for data in data_sets:
+        for repeat in range(plan.repeats):
+            yield Part(data, "main", repeat)
+            if data.name in SHARE_SETS:
+                yield Part(data, "shares", repeat)
+            if repeat < plan.sweep_repeats:
+                yield Part(data, "sweep", repeat)
+
+
+def run_part(part: Part) -> list[dict[str, Any]]:
+    """Return a record per fold and ensemble. Every study of a repeat has the same test rows."""
+    table, y, records = part.data.table, part.data.y, []
+    for share in SHARES[:-1] if part.study == "shares" else (1.0,):
+        folds = stratified_folds(y, FOLDS, SEED, part.repeat, share)
+        for fold, (train, test, seed) in enumerate(folds):
+            data = TrainingSet.encode(table.take(train), part.data.kinds, y[train], y.max() + 1)
+            X = data.encoder.transform(table.take(test))
+            for method, committee, size, artificial_size in _ensembles(part, data, seed):
+                decided = committee.proba(X).argmax(axis=1)
+                where = {"data": part.data.name, "repeat": part.repeat, "fold": fold}
+                what = {"method": method, "size": size, "artificial_size": artificial_size}
+                scores = {
+                    "members": len(committee.members),
+                    "error": float(np.mean(decided != y[test])),
+                    "diversity": dissent(committee.answers(X), decided),
+                }
+                records.append({**where, "share": share, **what, **scores})
+    return records
+
+
+def _ensembles(part: Part, data: TrainingSet, seed: int) -> Iterator[_Fitted]:
+    learner = learner_for(NETWORK)
+    if part.study == "sweep":
+        for ratio in ARTIFICIAL_SIZES:
+            if ratio != ARTIFICIAL_SIZE:  # which the main study has
+                committee, _ = grow_ensemble(data, learner, Growth(artificial_size=ratio), seed)
+                yield _Fitted("dbnne", committee, MEMBERS, ratio)
+        return
+    sizes = SIZES if part.study == "main" and part.data.name in SIZE_SETS else (MEMBERS,)
+    growth = Growth(max(sizes), artificial_size=ARTIFICIAL_SIZE)
+    largest, _ = grow_ensemble(data, learner, growth, seed)
+    for size in sizes:
+        yield _Fitted("dbnne", largest.first(size), size, ARTIFICIAL_SIZE)
+    yield _Fitted("bagging", bag(data, learner, MEMBERS, seed))
+    yield _Fitted("adaboost", boost(data, learner, MEMBERS, seed))
+    seeds = reseed(data, learner, MEMBERS, seed)
+    yield _Fitted("seeds", seeds)
+    yield _Fitted("best-network", best_member(seeds, data))

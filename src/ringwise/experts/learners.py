@@ -1,0 +1,106 @@
+"""The contract of a fitted learner, and the small ones: constant, linear, networks, foreign."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from ringwise._parallel import single_threaded
+from ringwise.exceptions import require
+from ringwise.kernels.dense import linear_proba
+from ringwise.neural.training import Network
+
+
+class Learner(Protocol):
+    """A fitted classifier on encoded rows. Its classes are 0, 1, ..."""
+
+    input_dtype: ClassVar[type]
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        """Return probabilities, of shape (n_rows, n_classes), whose largest is the answer."""
+
+    def check(self, n_inputs: int, n_classes: int) -> None:
+        """Raise `ModelError` unless `proba` is safe to call. Stored arrays are not trusted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """The same class shares for every row: all that a batch of one class can teach."""
+
+    input_dtype: ClassVar[type] = np.float32
+
+    shares: np.ndarray
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        return np.tile(self.shares, (len(X), 1))
+
+    def check(self, n_inputs: int, n_classes: int) -> None:
+        require(self.shares.shape == (n_classes,), "an expert has the wrong classes")
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """The softmax of one linear score per class."""
+
+    input_dtype: ClassVar[type] = np.float64
+
+    weights: np.ndarray
+    intercepts: np.ndarray
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        return linear_proba(X, self.weights, self.intercepts)
+
+    def check(self, n_inputs: int, n_classes: int) -> None:
+        shapes = (self.weights.shape, self.intercepts.shape)
+        require(shapes == ((n_inputs, n_classes), (n_classes,)), "a linear expert is malformed")
+        require(self.weights.dtype == self.intercepts.dtype == np.float64, "weights are not numbers")
+
+
+def linear_from_sklearn(estimator: Any) -> Linear:
+    """Convert a fitted classifier that answers with the largest of `X @ coef_.T + intercept_`."""
+    weights = np.atleast_2d(estimator.coef_).T.astype(np.float64)
+    intercepts = np.zeros(weights.shape[1]) + estimator.intercept_
+    if weights.shape[1] == 1:
+        weights, intercepts = np.hstack([0 * weights, weights]), np.append(0.0, intercepts)
+    return Linear(np.ascontiguousarray(weights), intercepts)
+
+
+@dataclass(frozen=True, eq=False)
+class Networks:
+    """The mean of some networks' probabilities."""
+
+    input_dtype: ClassVar[type] = np.float32
+
+    members: tuple[Network, ...]
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        proba = self.members[0].proba(X)
+        for member in self.members[1:]:
+            proba += member.proba(X)
+        return proba / len(self.members)
+
+    def check(self, n_inputs: int, n_classes: int) -> None:
+        require(self.members, "an expert has no networks")
+        for member in self.members:
+            member.check(n_inputs, n_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign:
+    """Any other scikit-learn classifier, with or without probabilities."""
+
+    input_dtype: ClassVar[type] = np.float64
+
+    estimator: Any
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        with single_threaded():
+            if hasattr(self.estimator, "predict_proba"):
+                # Naive Bayes, for one, gives NaN where a class has no spread.
+                proba = np.nan_to_num(self.estimator.predict_proba(X))
+                return np.where(proba.any(axis=1, keepdims=True), proba, 1 / proba.shape[1])
+            answers = np.asarray(self.estimator.predict(X), dtype=np.intp)
+        return np.eye(len(self.estimator.classes_))[answers]
+
+    def check(self, n_inputs: int, n_classes: int) -> None:
+        require(len(self.estimator.classes_) == n_classes, "an expert has the wrong classes")

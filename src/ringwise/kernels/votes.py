@@ -1,0 +1,71 @@
+"""Tallies over the experts' remembered answers, which are class codes in int16."""
+
+import numpy as np
+
+from ringwise.kernels.jit import kernel
+from ringwise.kernels.lanes import LANES, bits_equal, fill, if_equal, load, lowest_bit, store
+from ringwise.kernels.neighbours import QUERIES, Search, measure, select
+
+
+@kernel
+def tally_neighbours(
+    X: np.ndarray,
+    answers: np.ndarray,
+    tiles: np.ndarray,
+    remembered: np.ndarray,
+    truth: np.ndarray,
+    q: int,
+    search: Search,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count, among each row's `q` neighbours, those an expert answers alike, and those rightly.
+
+    `answers` has shape (n_rows, padded experts) and `remembered` (n_remembered, padded experts).
+    Both counts have the shape of `answers`.
+    """
+    width = answers.shape[1]
+    alike, right = np.empty(answers.shape, np.float32), np.empty(answers.shape, np.float32)
+    for row in range(len(X)):
+        if row % QUERIES == 0:
+            measure(X, row, tiles, search.distances)
+        found = select(search, row % QUERIES, q)
+        for expert in range(0, width, LANES):
+            answer = load(answers, row * width + expert)
+            n_alike = n_right = fill(0.0)
+            for neighbour in search.rows[:found]:
+                same = if_equal(load(remembered, np.intp(neighbour) * width + expert), answer, 1.0)
+                n_alike += same
+                n_right += if_equal(answer, truth[neighbour], same)
+            store(alike, row * width + expert, n_alike)
+            store(right, row * width + expert, n_right)
+    return alike, right
+
+
+@kernel
+def tally_cells(
+    answers: np.ndarray, members: np.ndarray, cells: np.ndarray, sizes: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """Count the true classes of the remembered rows that each row's `members` answered alike.
+
+    `cells` has shape (n_experts + 1, padded cells): a column per distinct combination of answers
+    and true class, the class last. `sizes` counts the rows in each, and is 0 for the padding.
+    `members` is a boolean matrix of the shape of `answers`, (n_rows, n_experts).
+    """
+    n_experts, width = answers.shape[1], cells.shape[1]
+    counts = np.zeros((len(answers), n_classes), dtype=np.int64)
+    chosen = np.empty(n_experts + 1, dtype=np.intp)
+    for row in range(len(answers)):
+        n_chosen = 0
+        for expert in range(n_experts):
+            chosen[n_chosen] = expert
+            n_chosen += members[row, expert]
+        for start in range(0, width, LANES):
+            bits = (1 << LANES) - 1
+            for expert in chosen[:n_chosen]:
+                bits &= bits_equal(load(cells, expert * width + start), answers[row, expert])
+                if bits == 0:
+                    break
+            while bits:
+                cell = start + lowest_bit(bits)
+                counts[row, cells[n_experts, cell]] += sizes[cell]
+                bits &= bits - 1
+    return counts

@@ -1,0 +1,140 @@
+"""Writing answers as CSV, Parquet or Excel, a frame at a time."""
+
+import gzip
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from ringwise.exceptions import InputError
+
+EXCEL_ROWS = 1_048_576
+EXCEL_COLUMNS = 16_384
+EXCEL_CELL = 32_767
+
+_FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+_HARMLESS = r"^([=+\-@]|[+-]([0-9][0-9.,]*|\.[0-9]+)([eE][+-]?[0-9]+)?)$"
+_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+
+
+def check_output(path: Path) -> None:
+    """Refuse a place that `write_table` could not write to, before any work is done."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file for the output.")
+    if not path.name.lower().endswith(_ENDINGS) and not _is_stream(path):
+        raise InputError(f"The name {path.name!r} must end in one of {', '.join(_ENDINGS)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = False) -> None:
+    """Write frames with the same columns as one file, which appears only once it is whole."""
+    name = path.name.lower()
+    with _replacing(path) as draft:
+        if name.endswith(".parquet"):
+            _write_parquet(frames, draft)
+        elif name.endswith(".xlsx"):
+            _write_excel(frames, draft)
+        else:
+            separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+            with gzip.open(draft, "wb", 6) if name.endswith(".gz") else draft.open("wb") as out:
+                out.writelines(csv_blocks(frames, separator=separator, exact=exact))
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    if _is_stream(path):  # a pipe or a device must be written to, not replaced
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        yield draft
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def csv_blocks(
+    frames: Iterable[pl.DataFrame], *, separator: str = ",", exact: bool = False
+) -> Iterator[bytes]:
+    """Yield CSV in UTF-8. Unless `exact`, text that a spreadsheet would run gets an apostrophe.
+
+    >>> b"".join(csv_blocks([pl.DataFrame({"label": ["=1+1", "-", "-2.5"]})]))
+    b"label\\n'=1+1\\n-\\n-2.5\\n"
+    """
+    for position, frame in enumerate(frames):
+        header = [] if position else [pl.DataFrame([pl.Series(n, [n]) for n in frame.columns])]
+        for rows in (*header, frame):
+            shown = rows if exact else map_text(rows, _inert)
+            yield shown.write_csv(include_header=False, separator=separator).encode()
+
+
+def map_text(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    """Change a frame's columns of text."""
+    return pl.DataFrame([change(cells) if cells.dtype == pl.String else cells for cells in frame])
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(_FORMULA)
+    if not risky.any():
+        return text
+    risky = (risky & ~text.str.contains(_HARMLESS)).fill_null(False)
+    return ("'" + text).zip_with(risky, text).alias(text.name)
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    """Go through a file per frame, since polars cannot append to a Parquet file."""
+    with TemporaryDirectory(dir=path.parent, prefix=".ringwise-") as folder:
+        parts = []
+        for position, frame in enumerate(frames):
+            parts.append(Path(folder, f"{position}.parquet"))
+            frame.write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+
+
+def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    settings = {
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        "remove_timezone": True,
+        "nan_inf_to_errors": True,
+    }
+    with path.open("wb") as out, Workbook(out, settings) as book:
+        sheet = book.add_worksheet("predictions")
+        sheet.add_write_handler(str, _write_text)
+        sheet.freeze_panes(1, 0)
+        row = 1
+        for frame in frames:
+            if row + frame.height > EXCEL_ROWS or frame.width > EXCEL_COLUMNS:
+                raise InputError(
+                    f"A sheet holds {EXCEL_ROWS:,} rows of {EXCEL_COLUMNS:,} columns at most. "
+                    "Write a .csv or .parquet file instead."
+                )
+            if row == 1:
+                sheet.set_column(0, frame.width - 1, 18)
+                sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+            for values in frame.iter_rows():
+                sheet.write_row(row, 0, values)
+                row += 1
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:
+    """Write text as text. Left alone, the library would make formulas and links of some."""
+    if len(text) > EXCEL_CELL:
+        raise InputError(f"Row {row + 1} has text longer than a sheet's {EXCEL_CELL:,} characters.")
+    if text.startswith("<r>") and text.endswith("</r>"):  # it would pass these through as XML
+        return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    return sheet.write_string(row, column, text, style)
