@@ -1,5 +1,6 @@
 """Ordered maps over threads or a cluster. Results never depend on the number of workers."""
 
+import pickle
 import sys
 import threading
 from collections import deque
@@ -14,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _local = threading.local()
+_sent: dict[tuple[int, int], Any] = {}
 
 
 @cache
@@ -59,13 +61,21 @@ def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | No
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster() -> bool:
-    """Tell whether the caller has chosen joblib's Dask backend."""
+def _client() -> Any:
+    """Return the client of joblib's Dask backend, if the caller has chosen it."""
     if "distributed" not in sys.modules or getattr(_local, "is_worker", False):
-        return False
+        return None
+    from distributed.utils import thread_state
     from joblib.parallel import get_active_backend
 
-    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+    if hasattr(thread_state, "execution_state"):  # a worker that waited for workers could deadlock
+        return None
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def on_cluster() -> bool:
+    """Tell whether `map_jobs` would use a cluster."""
+    return _client() is not None
 
 
 def map_jobs(
@@ -73,16 +83,62 @@ def map_jobs(
 ) -> Iterator[R]:
     """Like `map_threads`, but on the cluster if there is one, so arguments must pickle.
 
+    `function` is sent once, so large arrays that all items need belong in a `partial` of it.
     Pass `processes=True` for work that holds the interpreter lock, such as fitting
     scikit-learn's forests on small tables.
     """
-    cluster = on_cluster()
-    if not cluster and not (processes and n_threads(n_jobs) > 1):
+    if (client := _client()) is not None:
+        return _map_cluster(client, function, items)
+    if not (processes and n_threads(n_jobs) > 1):
         return map_threads(function, items, n_jobs)
     from joblib import Parallel, delayed
 
-    parallel = Parallel(n_jobs=-1 if cluster else n_jobs, return_as="generator", batch_size=1)
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1)
     return parallel(delayed(_as_worker)(function, item) for item in items)
+
+
+def _map_cluster(client: Any, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Submit tasks that hold their own input, so that the scheduler can run any of them again.
+
+    `joblib.Parallel` would scatter inputs to workers, where they die with the worker, and would
+    take items without waiting for their results to be used.
+    """
+    pending: deque[Any] = deque()
+    ahead = 2 * max(2, sum(client.nthreads().values()))
+    with _sent_once(client, function) as remote:
+        for item in items:
+            pending.append(_submit(client, _run_pickled, item, remote))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def _sent_once(client: Any, function: Callable[..., Any]) -> Iterator[Any]:
+    """Place a function on the cluster, unless a map that is still running has done so."""
+    key = id(client), id(function)
+    if key in _sent:
+        yield _sent[key]
+        return
+    remote = _sent[key] = _submit(client, pickle.loads, function)
+    try:
+        yield remote
+    finally:
+        _sent.pop(key, None)
+
+
+def _submit(client: Any, task: Callable[..., Any], value: Any, *others: Any) -> Any:
+    import cloudpickle
+    from dask import config
+
+    # As bytes, because Dask would search a tuple or a dataclass for tasks of its own.
+    with config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        return client.submit(task, cloudpickle.dumps(value), *others, pure=False)
+
+
+def _run_pickled(item: bytes, function: Callable[[Any], R]) -> R:
+    return _as_worker(function, pickle.loads(item))
 
 
 class _BlasPin:

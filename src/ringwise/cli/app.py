@@ -60,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.environ.get("RINGWISE_TRACEBACK"):
             raise
         note(f"Error: {_describe(error)}")
-        return 2 if isinstance(error, InputError | CycloptsError) else 1
+        return 2 if _is_users(error) else 1
     return 0
 
 
@@ -75,9 +75,15 @@ def _run(arguments: Sequence[str] | None) -> None:
         command(*bound.args, **bound.kwargs)
 
 
+def _is_users(error: Exception) -> bool:
+    # scikit-learn refuses the value of a --set with a class that it does not export.
+    bad_setting = type(error).__name__ == "InvalidParameterError"
+    return bad_setting or isinstance(error, InputError | CycloptsError)
+
+
 def _describe(error: Exception) -> str:
     text = " ".join(line.strip() for line in str(error).splitlines() if line.strip())
-    if isinstance(error, InputError | CycloptsError):
+    if _is_users(error):
         return text
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

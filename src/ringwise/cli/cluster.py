@@ -11,10 +11,10 @@ PATIENCE = 10
 
 
 @contextmanager
-def cluster(address: str | None) -> Iterator[Any]:
-    """Send `map_jobs` work to the scheduler at `address`. Yields its client, or None without one."""
+def cluster(address: str | None) -> Iterator[None]:
+    """Send `map_jobs` work to the scheduler at `address`, if there is one."""
     if address is None:
-        yield None
+        yield
         return
     from joblib import parallel_config
 
@@ -24,7 +24,7 @@ def cluster(address: str | None) -> Iterator[Any]:
         except TimeoutError:
             raise InputError(f"The Dask scheduler at {address} has no workers.") from None
         with parallel_config(backend="dask", client=client):
-            yield client
+            yield
 
 
 def _connect(address: str) -> Any:

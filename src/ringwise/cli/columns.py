@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from ringwise.cli.printing import note, print_table
+from ringwise.cli.printing import note, print_table, say
 
 if TYPE_CHECKING:
     from ringwise.tables.files.layout import Column, Layout
@@ -15,7 +15,7 @@ _CHOSEN = ("as asked", "names the batches")
 _MOST_LINES = 30
 
 
-def tell_columns(layout: "Layout", write: Callable[[str], None] = note) -> None:
+def tell_columns(layout: "Layout", write: Callable[[str], None] = say) -> None:
     """Print a line per column."""
     lines = []
     for description, run in groupby(layout.columns, _describe):
@@ -31,6 +31,13 @@ def tell_left_out(layout: "Layout | None") -> None:
     for column in layout.columns if layout else ():
         if column.kind == "unused" and column.remark not in _CHOSEN:
             note(f"Left out {column.name!r}: it {column.remark}. --number or --category keeps it.")
+
+
+def tell_settled(before: "Layout", after: "Layout") -> None:
+    """Name the columns that a later file has filled for the first time."""
+    for old, new in zip(before.columns, after.columns, strict=False):
+        if old.kind != new.kind:
+            note(f"Column {new.name!r} was blank until now, and is read as a {new.kind}.")
 
 
 def _describe(column: "Column") -> tuple[str, str]:

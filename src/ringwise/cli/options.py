@@ -1,12 +1,15 @@
 """Arguments and options that several commands share, as annotations for their parameters."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
 from ringwise.tables.files.options import FileOptions, ReadOptions
 
-_READING = Parameter(name="*", group=Group("Reading files", sort_key=1), negative_bool="no-")
+_READING = Parameter(
+    name="*", group=Group("Reading files", sort_key=1), negative_bool="no-", show_default=False
+)
 
 #: The options of a command that decides what the columns hold, and their defaults.
 Reading = Annotated[ReadOptions, _READING]
@@ -16,14 +19,30 @@ READING = ReadOptions()
 Opening = Annotated[FileOptions, _READING]
 OPENING = FileOptions()
 
+Flag = Annotated[bool, Parameter(show_default=False)]
+Model = Annotated[Path, Parameter(help="The model's folder.")]
+Settings = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--set",
+        help="Change a setting, as in max_batches=24 or estimator__C=10. May be repeated.",
+        metavar="NAME=VALUE",
+        show_default=False,
+    ),
+]
 Files = Annotated[
     str, Parameter(help="CSV, TSV, Excel, Parquet, ARFF or LIBSVM files; - is standard input.")
 ]
 Target = Annotated[
     str | None,
-    Parameter(help="The column of labels: its name, or its position from 1 (-1 is the last)."),
+    Parameter(
+        help="The column of labels: its name, or its position from 1 (-1 is the last).",
+        metavar="COLUMN",
+    ),
 ]
-By = Annotated[str | None, Parameter(help="Make a batch of each value of this column.")]
+By = Annotated[
+    str | None, Parameter(help="Make a batch of each value of this column.", metavar="COLUMN")
+]
 RowsPerBatch = Annotated[int | None, Parameter(help="Cut each file into batches of this size.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
 Scheduler = Annotated[

@@ -7,20 +7,19 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-#: Control codes, line separators and the marks that reverse the direction of text.
-_UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
-_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _UNSAFE}
+from ringwise._text import safe
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
-def safe(value: object) -> str:
-    r"""Spell a value on one line, with nothing in it that a terminal would act on.
-
-    >>> print(safe("red\x1b[31m\n"))
-    red\x1b[31m\n
-    """
-    return str(value).translate(_ESCAPES)
+def safe_cells(text: "pl.Series") -> "pl.Series":
+    """Like `safe` for the cells of a CSV file, which may hold tabs and line feeds."""
+    suspects = text.filter(text.str.contains(r"[[\p{C}\p{Zl}\p{Zp}]--[\t\n]]"))
+    letters = set("".join(suspects.unique())) - set("\t\n")
+    return text.str.replace_many({letter: safe(letter) for letter in letters}) if letters else text
 
 
 def say(line: str = "") -> None:

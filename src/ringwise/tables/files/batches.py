@@ -13,14 +13,12 @@ from ringwise._parallel import map_jobs, on_cluster
 from ringwise.exceptions import InputError, warn
 from ringwise.tables.files.dates import MONTHS, read_dates, share_of_dates
 from ringwise.tables.files.layout import Layout
-from ringwise.tables.files.opening import batch_name, check_exists
+from ringwise.tables.files.opening import batch_name, check_files
 from ringwise.tables.files.options import FileOptions
 from ringwise.tables.files.raw import MAX_HELD_CELLS, Piece
 from ringwise.tables.files.reading import FileReader, Part
+from ringwise.tables.files.remote import Whereabouts, locate
 from ringwise.tables.files.targets import Labels, category_text
-
-#: A cluster reads this many files ahead. More would pile up while batches are being learned.
-_FILES_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -79,13 +77,11 @@ class BatchReader:
 
     def read(self, files: Sequence[str | Path]) -> Iterator[Batch]:
         """Yield batches, holding one at a time unless a column names them."""
-        if not files:
-            raise InputError("Name at least one file, or - for standard input.")
-        for path in files:
-            check_exists(path)
+        check_files(files)
         if self._by is not None:
             yield from self._grouped(part for _, parts in self._files(files) for part in parts)
             return
+        _check_names_differ(files)
         for path, parts in self._files(files):
             name, rows = batch_name(path), (rows for rows, _ in parts)
             if self._size is None:
@@ -101,15 +97,14 @@ class BatchReader:
         self, files: Sequence[str | Path]
     ) -> Iterator[tuple[str | Path, Iterator[tuple[_Rows, Piece]]]]:
         """Yield each file's rows. On a cluster, workers read the files after the first."""
-        ahead: dict[int, tuple[FileReader, list[Part]] | None] = {}
+        ahead: Iterator[tuple[FileReader, list[Part]] | None] = iter(())
         basis = None
         for position, path in enumerate(files):
-            if position and on_cluster() and position not in ahead:
-                basis, wave = self.layout, files[position : position + _FILES_AHEAD]
-                results = map_jobs(_read_whole, [self._reader(each) for each in wave], None)
-                ahead = dict(enumerate(results, position))
-            result = ahead.pop(position, None)
-            if result is None or basis != self.layout:  # an earlier file has settled something
+            if position and on_cluster() and basis != self.layout:  # a file has settled something
+                basis = self.layout
+                jobs = [(self._reader(each), locate(each)) for each in files[position:]]
+                ahead = map_jobs(_read_whole, jobs, None)
+            if (result := next(ahead, None)) is None:
                 reader = self._reader(path)
                 yield path, self._admitted(reader, reader)
             else:
@@ -157,10 +152,22 @@ class BatchReader:
         return Batch(name, pl.concat(frames), self._labels.values(labels))
 
 
-def _read_whole(reader: FileReader) -> tuple[FileReader, list[Part]] | None:
-    """Read a file on a worker. What fails there, such as a pipe, is left to the caller."""
-    if not Path(reader.path).is_file():
+def _check_names_differ(files: Sequence[str | Path]) -> None:
+    first: dict[str, int] = {}
+    for position, name in enumerate(map(batch_name, files)):
+        if (other := first.setdefault(name, position)) != position:
+            raise InputError(
+                f"{files[other]} and {files[position]} would both be the batch {name!r}. "
+                "Rename one, or learn each on its own with --batch."
+            )
+
+
+def _read_whole(job: tuple[FileReader, Whereabouts | None]) -> tuple[FileReader, list[Part]] | None:
+    """Read a file on a worker. One that it cannot see, or refuses, is left to the caller."""
+    reader, place = job
+    if place is None or not place.is_here():
         return None
+    reader.path = place.path
     try:
         return reader, list(reader)
     except InputError:

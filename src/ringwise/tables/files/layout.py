@@ -71,17 +71,20 @@ class Layout:
         by_name = {column.name: column for column in changed}
         return replace(self, columns=tuple(by_name.get(old.name, old) for old in self.columns))
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_notes(self) -> dict[str, Any]:
+        """Return what to keep among a model's notes."""
+        return {"layout": asdict(self)}
 
     @classmethod
-    def of_model(cls, schema: Schema, stored: dict[str, Any] | None) -> "Layout":
+    def of_model(cls, schema: Schema | None, notes: dict[str, Any]) -> "Layout | None":
         """Restore a model's layout, or make one for a model that has only seen frames or arrays.
 
         The schema has the last word on kinds, since a model may have gone on learning in Python.
         """
+        layout = cls._from_json(notes["layout"]) if "layout" in notes else None
+        if schema is None:
+            return layout
         columns = list(map(Column, schema.names, schema.kinds))
-        layout = None if stored is None else cls._from_json(stored)
         if layout is None or tuple(column.name for column in layout.inputs) != schema.names:
             return cls(tuple(columns), named=schema.named)
         pairs = zip(layout.inputs, schema.kinds, strict=True)

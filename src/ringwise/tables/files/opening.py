@@ -4,7 +4,7 @@ import gzip
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader, RawIOBase, TextIOWrapper
 from pathlib import Path
@@ -48,8 +48,15 @@ def _without_gz(path: str | Path) -> Path:
     return Path(path.stem) if path.suffix.lower() == ".gz" else path
 
 
-def check_exists(path: str | Path) -> None:
-    """Refuse a path at which there is no file."""
+def check_files(paths: Sequence[str | Path]) -> None:
+    """Refuse a path at which there is no file, before any work is done on the others."""
+    if not paths:
+        raise InputError("Name at least one file, or - for standard input.")
+    for path in paths:
+        _check_exists(path)
+
+
+def _check_exists(path: str | Path) -> None:
     location = Path(path)
     if str(path) != "-" and location.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it, as in {location / '*.csv'}.")
@@ -61,7 +68,7 @@ def check_exists(path: str | Path) -> None:
 @contextmanager
 def open_table(path: str | Path, options: FileOptions) -> Iterator[RawTable]:
     """Open a file, or standard input for "-". Its pieces can be read while the context lasts."""
-    check_exists(path)
+    _check_exists(path)
     file = "standard input" if str(path) == "-" else str(path)
     with ExitStack() as stack:
         try:

@@ -95,14 +95,14 @@ class FileReader:
                 n_rows += len(piece.rows)
                 if len(piece.rows):
                     self.layout = self.layout or self._first_layout(table, piece)
-                    cells = (piece if self.labelled else whole).cells
-                    kept = pl.DataFrame([cells[name] for name in self._kept])
+                    rows = piece if self.labelled else whole
+                    kept = pl.DataFrame([_plain(rows, name) for name in self._kept])
                     yield Part(self._convert(piece), labels, replace(piece, cells=kept))
         if not n_rows:
             raise InputError(f"{table.file} has no rows{' with a label' if n_read else ''}.")
         if skipped := n_read - n_rows:
-            rows = "row" if skipped == 1 else "rows"
-            self.remarks.append(f"{table.file}: skipped {skipped:,} {rows} with a blank label.")
+            noun = "row" if skipped == 1 else "rows"
+            self.remarks.append(f"{table.file}: skipped {skipped:,} {noun} with a blank label.")
 
     def _find_columns(self, table: RawTable) -> None:
         """Find everything that is asked for by name, before any row is converted."""
@@ -149,7 +149,8 @@ class FileReader:
         overruled = self._overruled.pop(target, None)
         if overruled not in (None, "category"):
             raise InputError(f"{target!r} holds the labels, so it can only be read as categories.")
-        self.declared = overruled is not None
+        earlier = layout is not None and any(c.remark for c in layout.columns if c.kind == "label")
+        self.declared = overruled is not None or earlier
 
     def _overrule(self, layout: Layout) -> Layout:
         """Let options settle blank columns. They may repeat, but not change, what is settled."""
@@ -218,7 +219,7 @@ class FileReader:
     def _first_column(self, cells: pl.Series) -> Column:
         name, kind = cells.name, self._overruled.get(cells.name)
         if name == self._label_column:
-            return Column(name, "label")
+            return Column(name, "label", "as asked" if self.declared else "")
         if kind is not None:
             unit = commonest_unit(cells) if kind == "number" else ""
             return Column(name, kind, "as asked", unit)
@@ -296,3 +297,9 @@ def _scalars(piece: Piece, name: str) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         raise InputError(f"{piece.file}, column {name!r}: lists and bytes cannot be read.")
     return cells
+
+
+def _plain(piece: Piece, name: str) -> pl.Series:
+    """Return a column in which all text has the one type that writers guard."""
+    cells = _scalars(piece, name)
+    return cells.cast(pl.String) if cells.dtype == pl.Categorical else cells

@@ -31,9 +31,15 @@ def check_output(path: Path) -> None:
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
 
 
-def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = False) -> None:
-    """Write frames with the same columns as one file, which appears only once it is whole."""
-    name = path.name.lower()
+def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = False) -> int:
+    """Write frames as one file, which appears only once it is whole. Return the number of rows."""
+    name, heights = path.name.lower(), []
+
+    def measured(frame: pl.DataFrame) -> pl.DataFrame:
+        heights.append(frame.height)
+        return frame
+
+    frames = map(measured, frames)
     with _replacing(path) as draft:
         if name.endswith(".parquet"):
             _write_parquet(frames, draft)
@@ -43,6 +49,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = Fal
             separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
             with gzip.open(draft, "wb", 6) if name.endswith(".gz") else draft.open("wb") as out:
                 out.writelines(csv_blocks(frames, separator=separator, exact=exact))
+    return sum(heights)
 
 
 def _is_stream(path: Path) -> bool:
@@ -66,9 +73,15 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 
 def csv_blocks(
-    frames: Iterable[pl.DataFrame], *, separator: str = ",", exact: bool = False
+    frames: Iterable[pl.DataFrame],
+    *,
+    separator: str = ",",
+    exact: bool = False,
+    shown: Callable[[pl.Series], pl.Series] | None = None,
 ) -> Iterator[bytes]:
     """Yield CSV in UTF-8. Unless `exact`, text that a spreadsheet would run gets an apostrophe.
+
+    `shown` makes a last change to all text, the header included.
 
     >>> b"".join(csv_blocks([pl.DataFrame({"label": ["=1+1", "-", "-2.5"]})]))
     b"label\\n'=1+1\\n-\\n-2.5\\n"
@@ -76,12 +89,12 @@ def csv_blocks(
     for position, frame in enumerate(frames):
         header = [] if position else [pl.DataFrame([pl.Series(n, [n]) for n in frame.columns])]
         for rows in (*header, frame):
-            shown = rows if exact else map_text(rows, _inert)
-            yield shown.write_csv(include_header=False, separator=separator).encode()
+            for change in filter(None, (None if exact else _inert, shown)):
+                rows = _map_text(rows, change)
+            yield rows.write_csv(include_header=False, separator=separator).encode()
 
 
-def map_text(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
-    """Change a frame's columns of text."""
+def _map_text(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
     return pl.DataFrame([change(cells) if cells.dtype == pl.String else cells for cells in frame])
 
 

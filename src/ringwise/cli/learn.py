@@ -1,0 +1,174 @@
+"""ringwise learn"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from ringwise.cli.cluster import cluster
+from ringwise.cli.columns import tell_columns, tell_left_out, tell_settled
+from ringwise.cli.options import (
+    READING,
+    By,
+    Files,
+    Flag,
+    Json,
+    Model,
+    Reading,
+    RowsPerBatch,
+    Scheduler,
+    Settings,
+    Target,
+    Trust,
+)
+from ringwise.cli.printing import counted, print_json, print_table, progress, say
+from ringwise.cli.settings import check_unchanged, new_model, parse_settings
+from ringwise.exceptions import InputError, warn
+
+if TYPE_CHECKING:
+    from ringwise.incremental.estimator import Outcome
+    from ringwise.tables.files.batches import BatchReader
+
+
+def learn(
+    model: Model,
+    /,
+    *files: Files,
+    target: Target = None,
+    batch: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    by: By = None,
+    rows_per_batch: RowsPerBatch = None,
+    replace: Flag = False,
+    strict: Flag = False,
+    method: Literal["adaptive", "dcs", "bod", "bks", "vote"] | None = None,
+    expert: Literal["forest", "svm", "network", "dbnne", "linear"] | None = None,
+    settings: Settings = (),
+    seed: int | None = None,
+    as_json: Json = False,
+    scheduler: Scheduler = None,
+    trust: Trust = False,
+    reading: Reading = READING,
+) -> None:
+    """Learn files as batches, starting a model or adding to one.
+
+    Each file is one batch, named after it. The target and the settings are needed only the first
+    time. If any batch cannot be learned, the model stays as it was.
+
+    Parameters
+    ----------
+    batch
+        Give the one file's batch this name.
+    replace
+        Correct a batch of the same name, which keeps its place in time.
+    strict
+        Refuse a batch on which the model's accuracy collapses, instead of warning.
+    method
+        How experts are combined. The default, adaptive, follows drift.
+    expert
+        What is trained on each batch. By default, the method chooses.
+    seed
+        Makes the model repeatable. By default one is drawn, and kept with the model.
+    """
+    changes = parse_settings(settings, seed)
+    _check_naming(files, batch, by, rows_per_batch)
+
+    from ringwise.store.models import editing
+    from ringwise.tables.files.batches import BatchReader
+    from ringwise.tables.files.layout import Layout
+
+    with cluster(scheduler), editing(model, trust=trust) as edit:
+        if (estimator := edit.model) is None:
+            estimator = new_model(method, expert, changes)
+        else:
+            check_unchanged(estimator, method, expert, changes)
+        before = Layout.of_model(getattr(estimator, "schema_", None), edit.notes)
+        reader = BatchReader(
+            reading,
+            target=target,
+            by=by,
+            rows_per_batch=rows_per_batch,
+            layout=before,
+            classes=getattr(estimator, "classes_", ()),
+        )
+        batches = _batches(reader, files, batch, announce=before is None and not as_json)
+        total = None if by or rows_per_batch else len(files)
+        outcomes = _learn(edit, estimator, batches, total, replace=replace, strict=strict)
+        assert reader.layout is not None
+        if any(outcome.status != "unchanged" for outcome in outcomes):
+            edit.commit(estimator, edit.notes | reader.layout.to_notes())
+    if before is not None:
+        tell_settled(before, reader.layout)
+    elif as_json:
+        tell_left_out(reader.layout)
+    if rows_per_batch:
+        _warn_of_leftovers([outcome.name for outcome in outcomes], estimator.batches_)
+    _report(outcomes, estimator, reader, as_json)
+
+
+def _check_naming(
+    files: Sequence[str], batch: str | None, by: str | None, rows_per_batch: int | None
+) -> None:
+    from ringwise.tables.files.opening import check_files
+
+    if batch is not None and (by is not None or rows_per_batch is not None):
+        raise InputError("Pass only one of --batch, --by and --rows-per-batch.")
+    if batch is not None and len(files) > 1:
+        raise InputError(f"--batch names one file's batch, but there are {len(files)} files.")
+    if batch is not None and not batch.strip():
+        raise InputError("--batch needs a name.")
+    check_files(files)
+
+
+def _batches(
+    reader: "BatchReader", files: Sequence[str], name: str | None, *, announce: bool
+) -> Iterator[tuple[str, Any, Any]]:
+    for position, batch in enumerate(reader.read(files)):
+        if announce and not position and reader.layout is not None:
+            tell_columns(reader.layout)  # before the long wait, while a misreading costs little
+            say("To read a column otherwise, start afresh with --number, --category or --drop.")
+            say()
+        yield name or batch.name, batch.X, batch.y
+
+
+def _learn(
+    edit: Any, estimator: Any, batches: Iterator[Any], total: int | None, **how: bool
+) -> list["Outcome"]:
+    from ringwise.incremental.estimator import learn_batches
+
+    outcomes = []
+    with progress("Learning batches", total) as advance:
+        for outcome in learn_batches(estimator, batches, **how):
+            if outcome.status != "unchanged":
+                edit.stage(estimator)
+            outcomes.append(outcome)
+            advance()
+    return outcomes
+
+
+def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
+    """A file that has become shorter, or is cut more coarsely, no longer covers its old batches."""
+    stems, now = {name.rpartition("-")[0] for name in learned}, set(learned)
+    parts = ((name, *name.rpartition("-")[::2]) for name in held if name not in now)
+    if left := [name for name, stem, number in parts if stem in stems and number.isdecimal()]:
+        warn(f"The model still holds {', '.join(map(repr, left))}. ringwise forget takes it out.")
+
+
+def _report(
+    outcomes: list["Outcome"], estimator: Any, reader: "BatchReader", as_json: bool
+) -> None:
+    assert reader.layout is not None
+    if as_json:
+        batches = [
+            {"batch": each.name, "status": each.status, "rows": each.n_rows, **asdict(each.record)}
+            for each in outcomes
+        ]
+        columns = [asdict(column) for column in reader.layout.columns]
+        print_json({"batches": batches, "columns": columns, "classes": estimator.classes_})
+        return
+    print_table(
+        ["batch", "rows", "accuracy before", ""],
+        [(each.name, each.n_rows, each.record.accuracy, each.status) for each in outcomes],
+    )
+    batches_held, classes = len(estimator.batches_), len(estimator.classes_)
+    say(f"The model has {counted(batches_held, 'batch')} and {counted(classes, 'class')}.")

@@ -1,0 +1,93 @@
+"""From --method, --expert, --set and --seed to an estimator."""
+
+import ast
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ringwise.exceptions import InputError, near_match
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[str, Any]:
+    """Read each NAME=VALUE. A value is a Python literal, or else text.
+
+    >>> parse_settings(["n_neighbors=7", "scale=false", "class_weight=balanced"], seed=1)
+    {'n_neighbors': 7, 'scale': False, 'class_weight': 'balanced', 'random_state': 1}
+    """
+    settings = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals and text):
+            raise InputError(f"--set takes NAME=VALUE, as in max_batches=24, not {assignment!r}.")
+        settings[name] = _WORDS.get(text.lower(), text)
+        with suppress(ValueError, TypeError, SyntaxError):
+            settings[name] = ast.literal_eval(text)
+    return settings if seed is None else settings | {"random_state": seed}
+
+
+def new_model(method: str | None, expert: str | None, settings: dict[str, Any]) -> Any:
+    """Return an estimator that has learned nothing."""
+    from ringwise.incremental.adaptive import AdaptiveClassifier
+    from ringwise.incremental.modular import ModularClassifier
+
+    if method in (None, "adaptive"):
+        return configured(AdaptiveClassifier(expert), settings)
+    return configured(ModularClassifier(expert, combiner=method), settings)
+
+
+def configured(model: Any, settings: dict[str, Any]) -> Any:
+    """Change a model's settings, and those of its expert, which are named estimator__NAME."""
+    from ringwise.experts.estimators import NAMED
+
+    inner = [name for name in settings if name.startswith("estimator__")]
+    if inner and not hasattr(model.estimator, "get_params"):
+        if (expert := _expert_name(model)) not in NAMED:
+            raise InputError(f"--set {inner[0]} needs --expert, to say whose setting it is.")
+        model.set_params(estimator=NAMED[expert]())
+    known = list(model.get_params())
+    for name in settings:
+        if name not in known:
+            hint = near_match(name, known) or f" The settings are {', '.join(known)}."
+            raise InputError(f"There is no setting {name!r}.{hint}")
+    return model.set_params(**settings)
+
+
+def check_unchanged(
+    model: Any, method: str | None, expert: str | None, settings: dict[str, Any]
+) -> None:
+    """Let a later learn repeat the settings of the first, so that one command serves each month."""
+    from sklearn.base import clone
+
+    held = {"--method": getattr(model, "combiner", "adaptive"), "--expert": _expert_name(model)}
+    asked = {name: value for name, value in zip(held, (method, expert), strict=True) if value}
+    configured(clone(model), settings)
+    held |= _all_settings(model)
+    for name, value in (asked | settings).items():
+        if held.get(name) != value:
+            now = "the default" if held.get(name) is None else repr(held[name])
+            remedy = "start a new model" if name in asked else "use ringwise rebuild --set"
+            raise InputError(
+                f"The first learn settled {name}: it is {now}, not {value!r}. "
+                f"To change it, {remedy}."
+            )
+
+
+def _all_settings(model: Any) -> dict[str, Any]:
+    settings = model.get_params()
+    if settings["random_state"] is None:
+        settings["random_state"] = getattr(model, "seed_", None)
+    return settings
+
+
+def _expert_name(model: Any) -> str | None:
+    """Name a model's expert as --expert would. The adaptive default, a mixture, has no name."""
+    from ringwise.experts.estimators import NAMED
+
+    if model.estimator is None:
+        return "svm" if hasattr(model, "combiner") else None
+    if isinstance(model.estimator, str):
+        return model.estimator
+    kind = type(model.estimator)
+    return next((name for name, make in NAMED.items() if type(make()) is kind), kind.__name__)
