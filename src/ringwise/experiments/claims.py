@@ -1,0 +1,57 @@
+"""A paper's claims, and verdicts that are computed from repeated measurements."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+Verdict = Literal["holds", "does not hold", "unclear"]
+
+
+class Claim(NamedTuple):
+    """What a paper says, what we found, and the figures that the verdict rests on."""
+
+    statement: str
+    verdict: Verdict
+    evidence: str
+
+
+class Interval(NamedTuple):
+    """A mean with its 95% confidence interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Any) -> "Interval":
+        """Apply Student's t to one value per repetition. A single value proves nothing."""
+        values = np.asarray(values, dtype=np.float64)
+        n, mean = len(values), float(values.mean())
+        half = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / np.sqrt(n)) if n > 1 else np.inf
+        return cls(mean, mean - half, mean + half)
+
+    def above(self, threshold: float = 0.0) -> Verdict:
+        """Judge "the mean is above `threshold`".
+
+        >>> Interval.of([2, 3, 4]).above(0), Interval.of([2, 3, 4]).above(2)
+        ('holds', 'unclear')
+        """
+        return decide(self.low > threshold, self.high <= threshold)
+
+    def within(self, margin: float) -> Verdict:
+        """Judge "the mean is zero, give or take `margin`"."""
+        inside = -margin <= self.low and self.high <= margin
+        return decide(inside, self.low > margin or self.high < -margin)
+
+
+def decide(shown: bool, refuted: bool) -> Verdict:
+    """Name the outcome of a test that may settle nothing."""
+    return "holds" if shown else "does not hold" if refuted else "unclear"
+
+
+def all_of(verdicts: Iterable[Verdict]) -> Verdict:
+    """Judge a claim of several parts. One failure refutes it, and no evidence leaves it open."""
+    found = set(verdicts)
+    return decide(found == {"holds"}, "does not hold" in found)

@@ -1,0 +1,87 @@
+"""How plots look, and how users' text gets into them unharmed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
+
+from ringwise._text import safe
+
+INK, GREY, ALARM = "#1d2733", "#8a94a0", "#c62828"
+#: Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
+    *("#d55e00", "#5d3a9b", "#8c6d31", "#b5bd22", "#44546a"),
+)
+_MARKERS = "os^Dv<P>X"
+
+#: Text stays text in the SVG, so the browser finds a font for any script.
+RC: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 9,
+    "text.color": INK,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "grid.color": "#e4e8ec",
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4,
+    **{f"{axis}tick.color": GREY for axis in "xy"},
+    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
+}
+
+
+def label(value: object, width: int = 24) -> str:
+    """Make a user's text safe to hand to Matplotlib, cutting out the middle if it is long.
+
+    >>> label("sales-2026-january-final", width=12)
+    'sales…-final'
+    """
+    text = safe(value)
+    if len(text) > width:
+        text = f"{text[: (width - 1) // 2]}…{text[-(width // 2) :]}"
+    return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
+
+
+def line_style(position: int) -> dict[str, Any]:
+    """Return `plot`'s keywords for the nth line. Markers keep lines apart on grey paper."""
+    return {"color": COLOURS[position % len(COLOURS)], "marker": _MARKERS[position % len(_MARKERS)]}
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def as_percent(axis: Axis) -> None:
+    """Show shares of 1 as percentages, on round ticks with grid lines."""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6) + 0:g}%")
+    axis.grid(True)
+
+
+def name_ticks(ax: Axes, names: Sequence[object]) -> None:
+    """Put names at x = 0, 1, ...: as many as there is room for, slanted unless they are short."""
+    labels = [label(name, 18) for name in names]
+    room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi  # inches
+    slanted = 0.09 * max(map(len, labels), default=0) + 0.08 > room / min(len(labels) or 1, 12)
+    step = int(np.ceil(len(labels) * 0.3 / room)) or 1
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(0, len(labels), step), labels[::step], **(slant if slanted else {}))
