@@ -1,0 +1,108 @@
+"""What the baselines share: raw batches in, classes that may arrive late, probabilities out."""
+
+from abc import ABCMeta, abstractmethod
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ringwise.experts.expert import Expert
+from ringwise.experts.rows import Rows, new_batch, seed_from
+from ringwise.tables.estimator import TableClassifier, draw_seed
+from ringwise.tables.labels import class_positions, merge_classes, read_labels
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+
+_BLOCK_ROWS = 8_192
+
+
+class Baseline(TableClassifier, metaclass=ABCMeta):
+    """A batch learner. To add one, implement `_learn` and `_support`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    experts_ : list
+        The fitted modules.
+    seed_ : int
+    """
+
+    random_state: Any
+    experts_: list[Any]
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh, with `X` as the first batch."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn one more batch. Classes need not be declared."""
+        first = not hasattr(self, "classes_")
+        schema = Schema.infer(X) if first else self.schema_.settle(X)
+        table = schema.read(X, type(self).__name__)
+        seed = draw_seed(self.random_state) if first else self.seed_
+        content, rows = new_batch(table, *read_labels(y, len(table)), seed)
+        known = [rows.classes] if first else [rows.classes, self.classes_]
+        if classes is not None:
+            known.append(read_labels(classes, len(classes))[0])
+        merged = merge_classes(known)
+        # Nothing is assigned until all is learned, so a failure leaves the model as it was.
+        vars(self).update(self._learn(rows, schema, seed_from(seed, content)))
+        self.schema_: Schema = schema
+        self.seed_: int = seed
+        self.classes_: np.ndarray = merged
+        self._describe_columns(schema)
+        return self
+
+    @abstractmethod
+    def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:
+        """Return the fitted attributes after one more batch, `experts_` among them."""
+
+    @abstractmethod
+    def _support(self, table: Table) -> np.ndarray:
+        """Return non-negative scores of shape (n_rows, n_classes), not all zero in any row."""
+
+    def _so_far(self, name: str) -> list[Any]:
+        """Return a fitted list, which is empty before the first batch."""
+        return getattr(self, name, [])
+
+    def _spread(self, expert: Expert, table: Table) -> np.ndarray:
+        """Return one expert's probabilities, with a column for each of the model's classes."""
+        proba = np.zeros((len(table), len(self.classes_)))
+        proba[:, class_positions(expert.classes, self.classes_)] = expert.proba(table)
+        return proba
+
+    @property
+    def n_experts_(self) -> int:
+        """The number of modules that prediction consults."""
+        return len(self.experts_)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return an array of shape (n_rows, n_classes) whose rows sum to 1."""
+        check_is_fitted(self)
+        blocks = self.schema_.blocks(X, _BLOCK_ROWS, type(self).__name__)
+        support = np.concatenate([self._support(table) for table in blocks])
+        return support / support.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def answers(expert: Expert, table: Table, classes: np.ndarray) -> np.ndarray:
+    """Return an expert's answer for each row, as a position in `classes`."""
+    return class_positions(expert.classes, classes)[expert.proba(table).argmax(axis=1)]
+
+
+def weighted_votes(
+    experts: Iterable[Expert], weights: Iterable[float], table: Table, classes: np.ndarray
+) -> np.ndarray:
+    """Add up the weight behind each of `classes`, which must include those of every expert."""
+    votes = np.zeros((len(table), len(classes)))
+    for expert, weight in zip(experts, weights, strict=True):
+        if weight > 0:
+            votes[np.arange(len(table)), answers(expert, table, classes)] += weight
+    return votes
