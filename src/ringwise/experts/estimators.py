@@ -1,7 +1,9 @@
 """Experts from an `estimator` setting: a name, or a scikit-learn classifier."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from types import NoneType
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -19,8 +21,11 @@ from ringwise.experts.learners import Foreign, Learner, Networks, linear_from_sk
 from ringwise.experts.recipes import Fitted, ForestRecipe, NetworksRecipe, Recipe, encode
 from ringwise.experts.rows import Rows, digest
 from ringwise.experts.svm import svm_from_sklearn
-from ringwise.neural.network import NetworkClassifier, split_validation, training_of
-from ringwise.neural.training import train_network
+from ringwise.neural.dbnne import DBNNEClassifier, grow_ensemble, growth_of
+from ringwise.neural.ensemble import TrainingSet
+from ringwise.neural.members import learner_for
+from ringwise.neural.network import NetworkClassifier
+from ringwise.neural.training import Network
 from ringwise.tables.cells import Kind, as_text
 from ringwise.tables.estimator import check_choice
 
@@ -36,13 +41,16 @@ _LINEAR = (
 )
 
 #: Classes whose settings a model folder stores as JSON, so that it opens without being trusted.
-KNOWN_CLASSES = {kind.__name__: kind for kind in (*_TREES, *_SVMS, *_LINEAR, NetworkClassifier)}
+KNOWN_CLASSES = {
+    kind.__name__: kind for kind in (*_TREES, *_SVMS, *_LINEAR, NetworkClassifier, DBNNEClassifier)
+}
 
 #: For each built-in name, the estimator to start from when its settings are to be changed.
 NAMED = {
     "forest": lambda: ExtraTreesClassifier(n_estimators=50),
     "svm": SVC,
     "network": NetworkClassifier,
+    "dbnne": DBNNEClassifier,
     "linear": lambda: LogisticRegression(max_iter=500),
 }
 _TUNED: dict[str, Recipe] = {"forest": ForestRecipe(), "network": NetworksRecipe()}
@@ -96,7 +104,7 @@ class EstimatorRecipe(Recipe):
     estimator: Any
     scale: bool
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return digest(_describe(self.estimator), self.scale)
 
@@ -131,13 +139,24 @@ def weights_by_class(class_weight: dict[Any, float], classes: np.ndarray) -> np.
 class _NetworkRecipe(EstimatorRecipe):
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         encoder, X = encode(rows, kinds, "robust")
-        early = self.estimator.early_stopping
-        learned, watched = split_validation(rows.y, seed) if early else (None, None)
-        training = training_of(self.estimator)
-        network, _ = train_network(
-            X, rows.y, len(rows.classes), training, seed, rows=learned, validation=watched
-        )
-        return Fitted(Expert(rows.classes, encoder, Networks((network,))))
+        network = learner_for(self.estimator)(X, rows.y, len(rows.classes), seed)
+        return Fitted(Expert(rows.classes, encoder, Networks((cast(Network, network),))))
 
 
-_RECIPES: dict[type, type[EstimatorRecipe]] = {NetworkClassifier: _NetworkRecipe}
+class _DbnneRecipe(EstimatorRecipe):
+    """Grows the ensemble on raw rows, so that artificial ones get whole categories."""
+
+    def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
+        if type(self.estimator.estimator) not in (NoneType, NetworkClassifier):
+            return super().fit(rows, kinds, seed)
+        data = TrainingSet.encode(rows.table, kinds, rows.y, len(rows.classes))
+        learner = learner_for(self.estimator.estimator)
+        committee, _ = grow_ensemble(data, learner, growth_of(self.estimator), seed)
+        members = cast(tuple[Network, ...], tuple(committee.members))
+        return Fitted(Expert(rows.classes, data.encoder, Networks(members)))
+
+
+_RECIPES: dict[type, type[EstimatorRecipe]] = {
+    NetworkClassifier: _NetworkRecipe,
+    DBNNEClassifier: _DbnneRecipe,
+}

@@ -6,7 +6,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.experts.learners import Learner
-from ringwise.experts.rows import Rows, locate
+from ringwise.experts.rows import locate
 from ringwise.tables.encoder import Encoder
 from ringwise.tables.table import Table
 
@@ -40,13 +40,15 @@ class Expert:
         starts = range(0, len(table), _BLOCK_ROWS)
         return np.concatenate([self.proba(table.view(at, at + _BLOCK_ROWS)) for at in starts])
 
-    def honest_proba(self, rows: Rows, held_out: HeldOut) -> np.ndarray:
-        """Like `proba`, in float32, but with held-out answers for the rows it learned."""
-        own, places = locate(rows.ids, held_out.ids)
-        proba = np.empty((len(rows), len(self.classes)), dtype=np.float32)
+    def honest_proba(
+        self, table: Table, ids: np.ndarray, rows: np.ndarray, held_out: HeldOut
+    ) -> np.ndarray:
+        """Return probabilities for some `rows` of a table, held-out ones for those it learned."""
+        own, places = locate(ids[rows], held_out.ids)
+        proba = np.empty((len(rows), len(self.classes)))
         proba[own] = held_out.proba[places]
         if not own.all():
-            proba[~own] = self.proba(Table(rows.table.values[~own], rows.table.levels))
+            proba[~own] = self.proba(table.part(rows[~own]))
         return proba
 
     def check(self) -> None:

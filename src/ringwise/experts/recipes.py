@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Fitted(NamedTuple):
 class Recipe(ABC):
     """A kind of expert with its settings. To add one, implement `fit`."""
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """Differs between recipes that train differently."""
         return digest(self)

@@ -1,6 +1,7 @@
 """The batch log: which batches a model holds, in order of arrival."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,16 +20,21 @@ class Record:
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """One batch. `digest` names its content. It is not `held` once `max_batches` drops its rows."""
+    """One batch.
+
+    `digest` names its content, and `sketch` holds a few hashes by which its rows are recognised if
+    they come again. It is not `held` once `max_batches` has dropped its rows.
+    """
 
     name: str
     digest: str
     classes: np.ndarray
     counts: np.ndarray
-    record: Record
+    sketch: np.ndarray
+    record: Record = Record()
     held: bool = True
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return int(self.counts.sum())
 
@@ -50,6 +56,14 @@ class Log:
     @property
     def held(self) -> list[Slot]:
         return [slot for slot in self.slots if slot and slot.held]
+
+    @property
+    def held_positions(self) -> list[int]:
+        return [position for position, slot in enumerate(self.slots) if slot and slot.held]
+
+    def between(self, start: int, stop: int) -> list[Slot]:
+        """Return the held slots at positions from `start` up to `stop`."""
+        return [slot for slot in self.slots[start:stop] if slot and slot.held]
 
     def position(self, name: str) -> int | None:
         return next((at for at, slot in enumerate(self.slots) if slot and slot.name == name), None)
@@ -83,5 +97,8 @@ class Log:
 
     def limited(self, max_batches: int | None) -> "Log":
         """Mark all but the newest `max_batches` as no longer held."""
-        dropped = set(self.held[:-max_batches]) if max_batches else set()
-        return Log(tuple(replace(s, held=False) if s and s in dropped else s for s in self.slots))
+        slots = list(self.slots)
+        if max_batches:
+            for position, slot in zip(self.held_positions, self.held[:-max_batches], strict=False):
+                slots[position] = replace(slot, sketch=slot.sketch[:0].copy(), held=False)
+        return Log(tuple(slots))

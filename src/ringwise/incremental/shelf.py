@@ -6,7 +6,7 @@ missing, and drop the rest. A part that depends on a forgotten batch is never as
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -19,19 +19,19 @@ class Entry:
     checksum: str | None = None
 
     def get(self) -> Any:
-        # A stored part is not kept after use, so memory does not grow with the model's past.
-        return self.value if self.read is None else self.read()
+        # A part that is read is not kept after use, so memory does not grow with the model's past.
+        return self.read() if self.value is None and self.read else self.value
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled or copied model is whole, and no longer tied to its folder."""
         return {"value": self.get()}
 
 
+@dataclass(frozen=True, eq=False)
 class Shelf:
     """Parts by key. Parts never change, so copies of a shelf share them."""
 
-    def __init__(self, entries: dict[str, Entry] | None = None) -> None:
-        self.entries = dict(entries or {})
+    entries: dict[str, Entry] = field(default_factory=dict)
 
     def __contains__(self, key: str) -> bool:
         return key in self.entries
@@ -43,8 +43,8 @@ class Shelf:
         self.entries[key] = Entry(value)
 
     def copy(self) -> "Shelf":
-        return Shelf(self.entries)
+        return Shelf(dict(self.entries))
 
     def only(self, keys: Iterable[str]) -> "Shelf":
         """Return a shelf with those of `keys` that are here."""
-        return Shelf({key: self.entries[key] for key in keys if key in self.entries})
+        return Shelf({key: self.entries[key] for key in sorted(keys) if key in self.entries})

@@ -4,7 +4,7 @@ import numpy as np
 
 from ringwise.kernels.jit import kernel
 from ringwise.kernels.lanes import LANES, bits_equal, fill, if_equal, load, lowest_bit, store
-from ringwise.kernels.neighbours import QUERIES, Search, measure, select
+from ringwise.kernels.neighbours import QUERIES, Search, measure, narrow, select
 
 
 @kernel
@@ -14,29 +14,33 @@ def tally_neighbours(
     tiles: np.ndarray,
     remembered: np.ndarray,
     truth: np.ndarray,
-    q: int,
+    sizes: np.ndarray,
     search: Search,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Count, among each row's `q` neighbours, those an expert answers alike, and those rightly.
+    """Count, among each row's neighbours, those an expert answers alike, and those rightly.
 
     `answers` has shape (n_rows, padded experts) and `remembered` (n_remembered, padded experts).
-    Both counts have the shape of `answers`.
+    `sizes` are numbers of neighbours, largest first. Both counts have a plane for each of them,
+    with the shape of `answers`.
     """
     width = answers.shape[1]
-    alike, right = np.empty(answers.shape, np.float32), np.empty(answers.shape, np.float32)
+    alike = np.empty((len(sizes), len(X), width), dtype=np.float32)
+    right = np.empty_like(alike)
     for row in range(len(X)):
         if row % QUERIES == 0:
             measure(X, row, tiles, search.distances)
-        found = select(search, row % QUERIES, q)
-        for expert in range(0, width, LANES):
-            answer = load(answers, row * width + expert)
-            n_alike = n_right = fill(0.0)
-            for neighbour in search.rows[:found]:
-                same = if_equal(load(remembered, np.intp(neighbour) * width + expert), answer, 1.0)
-                n_alike += same
-                n_right += if_equal(answer, truth[neighbour], same)
-            store(alike, row * width + expert, n_alike)
-            store(right, row * width + expert, n_right)
+        found = select(search, row % QUERIES, len(tiles) * LANES, sizes[0])
+        for plane in range(len(sizes)):
+            found = narrow(search, found, sizes[plane])
+            for expert in range(0, width, LANES):
+                answer = load(answers, row * width + expert)
+                n_alike = n_right = fill(0.0)
+                for other in search.rows[:found]:
+                    same = if_equal(load(remembered, np.intp(other) * width + expert), answer, 1.0)
+                    n_alike += same
+                    n_right += if_equal(answer, truth[other], same)
+                store(alike, (plane * len(X) + row) * width + expert, n_alike)
+                store(right, (plane * len(X) + row) * width + expert, n_right)
     return alike, right
 
 

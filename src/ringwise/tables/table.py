@@ -49,6 +49,10 @@ class Table:
         """Return a run of rows without copying. It keeps all of `levels`."""
         return Table(self.values[start:stop], self.levels)
 
+    def part(self, rows: np.ndarray) -> "Table":
+        """Return the rows at some ascending positions. It keeps all of `levels`."""
+        return self if len(rows) == len(self) else Table(self.values.take(rows, 0), self.levels)
+
     def positions(self, column: int, known: Sequence[str]) -> np.ndarray:
         """Find each row's category in `known`: -1 if it is not there, `len(known)` if blank."""
         index = {name: position for position, name in enumerate(known)}

@@ -1,0 +1,240 @@
+"""What the two incremental estimators share: the scikit-learn face of a `State`."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ringwise._parallel import n_threads, on_cluster
+from ringwise.exceptions import InputError, ModelError
+from ringwise.experts.rows import new_batch
+from ringwise.incremental.changes import Arrival, Editor, Method, Outcome
+from ringwise.incremental.shelf import Shelf
+from ringwise.incremental.state import State
+from ringwise.tables.cells import as_text, is_blank
+from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
+from ringwise.tables.labels import merge_classes, read_labels
+from ringwise.tables.schema import Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+#: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
+_CELLS_AHEAD = 8_000_000
+_BATCHES_AHEAD_ON_CLUSTER = 32
+
+
+class IncrementalClassifier(TableClassifier):
+    """Learns, forgets and explains. A subclass turns its settings into a `Method`."""
+
+    max_batches: int | None
+    categorical_features: Any
+    n_jobs: int | None
+    random_state: Any
+
+    _state: State | None = None
+
+    def _method(self) -> Method:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, batches: Any = None) -> Self:
+        """Learn afresh.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            May hold text, dates and blanks.
+        y : array of shape (n_rows,)
+        batches : array of shape (n_rows,), optional
+            The batch of each row. Batches are learned in sorted order. By default there is one.
+        """
+        editor = self._editor(None)
+        whole = Arrival.read(None, X, y, self._schema(None, X), editor.seed, type(self).__name__)
+        arrivals = [whole] if batches is None else _split(whole, batches, editor.seed)
+        for state, _ in _learn(editor, None, arrivals, False, False):
+            last = state
+        return self._become(last)
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        *,
+        batch: Any = None,
+        replace: bool = False,
+        strict: bool = False,
+    ) -> Self:
+        """Score one more batch, then learn it.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            May hold classes that no earlier batch had.
+        classes : array, optional
+            Classes that get a probability column even while no batch holds them.
+        batch : str, optional
+            Its name; by default its number. The same name with the same rows changes nothing.
+        replace : bool, default=False
+            Correct the batch of that name, keeping its place in time.
+        strict : bool, default=False
+            Raise `InputError`, instead of warning, if accuracy collapses on this batch.
+        """
+        for _ in learn_batches(self, [(batch, X, y)], classes, replace=replace, strict=strict):
+            pass
+        return self
+
+    def forget(self, *batches: Any) -> Self:
+        """Take batches out, so that no prediction depends on what they held.
+
+        Forgetting every batch leaves the model unfitted.
+        """
+        state = self._changeable(self._fitted())
+        listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
+        return self._become(self._editor(state).forget(state, map(_name, listed)))
+
+    def rebuild(self) -> Self:
+        """Derive every expert and weight again from the batches, with the current settings."""
+        state = self._changeable(self._fitted())
+        return self._become(self._editor(state).rebuild(state.schema, state.log, state.shelf))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        return self._fitted().proba(X, self.n_jobs, type(self).__name__)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
+        return self._fitted().predict(X, self.n_jobs, type(self).__name__)
+
+    def explain(self, X: Any) -> "pl.DataFrame":
+        """Say which batches decide each row.
+
+        Returns
+        -------
+        polars.DataFrame
+            A line per row and deciding expert: the `row`'s position, the `batches` that the
+            expert learned, its `weight` (a row's weights sum to 1), its `answer`, its
+            `local_accuracy` near the row, and the `reason`: "unanimous" if the experts agree,
+            "selected" if one decided, "tied" if several had an equal claim, else "mixed".
+        """
+        return self._fitted().explain(X, self.n_jobs, type(self).__name__)
+
+    @property
+    def batches_(self) -> list[str]:
+        return [slot.name for slot in self._fitted().log.held]
+
+    @property
+    def history_(self) -> "pl.DataFrame":
+        return self._fitted().history()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def _fitted(self) -> State:
+        if self._state is None:
+            check_is_fitted(self)
+        assert self._state is not None
+        return self._state
+
+    @staticmethod
+    def _changeable(state: State) -> State:
+        if not state.shelf.entries:
+            raise ModelError("This copy can only predict: it was saved without its batches.")
+        return state
+
+    def _schema(self, state: State | None, X: Any) -> Schema:
+        return state.schema if state else Schema.infer(X, self.categorical_features)
+
+    def _editor(self, state: State | None, classes: Any = None) -> Editor:
+        check_n_jobs(self.n_jobs)
+        if self.max_batches is not None:
+            check_number("max_batches", self.max_batches, 1, whole=True)
+        declared = state.declared if state else None
+        if classes is not None and len(classes):
+            named, _ = read_labels(list(classes), len(classes))
+            declared = named if declared is None else merge_classes([declared, named])
+        seed = state.seed if state else draw_seed(self.random_state)
+        return Editor(self._method(), seed, declared, self.max_batches, self.n_jobs)
+
+    def _become(self, state: State | None) -> Self:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self._state = state
+        if state is not None:
+            self.classes_, self.seed_, self.n_experts_ = state.classes, state.seed, state.n_experts
+            self._describe_columns(state.schema)
+        return self
+
+
+def learn_batches(
+    model: IncrementalClassifier,
+    batches: Iterable[tuple[Any, Any, Any]],
+    classes: Any = None,
+    *,
+    replace: bool = False,
+    strict: bool = False,
+) -> Iterator[Outcome]:
+    """Learn each `(name, X, y)` in turn, and yield what became of it.
+
+    The result is that of `partial_fit`, but the experts of a few batches train side by side.
+    """
+    state = model._state and model._changeable(model._state)
+    editor = model._editor(state, classes)
+
+    def arrivals(schema: Schema | None) -> Iterator[Arrival]:
+        for batch, X, y in batches:
+            name, schema = None if batch is None else _name(batch), schema or model._schema(None, X)
+            arrival = Arrival.read(name, X, y, schema, editor.seed, type(model).__name__)
+            schema = arrival.schema
+            yield arrival
+
+    for changed, outcome in _learn(editor, state, arrivals(state and state.schema), replace, strict):
+        model._become(changed)
+        yield outcome
+
+
+def _learn(
+    editor: Editor, state: State | None, arrivals: Iterable[Arrival], replace: bool, strict: bool
+) -> Iterator[tuple[State, Outcome]]:
+    threads = n_threads(editor.n_jobs)
+    most = _BATCHES_AHEAD_ON_CLUSTER if on_cluster() else 1 if threads == 1 else 2 * threads
+    for group in _groups(arrivals, most):
+        spare = editor.train_ahead(state, group) if len(group) > 1 else Shelf()
+        for arrival in group:
+            state, outcome = editor.learn(state, arrival, spare, replace, strict)
+            yield state, outcome
+
+
+def _groups(arrivals: Iterable[Arrival], most: int) -> Iterator[list[Arrival]]:
+    group: list[Arrival] = []
+    for arrival in arrivals:
+        group.append(arrival)
+        if len(group) == most or sum(a.rows.table.values.size for a in group) > _CELLS_AHEAD:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _name(batch: Any) -> str:
+    if np.ndim(batch) or is_blank(batch):
+        raise InputError(f"A batch's name must be a word, a number or a date, not {batch!r}.")
+    return as_text(batch).removesuffix(" 00:00:00")
+
+
+def _split(whole: Arrival, batches: Any, seed: int) -> Iterator[Arrival]:
+    values = np.asarray(batches)
+    if values.shape != (len(whole.rows),):
+        raise InputError(f"batches must name a batch for each of the {len(whole.rows)} rows.")
+    if values.dtype.kind == "M":
+        values = values.astype("datetime64[us]")  # finer units would list as integers
+    try:
+        names, codes = np.unique(values, return_inverse=True)
+    except TypeError:
+        raise InputError("batches cannot be sorted: it holds blanks or mixed types.") from None
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for name, group in zip([_name(name) for name in names.tolist()], groups, strict=True):
+        rows = whole.rows.take(group)
+        yield Arrival(name, *new_batch(rows.table, rows.classes, rows.y, seed), whole.schema)

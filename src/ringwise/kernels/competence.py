@@ -1,0 +1,139 @@
+"""Soft selection of experts by their losses near a row, and the mixing of such rules."""
+
+import numpy as np
+
+from ringwise.kernels.jit import helper, kernel
+from ringwise.kernels.lanes import LANES, exp, fill, largest, load, maximum, store, total
+from ringwise.kernels.neighbours import QUERIES, Search, measure, narrow, select
+
+#: The loss of a padding column: it gets no weight.
+NO_EXPERT = 1e4
+
+
+@helper
+def _soft_minimum(losses: np.ndarray, beta: float, out: np.ndarray) -> None:
+    """Write weights that sum to 1, in proportion to exp(-beta * losses)."""
+    top, sums = fill(-np.inf), fill(0.0)
+    for at in range(0, len(losses), LANES):
+        top = maximum(top, load(losses, at) * -beta)
+    peak = largest(top)
+    for at in range(0, len(losses), LANES):
+        weights = exp(load(losses, at) * -beta - peak)
+        store(out, at, weights)
+        sums += weights
+    factor = np.float32(1) / total(sums)
+    for at in range(0, len(losses), LANES):
+        store(out, at, load(out, at) * factor)
+
+
+@kernel
+def local_weights(
+    X: np.ndarray,
+    tiles: np.ndarray,
+    losses: np.ndarray,
+    rules: np.ndarray,
+    betas: np.ndarray,
+    search: Search,
+) -> np.ndarray:
+    """Weigh the experts at each row by each rule. The shape is (n_rows, n_rules, padded experts).
+
+    `losses` has a row for each tiled place. Rule r looks at the `rules[r, 1]` nearest among the
+    first `rules[r, 0]` places, and weighs by exp(-betas[r] * mean loss). Rules on the same places
+    stand together, most neighbours first, so that each narrows the search of the one before.
+    """
+    width = losses.shape[1]
+    weights = np.empty((len(X), len(rules), width), dtype=np.float32)
+    means = np.empty(width, dtype=np.float32)
+    for row in range(len(X)):
+        if row % QUERIES == 0:
+            measure(X, row, tiles, search.distances)
+        searched = found = 0
+        for rule in range(len(rules)):
+            size, q = rules[rule, 0], rules[rule, 1]
+            if size != searched or q > rules[rule - 1, 1]:
+                searched, found = size, select(search, row % QUERIES, size, q)
+            found = narrow(search, found, q)
+            for at in range(0, width, LANES):
+                sums = fill(0.0)
+                for other in search.rows[:found]:
+                    sums += load(losses, np.intp(other) * width + at)
+                store(means, at, sums / max(found, 1))
+            _soft_minimum(means, betas[rule], weights[row, rule])
+    return weights
+
+
+@kernel
+def mix_rules(weights: np.ndarray, shares: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Return `start` plus the rules' `weights` times their `shares`, a row for each row."""
+    mixed = np.empty((len(weights), len(start)), dtype=np.float32)
+    for row in range(len(weights)):
+        for expert in range(len(start)):
+            mixed[row, expert] = start[expert]
+        for rule in range(len(shares)):
+            for expert in range(len(start)):
+                mixed[row, expert] += shares[rule] * weights[row, rule, expert]
+    return mixed
+
+
+@kernel
+def add_weighted(
+    proba: np.ndarray, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray
+) -> None:
+    """Do `out[np.ix_(rows, columns)] += weights[:, None] * proba`."""
+    for i in range(len(rows)):
+        for c in range(len(columns)):
+            out[rows[i], columns[c]] += weights[i] * proba[i, c]
+
+
+@kernel
+def error_products(weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return the matrix G for which `s @ G @ s` is the summed Brier loss of rules mixed by `s`.
+
+    `weights` has shape (n_rows, n_experts, n_rules). `errors`, of shape (n_experts, n_rows,
+    n_classes), holds probabilities less the true 0 or 1.
+    """
+    n_rules = weights.shape[2]
+    products, mixed = np.zeros((n_rules, n_rules)), np.empty(n_rules)
+    for row in range(len(weights)):
+        for c in range(errors.shape[2]):
+            mixed[:] = 0
+            for expert in range(len(errors)):
+                error = errors[expert, row, c]
+                if error != 0:
+                    for rule in range(n_rules):
+                        mixed[rule] += weights[row, expert, rule] * error
+            for rule in range(n_rules):
+                own = mixed[rule]
+                for other in range(n_rules):
+                    products[rule, other] += own * mixed[other]
+    return products
+
+
+@kernel
+def best_shares(products: np.ndarray, prior: np.ndarray, ridge: float) -> np.ndarray:
+    """Minimise `s @ products @ s + ridge * |s - prior|^2` over shares that sum to 1.
+
+    Each step moves the best amount from the held share with the steepest slope to the share with
+    the gentlest.
+    """
+    shares, size = prior.copy(), len(prior)
+    slopes = np.zeros(size)
+    for i in range(size):
+        for j in range(size):
+            slopes[i] += products[i, j] * shares[j]
+    for _ in range(20_000):
+        up, down = 0, -1
+        for i in range(size):
+            up = i if slopes[i] < slopes[up] else up
+            down = i if shares[i] > 0 and (down < 0 or slopes[i] > slopes[down]) else down
+        if slopes[down] - slopes[up] <= 1e-6 * ridge:
+            break
+        curve = products[up, up] + products[down, down] - 2 * products[up, down] + 2 * ridge
+        step = min((slopes[down] - slopes[up]) / curve, shares[down])
+        shares[up] += step
+        shares[down] -= step
+        for i in range(size):
+            slopes[i] += step * (products[up, i] - products[down, i])
+        slopes[up] += step * ridge
+        slopes[down] -= step * ridge
+    return shares
