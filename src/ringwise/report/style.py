@@ -1,5 +1,6 @@
 """How plots look, and how users' text gets into them unharmed."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -77,11 +78,25 @@ def as_percent(axis: Axis) -> None:
     axis.grid(True)
 
 
-def name_ticks(ax: Axes, names: Sequence[object]) -> None:
-    """Put names at x = 0, 1, ...: as many as there is room for, slanted unless they are short."""
+def inches(ax: Axes) -> tuple[float, float]:
+    """Return the width and height of `ax`, before the figure's layout adjusts them."""
+    return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+
+
+def name_ticks(ax: Axes, names: Sequence[object], share: float = 1.0) -> None:
+    """Put names at x = 0, 1, ...: as many as there is room for, slanted unless they are short.
+
+    `share` is how much of its width the plot will keep.
+    """
     labels = [label(name, 18) for name in names]
-    room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi  # inches
-    slanted = 0.09 * max(map(len, labels), default=0) + 0.08 > room / min(len(labels) or 1, 12)
-    step = int(np.ceil(len(labels) * 0.3 / room)) or 1
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(0, len(labels), step), labels[::step], **(slant if slanted else {}))
+    room = share * inches(ax)[0]
+    level = 0.08 * max(map(_columns, labels)) + 0.1  # the inches that a level name takes
+    slanted = level * min(len(labels), 12) > room
+    step = int(np.ceil(len(labels) * (0.22 if slanted else level) / room))
+    places = range((len(labels) - 1) % step, len(labels), step)  # the newest is always named
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(places, labels[places.start :: step], **(slant if slanted else {}))
+
+
+def _columns(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)

@@ -49,7 +49,8 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
             known.append(read_labels(classes, len(classes))[0])
         merged = merge_classes(known)
         # Nothing is assigned until all is learned, so a failure leaves the model as it was.
-        vars(self).update(self._learn(rows, schema, seed_from(seed, content)))
+        for name, value in self._learn(rows, schema, seed_from(seed, content)).items():
+            setattr(self, name, value)
         self.schema_: Schema = schema
         self.seed_: int = seed
         self.classes_: np.ndarray = merged

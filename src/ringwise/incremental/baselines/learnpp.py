@@ -57,8 +57,8 @@ class LearnPPClassifier(_Voters):
     --------
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> model = LearnPPClassifier(random_state=0)
-    >>> model.partial_fit(X[::3], y[::3]).partial_fit(X[1::3], y[1::3]).score(X[2::3], y[2::3]) > 0.9
+    >>> model = LearnPPClassifier(random_state=0).partial_fit(X[::3], y[::3])
+    >>> model.partial_fit(X[1::3], y[1::3]).score(X[2::3], y[2::3]) > 0.9
     True
     """
 
@@ -166,7 +166,7 @@ class LearnPPNSEClassifier(_Voters):
         penalty = np.where(wrong, 1.0, wrong.mean() or 1.0)
         odds = [
             [*past, _odds(float(np.average(own != truth, weights=penalty)), len(rows))]
-            for past, own in zip([*self._so_far("odds_"), []], said, strict=True)
+            for past, own in zip([*self._so_far("odds_"), list[float]()], said, strict=True)
         ]
         weights = [self._weight(history) for history in odds]
         weights[-1] = max(weights[-1], _LEAST_WEIGHT)

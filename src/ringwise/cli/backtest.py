@@ -1,0 +1,151 @@
+"""ringwise backtest"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from ringwise.cli.cluster import cluster
+from ringwise.cli.columns import tell_left_out
+from ringwise.cli.options import READING, By, Files, Json, Reading, RowsPerBatch, Scheduler, Target
+from ringwise.cli.outputs import check_report
+from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
+from ringwise.exceptions import InputError, warn
+
+if TYPE_CHECKING:
+    from ringwise.evaluation.backtesting import Backtest
+    from ringwise.tables.files.batches import Batch
+
+#: An SVM's time grows with the square of its rows. Past this, the usual methods would take hours.
+_MOST_SVM_ROWS = 5_000
+_MOST_WARNINGS = 5
+
+
+def backtest(
+    *files: Files,
+    target: Target = None,
+    batches: int | None = None,
+    by: By = None,
+    rows_per_batch: RowsPerBatch = None,
+    method: Annotated[tuple[str, ...], Parameter(metavar="NAME", show_default=False)] = (),
+    expert: Literal["forest", "svm", "network", "dbnne", "linear"] | None = None,
+    window: int = 3,
+    seed: int = 0,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    as_json: Json = False,
+    scheduler: Scheduler = None,
+    reading: Reading = READING,
+) -> None:
+    """Replay batches in order, and have each method predict a batch before it learns it.
+
+    Each file is one batch. A single file is cut into ten, unless an option says how.
+
+    Parameters
+    ----------
+    batches
+        Cut all the rows, in their order, into this many equal batches.
+    method
+        Run only this method; may be repeated. By default adaptive, dcs, bod, bks, vote,
+        retrain-last, retrain-window, retrain-all, neighbours and commonest. There are also
+        learnpp, learnpp-nse, min-max and support-vectors.
+    expert
+        What every method trains, where that is a choice. By default each has its own.
+    window
+        The number of batches that retrain-window keeps.
+    seed
+        Seeds the methods.
+    output
+        Also write a report to this HTML file.
+    """
+    check_report(output)
+    if sum(option is not None for option in (batches, by, rows_per_batch)) > 1:
+        raise InputError("Pass only one of --batches, --by and --rows-per-batch.")
+
+    from ringwise.evaluation import backtesting
+    from ringwise.evaluation.contenders import USUAL, contender
+    from ringwise.tables.estimator import check_number
+    from ringwise.tables.files.batches import BatchReader
+
+    check_number("--window", window, 1, whole=True)
+    methods = {name: contender(name, expert, window) for name in method or USUAL}
+    reader = BatchReader(reading, target=target, by=by, rows_per_batch=rows_per_batch)
+    with cluster(scheduler):
+        read = list(reader.read(files))
+        tell_left_out(reader.layout)
+        if len(files) == 1 and batches is by is rows_per_batch is None:
+            batches = 10
+        stream = _named(read) if batches is None else _cut(read, batches)
+        if not method and expert is None:
+            _spare_svms(methods, max(len(y) for _, y in stream.values()))
+        with progress("Replaying methods", len(methods)) as advance:
+            result = backtesting.backtest(
+                stream, methods=methods, random_state=seed, progress=lambda *_: advance()
+            )
+    _show(result, as_json)
+    if output is not None:
+        from ringwise.report import write_report
+
+        write_report(result, output)
+        note(f"Wrote {output}.")
+
+
+def _named(batches: list["Batch"]) -> dict[str, tuple[Any, Any]]:
+    stream = {}
+    for batch in batches:
+        if batch.name in stream:
+            raise InputError(f"Two files would both be the batch {batch.name!r}. Rename one.")
+        stream[batch.name] = batch.X, batch.y
+    return stream
+
+
+def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any]]:
+    import numpy as np
+    import polars as pl
+
+    from ringwise.evaluation.splitting import cut_evenly
+
+    # A column that the first files leave blank has its true type only in the last.
+    types = batches[-1].X.schema
+    frames = [
+        batch.X.with_columns(
+            pl.lit(None, kind).alias(name)
+            for name, kind in types.items()
+            if batch.X.schema[name] != kind
+        )
+        for batch in batches
+    ]
+    X, y = pl.concat(frames), np.concatenate([batch.y for batch in batches])
+    return {name: (X[rows], y[rows]) for name, rows in cut_evenly(len(y), count)}
+
+
+def _spare_svms(methods: dict[str, Any], largest: int) -> None:
+    from ringwise.incremental.combiners import COMBINERS
+
+    if largest > _MOST_SVM_ROWS:
+        note(
+            f"A batch has {largest:,} rows, so {', '.join(COMBINERS)} train forests, not SVMs. "
+            "Pass --expert svm to wait for those."
+        )
+        for name in COMBINERS:
+            methods[name].set_params(estimator="forest")
+
+
+def _show(result: "Backtest", as_json: bool) -> None:
+    from ringwise.evaluation.backtesting import cautions, findings
+
+    said = cautions(result)
+    for caution in said[:_MOST_WARNINGS]:
+        warn(caution)
+    if len(said) > _MOST_WARNINGS:
+        note(f"--json and the report list {counted(len(said) - _MOST_WARNINGS, 'more warning')}.")
+    summary = result.summary()
+    if as_json:
+        scores = result.scores.to_dicts()
+        print_json({"seed": result.seed, "summary": summary.to_dicts(), "scores": scores})
+        return
+    say(f"{counted(len(result.batches), 'batch')}, each predicted before it was learned.")
+    say()
+    print_table([name.replace("_", " ") for name in summary.columns], summary.rows())
+    say()
+    for sentence in findings(result):
+        say(sentence)

@@ -1,0 +1,247 @@
+"""How a method would have done: replaying batches, and predicting each before learning it."""
+
+import inspect
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from ringwise._parallel import map_jobs, single_threaded
+from ringwise.evaluation.contenders import resolve_contenders
+from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
+from ringwise.exceptions import InputError
+from ringwise.incremental.estimator import IncrementalClassifier
+from ringwise.incremental.scores import score
+from ringwise.tables.estimator import TableClassifier, check_n_jobs, draw_seed
+from ringwise.tables.labels import class_positions, merge_classes, read_labels
+from ringwise.tables.schema import Source
+
+METRICS = ("accuracy", "balanced_accuracy", "log_loss")
+_SCORES = {
+    "method": pl.String,
+    "batch": pl.String,
+    "rows": pl.Int64,
+    **dict.fromkeys((*METRICS, "predict_seconds", "learn_seconds"), pl.Float64),
+    "warning": pl.String,
+}
+_REHEARSAL_ROWS = 60
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """What `backtest` measured.
+
+    Attributes
+    ----------
+    scores : polars.DataFrame
+        A line per `method` and `batch`: its `rows`; `accuracy`, `balanced_accuracy` and `log_loss`
+        from before it was learned, which the first batch lacks; `predict_seconds`, `learn_seconds`
+        and the method's first `warning`. A method without probabilities has no log loss.
+    seed : int
+        Pass it as `random_state` to get the same scores again.
+    """
+
+    scores: pl.DataFrame
+    seed: int
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods' names, in the order given."""
+        return self.scores["method"].unique(maintain_order=True).to_list()
+
+    @property
+    def batches(self) -> list[str]:
+        """The batches' names, in order of arrival."""
+        return self.scores["batch"].unique(maintain_order=True).to_list()
+
+    def summary(self) -> pl.DataFrame:
+        """Return a line per method, the most accurate first: means over batches, and total time."""
+        seconds = (pl.col("predict_seconds") + pl.col("learn_seconds")).sum().alias("seconds")
+        means = self.scores.group_by("method", maintain_order=True)
+        return means.agg(pl.col(METRICS).mean(), seconds).sort(
+            "accuracy", descending=True, maintain_order=True
+        )
+
+    def __repr__(self) -> str:
+        with pl.Config(tbl_rows=-1, float_precision=4, tbl_hide_dataframe_shape=True):
+            return f"Backtest of {len(self.batches)} batches\n{self.summary()}"
+
+
+class _Batch(NamedTuple):
+    name: str
+    X: Any
+    classes: np.ndarray
+    codes: np.ndarray
+
+
+def backtest(
+    X: Any,
+    y: Any = None,
+    batches: Any = None,
+    *,
+    methods: Any = None,
+    n_jobs: int | None = -1,
+    random_state: Any = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> Backtest:
+    """Replay batches in order, and have each method predict a batch before it learns it.
+
+    Parameters
+    ----------
+    X : table of shape (n_rows, n_columns), or dict from batch names to (X, y) pairs
+    y : array of shape (n_rows,), unless `X` is a dict
+    batches : int or array of shape (n_rows,), default=10
+        The number of equal batches to cut the rows into, in their order; or each row's batch, in
+        which case the batches arrive in sorted order.
+    methods : name, estimator, list of these, or dict from names to these, optional
+        By default "adaptive", "dcs", "bod", "bks", "vote", "retrain-last", "retrain-window",
+        "retrain-all", "neighbours" and "commonest". Also known are "learnpp", "learnpp-nse",
+        "min-max" and "support-vectors". Any estimator with `partial_fit` will do. It is cloned,
+        gets the rows as you gave them and, unless it is Ringwise's, is told all classes up front.
+    n_jobs : int or None, default=-1
+        Processes, each replaying one method on one thread. A lone method gets that many threads.
+        Under joblib's Dask backend the cluster does the work.
+    random_state : int, RandomState or None, default=None
+        Seeds the methods that have no seed.
+    progress : callable, optional
+        Called after each method with the number done and the number in all.
+
+    Returns
+    -------
+    Backtest
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_digits(return_X_y=True)
+    >>> result = backtest(X, y, 5, methods=[GaussianNB(), "adaptive"], n_jobs=1, random_state=0)
+    >>> result.summary()["method"].to_list()
+    ['adaptive', 'GaussianNB']
+    """
+    check_n_jobs(n_jobs)
+    seed = draw_seed(random_state)
+    models = resolve_contenders(methods, seed, n_jobs)
+    stream = [_checked(name, *pair) for name, pair in _named_batches(X, y, batches).items()]
+    if len(stream) < 2:
+        raise InputError("A backtest needs at least two batches: one to learn, one to predict.")
+    replay, lines = partial(_replay, stream), []
+    replays = map_jobs(replay, models.items(), n_jobs, processes=len(models) > 1)
+    for done, own in enumerate(replays, 1):
+        lines += own
+        if progress:
+            progress(done, len(models))
+    return Backtest(pl.DataFrame(lines, schema=_SCORES, orient="row"), seed)
+
+
+def _named_batches(X: Any, y: Any, batches: Any) -> dict[str, tuple[Any, Any]]:
+    if isinstance(X, Mapping):
+        pairs = all(isinstance(pair, tuple) and len(pair) == 2 for pair in X.values())
+        if y is not None or batches is not None or not pairs:
+            raise InputError("Pass either X and y, or one dict from batch names to (X, y) tuples.")
+        return {str(name): pair for name, pair in X.items()}
+    classes, codes = read_labels(y, Source(X).n_rows)
+    if batches is None or isinstance(batches, Integral):
+        groups = cut_evenly(len(codes), 10 if batches is None else int(batches))
+    else:
+        from ringwise.incremental.estimator import group_rows
+
+        groups = list(group_rows(batches, len(codes)))
+    X = indexable(X)
+    return {name: (take_rows(X, rows), classes[codes[rows]]) for name, rows in groups}
+
+
+def _checked(name: str, X: Any, y: Any) -> _Batch:
+    try:
+        return _Batch(name, indexable(X), *read_labels(y, Source(X).n_rows))
+    except InputError as error:
+        raise InputError(f"Batch {name!r}: {error}") from None
+
+
+def _replay(stream: list[_Batch], contender: tuple[str, Any]) -> list[tuple[Any, ...]]:
+    """Return one method's line for each batch."""
+    (method, model), lines = contender, list[tuple[Any, ...]]()
+    classes = merge_classes(batch.classes for batch in stream)
+    _rehearse(model, stream)
+    for batch in stream:
+        with warnings.catch_warnings(record=True) as caught, single_threaded():
+            warnings.simplefilter("always", UserWarning)
+            try:
+                start = time.perf_counter()
+                scores = _score(model, batch) if lines else (None,) * len(METRICS)
+                scored = time.perf_counter()
+                _learn(model, batch, classes)
+            except ValueError as error:
+                raise InputError(f"{method} failed on batch {batch.name!r}: {error}") from error
+            seconds = scored - start, time.perf_counter() - scored
+        warning = str(caught[0].message).partition(". ")[0].rstrip(".") + "." if caught else None
+        lines.append((method, batch.name, len(batch.codes), *scores, *seconds, warning))
+    return lines
+
+
+def _rehearse(model: Any, stream: list[_Batch]) -> None:
+    """Run a copy on a few rows, so that loading kernels is not charged to the first method."""
+    if not isinstance(model, TableClassifier):
+        return
+    copy = clone(model)
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # the real run will tell
+        for batch in stream[:3]:
+            rows = np.arange(0, len(batch.codes), 1 + len(batch.codes) // _REHEARSAL_ROWS)
+            X = take_rows(batch.X, rows)
+            copy.partial_fit(X, batch.classes[batch.codes[rows]]).predict(X)
+
+
+def _learn(model: Any, batch: _Batch, classes: np.ndarray) -> None:
+    extra: dict[str, Any] = {}
+    if isinstance(model, IncrementalClassifier):
+        extra["batch"] = batch.name
+    elif not isinstance(model, TableClassifier):
+        parameters = inspect.signature(model.partial_fit).parameters.values()
+        if any(p.name == "classes" or p.kind is p.VAR_KEYWORD for p in parameters):
+            extra["classes"] = classes
+    model.partial_fit(
+        batch.X, classes[class_positions(batch.classes, classes)[batch.codes]], **extra
+    )
+
+
+def _score(model: Any, batch: _Batch) -> tuple[float | None, ...]:
+    has_proba = hasattr(model, "predict_proba")
+    if has_proba:
+        # A class that is declared but not yet seen can make naive Bayes give NaN.
+        known, proba = np.asarray(model.classes_), np.nan_to_num(model.predict_proba(batch.X))
+    else:
+        known, answers = read_labels(model.predict(batch.X), len(batch.codes))
+        proba = np.eye(len(known))[answers]
+    record = score(class_positions(batch.classes, known)[batch.codes], proba, batch.codes)
+    return record.accuracy, record.balanced_accuracy, record.log_loss if has_proba else None
+
+
+def findings(result: Backtest) -> list[str]:
+    """Sum a backtest up in a few sentences: the first method against the best of the others."""
+    ranked, own = dict(result.summary().select("method", "accuracy").rows()), result.methods[0]
+    sentences = [f"{own} got {ranked[own]:.1%} of a batch right, on average."]
+    if rival := next((method for method in ranked if method != own), None):
+        ours, theirs = (
+            result.scores.filter(method=m)["accuracy"].drop_nulls() for m in (own, rival)
+        )
+        lead = 100 * (ranked[own] - ranked[rival])
+        sentences.append(
+            f"That is {abs(lead):.1f} points {'below' if lead < 0 else 'above'} the best of the "
+            f"others, {rival}: better on {(ours > theirs).sum()} of {len(ours)} batches, and worse "
+            f"on {(ours < theirs).sum()}."
+        )
+    return sentences
+
+
+def cautions(result: Backtest) -> list[str]:
+    """List the warnings, but only one for each batch: methods tend to give the same."""
+    warned = result.scores.drop_nulls("warning").unique("batch", keep="first", maintain_order=True)
+    return [f"{method}: {warning}" for method, warning in warned.select("method", "warning").rows()]

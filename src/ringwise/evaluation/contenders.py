@@ -1,0 +1,94 @@
+"""The methods that `backtest` knows by name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+from ringwise import baselines
+from ringwise.exceptions import InputError
+from ringwise.incremental.adaptive import AdaptiveClassifier
+from ringwise.incremental.combiners import COMBINERS
+from ringwise.incremental.modular import ModularClassifier
+from ringwise.tables.estimator import check_choice
+
+MEANINGS = {
+    "adaptive": "Ringwise's default: experts at several time scales, weighed near each row",
+    "dcs": "An expert per batch; the most precise one near the row answers",
+    "bod": "An expert per batch; looks up the joint record of the most precise ones",
+    "bks": "An expert per batch; looks up the joint record of them all",
+    "vote": "An expert per batch; the majority answers",
+    "retrain-last": "One model, retrained on the last batch",
+    "retrain-window": "One model, retrained on the last few batches",
+    "retrain-all": "One model, retrained on all batches",
+    "neighbours": "The five nearest rows of all batches",
+    "commonest": "Always the commonest class so far",
+    "learnpp": "Learn++: several boosted experts per batch",
+    "learnpp-nse": "Learn++.NSE: an expert per batch, weighed by its recent errors",
+    "min-max": "Min-max modular: an expert for every two parts of different classes",
+    "support-vectors": "An SVM, retrained on its support vectors and the new batch",
+}
+#: The published rivals run only when asked for, since some are slow.
+USUAL = tuple(MEANINGS)[:10]
+
+
+class _Neighbours(KNeighborsClassifier):
+    """Also takes fewer rows than it has neighbours."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.n_neighbors: int = min(self.n_neighbors, len(y))
+        return super().fit(X, y)
+
+
+def contender(name: str, expert: str | None = None, window: int = 3) -> Any:
+    """Return the estimator called `name`. `expert` replaces its learner, where that is a choice."""
+    check_choice("method", name, MEANINGS)
+    learner = {} if expert is None else {"estimator": expert}
+    retrain: Any = baselines.RetrainClassifier
+    kinds: dict[str, tuple[Any, dict[str, Any]]] = {
+        "adaptive": (AdaptiveClassifier, learner),
+        **{rule: (ModularClassifier, {**learner, "combiner": rule}) for rule in COMBINERS},
+        "retrain-last": (retrain, {**learner, "window": 1}),
+        "retrain-window": (retrain, {**learner, "window": window}),
+        "retrain-all": (retrain, learner),
+        "neighbours": (retrain, {"estimator": _Neighbours(5)}),
+        "commonest": (retrain, {"estimator": DummyClassifier(), "scale": False}),
+        "learnpp": (baselines.LearnPPClassifier, learner),
+        "learnpp-nse": (baselines.LearnPPNSEClassifier, learner),
+        "min-max": (baselines.MinMaxModularClassifier, learner),
+        "support-vectors": (baselines.SupportVectorRetrainClassifier, {}),
+    }
+    kind, settings = kinds[name]
+    return kind(**settings)
+
+
+def resolve_contenders(methods: Any, seed: int, n_jobs: int | None) -> dict[str, Any]:
+    """Return a fresh estimator per name, with `seed` wherever `random_state` was left open."""
+    if not isinstance(methods, Mapping):
+        several = isinstance(methods, Iterable) and not isinstance(methods, str)
+        listed = USUAL if methods is None else list(methods) if several else [methods]
+        methods = {m if isinstance(m, str) else type(m).__name__: m for m in listed}
+        if len(methods) < len(set(listed)):
+            raise InputError("Two methods are of one class. Pass a dict from names to methods.")
+    if not methods:
+        raise InputError("methods is empty.")
+    return {str(name): _prepared(method, seed, n_jobs) for name, method in methods.items()}
+
+
+def _prepared(method: Any, seed: int, n_jobs: int | None) -> Any:
+    model = contender(method) if isinstance(method, str) else method
+    if isinstance(model, type) or not hasattr(model, "partial_fit"):
+        raise InputError(
+            f"Cannot backtest {method!r}: it must be an object with partial_fit. Wrap any other "
+            "classifier in ringwise.baselines.RetrainClassifier."
+        )
+    model = clone(model, safe=False)
+    settings = model.get_params() if hasattr(model, "get_params") else {}
+    changes: dict[str, Any] = {}
+    if "random_state" in settings and settings["random_state"] is None:
+        changes["random_state"] = seed
+    if "n_jobs" in settings and isinstance(method, str):
+        changes["n_jobs"] = n_jobs
+    return model.set_params(**changes) if changes else model

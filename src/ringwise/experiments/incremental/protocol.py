@@ -1,0 +1,190 @@
+"""The paper's experiment, and one for each question that it leaves open.
+
+A study takes one repetition's stream and seed, and yields records, each of which names its table.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.svm import SVC
+
+from ringwise import baselines
+from ringwise.experiments.incremental.problems import STEPS, Labelled, Problem, Stream
+from ringwise.incremental.adaptive import AdaptiveClassifier
+from ringwise.incremental.combiners import COMBINERS
+from ringwise.incremental.inspection import combiner_answers
+from ringwise.incremental.modular import ModularClassifier
+from ringwise.incremental.panel import Panel, disputed
+from ringwise.tables.table import Table
+
+NEIGHBOURHOODS = (1, 3, 5, 10, 20, 50, 100, 300, 1_000, 4_000)
+BATCH_COUNTS = (5, 10, 20, 50)
+MEMORY_FRACTIONS = (0.01, 0.03, 0.1, 0.3, 1.0)
+FAILED_EXPERTS = (0, 1, 3, 5)
+#: The open questions are measured on at most this many test rows.
+TEST_ROWS = 20_000
+
+Record = dict[str, Any]
+
+
+def _svm(problem: Problem) -> SVC:
+    return SVC(C=problem.C, gamma=problem.gamma, cache_size=500)
+
+
+def _papers_model(problem: Problem, seed: int, **changes: Any) -> ModularClassifier:
+    model = ModularClassifier(
+        _svm(problem), n_neighbors=problem.q, scale=False, held_out=False, random_state=seed
+    )
+    return model.set_params(n_jobs=1, **changes)
+
+
+def _with_same_svm(kind: type, problem: Problem, seed: int) -> Any:
+    return kind(_svm(problem), scale=False, random_state=seed)
+
+
+def _learned(model: Any, stream: Stream, n_batches: int = STEPS) -> Any:
+    for batch in stream.batches(n_batches):
+        model.partial_fit(*batch)
+    return model
+
+
+def _scores(answers: dict[str, np.ndarray], y: np.ndarray, **where: Any) -> Iterator[Record]:
+    for method, said in answers.items():
+        yield {**where, "method": method, "accuracy": np.mean(said == y)}
+
+
+def curves(stream: Stream, seed: int) -> Iterator[Record]:
+    """Figures 3 to 5 but for EC, and how well the first step's test rows are still answered."""
+    model, first = _papers_model(stream.problem, seed), slice(len(stream.test_at(1).y))
+    for step, batch in enumerate(stream.batches(), 1):
+        X, y = stream.test_at(step)
+        answers = combiner_answers(model.partial_fit(*batch), X)
+        ranks = np.argsort((answers.experts == y[:, None]).mean(axis=0))
+        singles = {"hc": answers.experts[:, ranks[-1]], "lc": answers.experts[:, ranks[0]]}
+        yield from _scores(answers.combined | singles, y, table="curves", step=step)
+        if answers.disputed.any():
+            size, share = answers.n_selected[answers.disputed].mean(), answers.disputed.mean()
+            yield {"table": "selected", "step": step, "size": size, "disputed": share}
+        if stream.problem.drifts:
+            early = {method: said[first] for method, said in answers.combined.items()}
+            yield from _scores(early, y[first], table="retention", step=step)
+
+
+def reference(stream: Stream, seed: int) -> Iterator[Record]:
+    """EC: one SVM on all the rows so far."""
+    model = _with_same_svm(baselines.RetrainClassifier, stream.problem, seed)
+    for step, batch in enumerate(stream.batches(), 1):
+        X, y = stream.test_at(step)
+        yield from _scores(
+            {"ec": model.partial_fit(*batch).predict(X)}, y, table="curves", step=step
+        )
+
+
+def neighbourhoods(stream: Stream, seed: int) -> Iterator[Record]:
+    """Each q, and the one that `n_neighbors="auto"` chooses."""
+    model = _learned(_papers_model(stream.problem, seed, n_neighbors="auto"), stream)
+    X, y = stream.test_sample(TEST_ROWS)
+    choices = [*(("fixed", q) for q in NEIGHBOURHOODS), ("paper", stream.problem.q)]
+    for rule, q in [*choices, ("auto", model.n_neighbors_)]:
+        answers = combiner_answers(model, X, q).combined
+        local = {method: answers[method] for method in ("dcs", "bod")}
+        yield from _scores(local, y, table="neighbourhoods", rule=rule, q=q)
+
+
+def batch_sizes(stream: Stream, seed: int) -> Iterator[Record]:
+    """The same rows, cut into fewer or more batches."""
+    X, y = stream.test_sample(TEST_ROWS)
+    for count in BATCH_COUNTS:
+        model = _learned(_papers_model(stream.problem, seed), stream, count)
+        answers = combiner_answers(model, X).combined
+        yield from _scores(answers, y, table="batch_sizes", batches=count)
+
+
+def memory(stream: Stream, seed: int) -> Iterator[Record]:
+    """A random share of each batch in the validation set, with q shrunk alike."""
+    X, y = stream.test_sample(TEST_ROWS)
+    for share in MEMORY_FRACTIONS:
+        q = max(1, round(stream.problem.q * share))
+        model = _papers_model(stream.problem, seed, memory_fraction=share, n_neighbors=q)
+        answers = combiner_answers(_learned(model, stream), X).combined
+        yield from _scores(answers, y, table="memory", share=share)
+
+
+_SYSTEMS: dict[str, Callable[[Problem, int], Any]] = {
+    "dcs": _papers_model,
+    "learnpp": partial(_with_same_svm, baselines.LearnPPClassifier),
+    "learnpp-nse": partial(_with_same_svm, baselines.LearnPPNSEClassifier),
+    "min-max": partial(_with_same_svm, baselines.MinMaxModularClassifier),
+    "support-vectors": lambda problem, _: baselines.SupportVectorRetrainClassifier(
+        C=problem.C, gamma=problem.gamma, scale=False
+    ),
+    "adaptive": lambda _, seed: AdaptiveClassifier(n_jobs=1, random_state=seed),
+}
+
+
+def system(method: str, stream: Stream, seed: int) -> Iterator[Record]:
+    """Another way to learn the same batches."""
+    X, y = stream.test_sample(TEST_ROWS)
+    start = time.thread_time()
+    model = _learned(_SYSTEMS[method](stream.problem, seed), stream)
+    costs = {"modules": model.n_experts_, "learn_seconds": time.thread_time() - start}
+    yield from _scores({method: model.predict(X)}, y, table="systems", **costs)
+
+
+def failures(stream: Stream, seed: int) -> Iterator[Record]:
+    """Some experts answer by the toss of a coin.
+
+    A "recorded" failure shows in their answers for the validation set too. A "silent" one begins
+    after those were stored.
+    """
+    model = _learned(_papers_model(stream.problem, seed), stream)
+    panel, generator = cast(Panel, model._fitted().predictor), np.random.default_rng(seed)
+    X, y = stream.test_sample(TEST_ROWS)
+    table = Table.of_numbers(X)
+    sound, order = panel.answers(table), generator.permutation(STEPS)
+
+    def broken(answers: np.ndarray, count: int) -> np.ndarray:
+        tosses = generator.integers(2, size=answers.shape, dtype=answers.dtype)
+        return np.where(np.isin(np.arange(STEPS), order[:count]), tosses, answers)
+
+    for count in FAILED_EXPERTS:
+        answers = broken(sound, count)
+        rows = np.flatnonzero(disputed(answers))
+        recorded = replace(panel.memory, answers=broken(panel.memory.answers, count))
+        for failure, remembered in {"recorded": recorded, "silent": panel.memory}.items():
+            said = {method: answers[:, 0].copy() for method in COMBINERS}
+            if len(rows):
+                dispute = replace(panel.dispute(table, answers, rows), memory=remembered)
+                for method, combine in COMBINERS.items():
+                    said[method][rows] = combine(dispute).winners
+            yield from _scores(said, y, table="failures", failure=failure, failed=count)
+
+
+def late_classes(seed: int) -> Iterator[Record]:
+    """Handwritten digits that arrive two classes to a batch. None of the paper's sets has any."""
+    digits = Labelled(*load_digits(return_X_y=True))
+    digits = digits.part(np.random.default_rng(seed).permutation(len(digits.y)))
+    train, test = digits.part(slice(1_200)), digits.part(slice(1_200, None))
+    model = ModularClassifier(scale=False, held_out=False, n_jobs=1, random_state=seed)
+    model.fit(*train, batches=train.y // 2)
+    answers = combiner_answers(model, test.X).combined | {"ec": SVC().fit(*train).predict(test.X)}
+    for digit in range(10):
+        own = {method: said[test.y == digit] for method, said in answers.items()}
+        yield from _scores(own, np.array(digit), table="late_classes", digit=digit)
+
+
+Study = Callable[[Stream, int], Iterator[Record]]
+
+PAPERS_STUDIES: dict[str, Study] = {"curves": curves, "reference": reference}
+OPEN_STUDIES: dict[str, Study] = {
+    "neighbourhoods": neighbourhoods,
+    "batch-sizes": batch_sizes,
+    "memory": memory,
+    "failures": failures,
+    **{method: partial(system, method) for method in _SYSTEMS},
+}

@@ -1,0 +1,166 @@
+"""The paper's claims, each as comparisons between methods that the results can settle."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ringwise.experiments.claims import Claim, Interval, Verdict, all_of
+from ringwise.experiments.incremental.problems import PROBLEMS, STEPS
+
+#: Methods this many points of accuracy apart, or fewer, count as alike.
+MARGIN = 1.0
+NAMES = {
+    "dcs": "DCS",
+    "bod": "BoD",
+    "bks": "BKS",
+    "vote": "MV",
+    "ec": "EC",
+    "hc": "HC",
+    "lc": "LC",
+}
+_LOCAL, _GLOBAL = ("dcs", "bod"), ("bks", "vote")
+_STATIONARY = tuple(name for name, problem in PROBLEMS.items() if not problem.drifts)
+
+#: What is compared, with its value in points for each repetition.
+Differences = Iterator[tuple[str, np.ndarray]]
+
+
+class Results(NamedTuple):
+    """The raw tables, seen for one data set."""
+
+    tables: dict[str, pl.DataFrame]
+    data: str
+
+    def of(self, table: str, method: str) -> np.ndarray:
+        """Return accuracies in points: a row per repetition, a column per step or setting."""
+        lines = self.tables[table].filter(data=self.data, method=method)
+        by_repeat = lines.group_by("repeat").agg("accuracy").sort("repeat")
+        return 100 * np.array(by_repeat["accuracy"].to_list())
+
+
+def _gaps(ours: tuple[str, ...], theirs: tuple[str, ...], results: Results) -> Differences:
+    """After one batch all methods are the same SVM, so that step is left out."""
+    for a, b in product(ours, theirs):
+        gap = results.of("curves", a) - results.of("curves", b)
+        yield f"{NAMES[a]} - {NAMES[b]}", gap[:, 1:].mean(axis=1)
+
+
+def _gains(results: Results) -> Differences:
+    for method, (start, stop) in product(_LOCAL, ((1, STEPS // 2), (STEPS // 2, STEPS))):
+        curve = results.of("curves", method)
+        yield f"{NAMES[method]}, batch {start} to {stop}", curve[:, stop - 1] - curve[:, start - 1]
+
+
+def _extra_falls(results: Results) -> Differences:
+    def falls(method: str) -> np.ndarray:
+        return np.maximum(-np.diff(results.of("curves", method)), 0).sum(axis=1)
+
+    for a, b in product(_GLOBAL, _LOCAL):
+        yield f"falls of {NAMES[a]} - falls of {NAMES[b]}", falls(a) - falls(b)
+
+
+def _under_failure(results: Results) -> Differences:
+    for failure in ("recorded", "silent"):
+        lines = results.tables["failures"].filter(pl.col("failed") > 0, failure=failure)
+        failed = Results({"failures": lines}, results.data)
+        gap = failed.of("failures", "bod") - failed.of("failures", "dcs")
+        yield f"BoD - DCS, {failure} failures", gap.mean(axis=1)
+
+
+def _kept(results: Results) -> Differences:
+    for method in _LOCAL:
+        curve = results.of("retention", method)
+        yield f"{NAMES[method]} on the first step's rows, last - first", curve[:, -1] - curve[:, 0]
+
+
+def _late_recall(results: Results) -> Differences:
+    for method in _LOCAL:
+        late = results.of("late_classes", method)[:, 2:]
+        yield f"{NAMES[method]}, recall of the worst late class", late.min(axis=1)
+
+
+class _Test(NamedTuple):
+    statement: str
+    data: tuple[str, ...]
+    differences: Callable[[Results], Differences]
+    above: float | None = 0.0  # None asks for a difference within the margin
+
+
+_DRIFTING, _ALL = ("gaussians",), tuple(PROBLEMS)
+_TESTS = (
+    _Test("1a. DCS and BoD keep improving.", _STATIONARY, _gains),
+    _Test("1b. DCS and BoD track EC.", _STATIONARY, partial(_gaps, _LOCAL, ("ec",)), -MARGIN),
+    _Test("2. DCS and BoD beat HC.", _STATIONARY, partial(_gaps, _LOCAL, ("hc",))),
+    _Test("3a. BKS and MV are worse.", _STATIONARY, partial(_gaps, _LOCAL, _GLOBAL)),
+    _Test("3b. BKS and MV are less steady.", _STATIONARY, _extra_falls),
+    _Test("4a. BoD improves on BKS.", _ALL, partial(_gaps, ("bod",), ("bks",))),
+    _Test("4b. BoD equals DCS.", _ALL, partial(_gaps, ("bod",), ("dcs",)), None),
+    _Test(
+        "5a. Under drift, DCS and BoD coincide with EC.",
+        _DRIFTING,
+        partial(_gaps, _LOCAL, ("ec",)),
+        None,
+    ),
+    _Test(
+        "5b. Under drift, BKS falls short of EC.",
+        _DRIFTING,
+        partial(_gaps, ("ec",), ("bks",)),
+        MARGIN,
+    ),
+    _Test("6. BoD is more reliable than DCS when experts fail.", _ALL, _under_failure),
+    _Test("7a. Old knowledge is kept.", _DRIFTING, _kept, -MARGIN),
+    _Test("7b. New classes can be learned.", ("digits",), _late_recall, 50.0),
+)
+
+
+class _Comparison(NamedTuple):
+    claim: str
+    data: str
+    comparison: str
+    mean: float
+    low: float
+    high: float
+    needed: str
+    verdict: Verdict
+
+
+def _compare(test: _Test, results: Results) -> Iterator[_Comparison]:
+    needed = f"within {MARGIN:g}" if test.above is None else f"above {test.above:g}"
+    for name, values in test.differences(results):
+        found = Interval.of(values)
+        verdict = found.within(MARGIN) if test.above is None else found.above(test.above)
+        yield _Comparison(test.statement, results.data, name, *found, needed, verdict)
+
+
+def _evidence(test: _Test, comparisons: list[_Comparison]) -> str:
+    """Quote, for one data set, the comparison that is least kind to the claim."""
+    verdict = all_of(each.verdict for each in comparisons)
+    deciding = [each for each in comparisons if each.verdict == verdict]
+    worst = min(deciding, key=lambda each: -abs(each.mean) if test.above is None else each.mean)
+    return (
+        f"{worst.data.capitalize()}: {verdict} ({worst.comparison}: {worst.mean:+.2f}, from "
+        f"{worst.low:+.2f} to {worst.high:+.2f})."
+    )
+
+
+def judge(tables: dict[str, pl.DataFrame]) -> tuple[list[Claim], pl.DataFrame]:
+    """Return the claims, and a line for each comparison behind them.
+
+    A claim holds if it does on every data set that it is made for, so not if one was skipped.
+    """
+    present, claims, lines = {*tables["curves"]["data"], "digits"}, [], []
+    for test in _TESTS:
+        found = [list(_compare(test, Results(tables, d))) for d in test.data if d in present]
+        own = [each for comparisons in found for each in comparisons]
+        verdicts = [each.verdict for each in own]
+        sentences = [f"Needs points {own[0].needed}.", *(_evidence(test, each) for each in found)]
+        if absent := [data for data in test.data if data not in present]:
+            verdicts.append("unclear")
+            sentences.append(f"Not run on {' and '.join(absent)}.")
+        claims.append(Claim(test.statement, all_of(verdicts), " ".join(sentences)))
+        lines += own
+    return claims, pl.DataFrame(lines)

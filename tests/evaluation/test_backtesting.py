@@ -1,0 +1,151 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from sklearn import metrics
+from sklearn.datasets import make_classification
+from sklearn.linear_model import Perceptron
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+
+from ringwise import AdaptiveClassifier, InputError, backtest
+from ringwise.cli.app import main
+from ringwise.evaluation.backtesting import METRICS, findings
+from ringwise.evaluation.contenders import MEANINGS
+from ringwise.report import plot_backtest
+
+X, y = make_classification(240, 5, n_informative=3, n_classes=3, random_state=0)
+
+
+def run(*data, **settings):
+    return backtest(*data, **{"n_jobs": 1, "random_state": 0} | settings)
+
+
+def test_scores_equal_a_plain_loop():
+    model, expected = GaussianNB().partial_fit(X[:60], y[:60], [0, 1, 2]), []
+    for rows in np.split(np.arange(60, 240), 3):
+        said, proba = model.predict(X[rows]), model.predict_proba(X[rows])
+        plain = metrics.accuracy_score(y[rows], said)
+        balanced = metrics.balanced_accuracy_score(y[rows], said)
+        expected.append([plain, balanced, metrics.log_loss(y[rows], proba)])
+        model.partial_fit(X[rows], y[rows])
+    given = GaussianNB()
+    result = run(X, y, 4, methods=given)
+    assert result.scores.select(METRICS).row(0) == (None, None, None)
+    np.testing.assert_allclose(result.scores.select(METRICS)[1:], expected)
+    np.testing.assert_allclose(result.summary().select(METRICS).row(0), np.mean(expected, axis=0))
+    assert not hasattr(given, "classes_")
+
+
+def test_scores_equal_the_history_of_a_fit_on_the_same_batches():
+    months = np.array(["2026-03", "2026-01", "2026-02"] * 80)
+    frame = pd.DataFrame(X, columns=list("abcde"), index=np.arange(240)[::-1])
+    scores = run(frame, y, months, methods="adaptive").scores
+    history = AdaptiveClassifier(random_state=0).fit(frame, y, months).history_
+    assert scores.select("batch", "rows", *METRICS).equals(history.drop("warning"))
+
+
+def test_a_method_without_probabilities_has_no_log_loss():
+    (summary,) = run(X, y, 3, methods=[Perceptron()]).summary().to_dicts()
+    assert summary["log_loss"] is None
+    assert summary["accuracy"] > 0.4
+
+
+def test_the_plain_baselines_on_a_concept_that_reverses():
+    rows, before, after = [[0], [1], [2], [7], [8], [9], [10]], list("aaabbbb"), list("bbbaaaa")
+    stream = {str(at): (rows, before if at < 3 else after) for at in range(6)}
+    methods = ["retrain-last", "retrain-window", "retrain-all", "commonest"]
+    result = run(stream, methods=methods)
+    accuracy = {m: result.scores.filter(method=m)["accuracy"].to_list()[3:] for m in methods}
+    assert accuracy == {
+        "retrain-last": [0, 1, 1],
+        "retrain-window": [0, 0, 1],
+        "retrain-all": [0, 0, 0],
+        "commonest": [3 / 7] * 3,
+    }
+    assert findings(result) == [
+        "retrain-last got 80.0% of a batch right, on average.",
+        "That is 20.0 points above the best of the others, retrain-window: better on 1 of 5 "
+        "batches, and worse on 0.",
+    ]
+    ax = plot_backtest(result, methods=["retrain-window"], ax=Figure().subplots())
+    assert ax.lines[0].get_ydata().tolist() == [1, 1, 0, 0, 1]
+
+
+def test_every_named_method_takes_tiny_raw_batches_and_misses_an_unseen_class():
+    def batch(*colours):
+        return pl.DataFrame({"colour": colours, "size": [1.0] * len(colours)}), list(colours)
+
+    stream = {"a": batch("red"), "b": batch("red", "blue"), "c": batch("green")}
+    scores = run(stream, methods=list(MEANINGS)).scores
+    assert scores["accuracy"].to_list() == [None, 0.5, 0.0] * len(MEANINGS)
+
+
+@pytest.mark.parametrize(
+    ("data", "methods", "message"),
+    [
+        ((X, y), "adaptve", "Did you mean 'adaptive'"),
+        ((X, y), [SVC()], "RetrainClassifier"),
+        ((X, y), [GaussianNB(), GaussianNB()], "Pass a dict"),
+        ((X, y), [], "empty"),
+        ((X, y, 1), None, "at least 2"),
+        ((X[:5], y[:5]), None, "5 rows are too few for 10 batches"),
+        ((X, y, ["jan"] * 240), None, "at least two batches"),
+        (({"a": (X, y), "b": (X, y[:9])},), None, "Batch 'b': X has 240 rows"),
+        (({"a": (X, y), "b": (X[:, :2], y)},), "commonest", "commonest failed on batch 'b'"),
+    ],
+)
+def test_refusals(data, methods, message):
+    with pytest.raises(InputError, match=message):
+        run(*data, methods=methods)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Two files. The column `note` is blank in the first."""
+    monkeypatch.chdir(tmp_path)
+    frame = pl.DataFrame(X.round(2)).with_columns(week=np.arange(240) // 80 + 9, label=y)
+    frame[:120].with_columns(note=None).write_csv("jan.csv")
+    frame[120:].with_columns(note=pl.lit("late")).write_csv("feb.csv")
+
+
+@pytest.mark.parametrize(
+    ("words", "batches"),
+    [
+        ("jan.csv feb.csv", {"jan": 120, "feb": 120}),
+        ("jan.csv", {str(number): 12 for number in range(1, 11)}),
+        ("jan.csv feb.csv --batches 3", {"1": 80, "2": 80, "3": 80}),
+        ("jan.csv feb.csv --by week", {"9": 80, "10": 80, "11": 80}),
+        ("jan.csv --rows-per-batch 100", {"jan-1": 100, "jan-2": 20}),
+    ],
+)
+def test_the_command_cuts_batches(files, capsys, words, batches):
+    assert main(f"backtest {words} --target label --method neighbours --json".split()) == 0
+    scores = json.loads(capsys.readouterr().out)["scores"]
+    assert [(line["batch"], line["rows"]) for line in scores] == list(batches.items())
+
+
+def test_the_command_prints_and_reports_the_same_figures(files, capsys, tmp_path):
+    words = "jan.csv feb.csv --target label --method dcs --method commonest -o out.html"
+    assert main(["backtest", *words.split()]) == 0
+    expected = np.mean(y[120:] == np.bincount(y[:120]).argmax())
+    assert f"commonest     {expected:.3f}" in capsys.readouterr().out
+    assert f"{expected:.1%}" in (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("jan.csv --batches 3 --by week", "only one of"),
+        ("jan.csv jan.csv", "'jan'"),
+        ("jan.csv --method learn++", "Did you mean 'learnpp'"),
+        ("jan.csv --window 0", "--window must be"),
+        ("jan.csv -o feb.csv", "ends in .html"),
+    ],
+)
+def test_the_command_refuses(files, capsys, words, message):
+    assert main(f"backtest {words} --target label".split()) == 2
+    assert message in capsys.readouterr().err
