@@ -104,11 +104,12 @@ def _line_per_row(explanation: pl.DataFrame) -> list[pl.Series]:
         "batches": pl.when(names.len() > 1).then(span).otherwise(names.first()),
         "weight": pl.col("weight").round(3),
         "answer": pl.col("answer"),
-        "local_accuracy": pl.col("local_accuracy").fill_nan(None).round(3),
+        "local_accuracy": pl.col("local_accuracy").round(3),
     }
     lines = (
-        explanation.sort("row", "weight", descending=[False, True], maintain_order=True)
-        .with_columns(**{name: cell.cast(pl.String).fill_null("-") for name, cell in cells.items()})
+        explanation.with_columns(
+            **{name: cell.cast(pl.String).fill_null("-") for name, cell in cells.items()}
+        )
         .group_by("row", maintain_order=True)
         .agg(pl.col("reason").first().cast(pl.String), pl.col(*cells).str.join("; "))
     )

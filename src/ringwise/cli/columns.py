@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ringwise.cli.printing import note, print_table, say
+from ringwise.exceptions import warn
 
 if TYPE_CHECKING:
     from ringwise.tables.files.layout import Column, Layout
@@ -28,9 +29,10 @@ def tell_columns(layout: "Layout", write: Callable[[str], None] = say) -> None:
 
 def tell_left_out(layout: "Layout | None") -> None:
     """Name the columns that are left out although the user did not ask for it."""
-    for column in layout.columns if layout else ():
-        if column.kind == "unused" and column.remark not in _CHOSEN:
-            note(f"Left out {column.name!r}: it {column.remark}. --number or --category keeps it.")
+    unused = [c for c in layout.columns if c.kind == "unused"] if layout else []
+    if found := [f"{c.name!r} ({c.remark})" for c in unused if c.remark not in _CHOSEN]:
+        listed = ", ".join(found[:10]) + ", ..." * (len(found) > 10)
+        warn(f"Left out {listed}. --number or --category keeps a column.")
 
 
 def tell_settled(before: "Layout", after: "Layout") -> None:

@@ -7,7 +7,6 @@ from cyclopts import Parameter
 from ringwise.cli.cluster import cluster
 from ringwise.cli.options import Model, Scheduler, Trust
 from ringwise.cli.printing import counted, progress, say
-from ringwise.cli.stored import editing_fitted
 from ringwise.exceptions import InputError
 
 
@@ -25,7 +24,14 @@ def forget(
     if not batches:
         raise InputError(f"Name the batches to forget. ringwise show {model} lists them.")
     names = list(dict.fromkeys(batches))
-    with cluster(scheduler), editing_fitted(model, trust) as edit, progress("Forgetting"):
+
+    from ringwise.store.folder import Folder
+    from ringwise.store.models import editing
+
+    Folder(model).manifest()  # editing would take a missing model for a new one
+    with cluster(scheduler), editing(model, trust) as edit, progress("Forgetting"):
+        if edit.model is None or not hasattr(edit.model, "batches_"):
+            raise InputError(f"There is no batch {names[0]!r}. The model has no batches.")
         edit.model.forget(*names)
         edit.commit(edit.model, edit.notes)
         left = len(getattr(edit.model, "batches_", ()))

@@ -99,7 +99,7 @@ def learn(
             edit.commit(estimator, edit.notes | reader.layout.to_notes())
     if before is not None:
         tell_settled(before, reader.layout)
-    elif as_json:
+    else:
         tell_left_out(reader.layout)
     if rows_per_batch:
         _warn_of_leftovers([outcome.name for outcome in outcomes], estimator.batches_)
@@ -126,7 +126,7 @@ def _batches(
     for position, batch in enumerate(reader.read(files)):
         if announce and not position and reader.layout is not None:
             tell_columns(reader.layout)  # before the long wait, while a misreading costs little
-            say("To read a column otherwise, start afresh with --number, --category or --drop.")
+            say("To overrule this, start a new model with --number, --category, --date or --drop.")
             say()
         yield name or batch.name, batch.X, batch.y
 

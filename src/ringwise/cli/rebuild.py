@@ -1,20 +1,28 @@
 """ringwise rebuild"""
 
+from functools import partial
+
 from ringwise.cli.cluster import cluster
 from ringwise.cli.options import Model, Scheduler, Settings, Trust
 from ringwise.cli.printing import counted, progress, say
 from ringwise.cli.settings import configured, parse_settings
-from ringwise.cli.stored import editing_fitted
+from ringwise.exceptions import InputError
 
 
 def rebuild(
     model: Model, /, *, settings: Settings = (), scheduler: Scheduler = None, trust: Trust = False
 ) -> None:
-    """Derive a model again from its stored batches: after an upgrade, or with other settings."""
+    """Derive a model again from its stored batches.
+
+    Use it after an upgrade, to mend a damaged folder, or with --set to change a setting.
+    """
     changes = parse_settings(settings)
-    with cluster(scheduler), editing_fitted(model, trust) as edit, progress("Rebuilding"):
-        estimator = configured(edit.model, changes)
-        estimator.rebuild()
-        edit.commit(estimator, edit.notes)
-    experts, batches = estimator.n_experts_, len(estimator.batches_)
-    say(f"Rebuilt {counted(experts, 'expert')} from {counted(batches, 'batch')}.")
+    if "random_state" in changes:
+        raise InputError("A model keeps its seed. For another, start a new model with --seed.")
+
+    from ringwise.store import models
+
+    with cluster(scheduler), progress("Rebuilding"):
+        estimator = models.rebuild(model, trust, partial(configured, settings=changes))
+    experts, batches = getattr(estimator, "n_experts_", 0), getattr(estimator, "batches_", ())
+    say(f"Rebuilt {counted(experts, 'expert')} from {counted(len(batches), 'batch')}.")

@@ -21,6 +21,8 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not (name and equals and text):
             raise InputError(f"--set takes NAME=VALUE, as in max_batches=24, not {assignment!r}.")
+        if name == "categorical_features":
+            raise InputError("Name such columns with --category, on the first learn.")
         settings[name] = _WORDS.get(text.lower(), text)
         with suppress(ValueError, TypeError, SyntaxError):
             settings[name] = ast.literal_eval(text)
@@ -67,7 +69,11 @@ def check_unchanged(
     for name, value in (asked | settings).items():
         if held.get(name) != value:
             now = "the default" if held.get(name) is None else repr(held[name])
-            remedy = "start a new model" if name in asked else "use ringwise rebuild --set"
+            remedy = (
+                "start a new model"
+                if name in (*asked, "random_state")
+                else "use ringwise rebuild --set"
+            )
             raise InputError(
                 f"The first learn settled {name}: it is {now}, not {value!r}. "
                 f"To change it, {remedy}."

@@ -1,11 +1,15 @@
 """ringwise show"""
 
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.columns import tell_columns
 from ringwise.cli.options import Json, Model, Trust
 from ringwise.cli.printing import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from ringwise.incremental.state import State
 
 _MOST_CLASSES = 20
 
@@ -30,7 +34,7 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
         "target": layout and layout.target,
         "classes": state.classes.tolist() if state else [],
         "columns": [asdict(column) for column in layout.columns] if layout else [],
-        "batches": state.history().to_dicts() if state else [],
+        "batches": _batches(state) if state else [],
     }
     if as_json:
         print_json(facts)
@@ -43,11 +47,16 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
     _print_batches(facts["batches"])
 
 
+def _batches(state: "State") -> list[dict[str, Any]]:
+    pairs = zip(state.history().to_dicts(), state.log.filled, strict=True)
+    return [line | {"held": slot.held} for line, slot in pairs]
+
+
 def _print_summary(facts: dict[str, Any]) -> None:
     classes = [str(label) for label in facts["classes"]]
     if len(classes) > _MOST_CLASSES:
         classes[_MOST_CLASSES:] = [f"... ({len(classes):,} in all)"]
-    settings = (f"{name}={value}" for name, value in facts["settings"].items() if value is not None)
+    settings = _spelled(facts["settings"])
     lines = {
         "settings": ", ".join(settings),
         "seed": facts["seed"],
@@ -59,14 +68,22 @@ def _print_summary(facts: dict[str, Any]) -> None:
     print_table(["model", kind], shown)
 
 
+def _spelled(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """Spell stored settings as --set takes them."""
+    for name, value in settings.items():
+        if isinstance(value, dict) and "class" in value:
+            yield f"{prefix}{name}={value['class']}"
+            yield from _spelled(value.get("settings", {}), f"{prefix}{name}__")
+        elif value is not None and name != "random_state":
+            yield f"{prefix}{name}={dict(value['pairs']) if isinstance(value, dict) else value}"
+
+
 def _print_batches(batches: list[dict[str, Any]]) -> None:
     if not batches:
         say("The model has no batches.")
         return
     names = ("batch", "rows", "accuracy", "balanced_accuracy", "log_loss")
-    lines = [[*map(batch.get, names), "warning" if batch["warning"] else ""] for batch in batches]
-    print_table([*(name.replace("_", " ") for name in names), ""], lines)
-    for batch in batches:
-        if batch["warning"]:
-            say()
-            say(f"{batch['batch']}: {batch['warning']}")
+    lines = [[*map(batch.get, names), batch["warning"] or ""] for batch in batches]
+    print_table([*(name.replace("_", " ") for name in names), "warning"], lines)
+    if dropped := [batch["batch"] for batch in batches if not batch["held"]]:
+        say(f"Because of max_batches, the rows up to batch {dropped[-1]!r} are no longer held.")

@@ -1,11 +1,9 @@
-"""Opening a model that must already have batches."""
+"""Opening a model in order to predict with it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ringwise.exceptions import InputError, ModelError
+from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
     from ringwise.incremental.state import State
@@ -19,24 +17,7 @@ def open_fitted(path: Path, trust: bool) -> tuple["State", "Layout"]:
 
     stored = open_model(path, trust=trust)
     if stored.model is None:
-        raise _emptied(path)
+        raise InputError(f"The model {path} has forgotten all its batches. Learn one first.")
     layout = Layout.of_model(stored.model.schema, stored.notes)
     assert layout is not None
     return stored.model, layout
-
-
-@contextmanager
-def editing_fitted(path: Path, trust: bool) -> Iterator[Any]:
-    """Hold the writer's lock on a model that has batches."""
-    from ringwise.store.models import editing
-
-    with editing(path, trust=trust) as edit:
-        if edit.model is None:
-            raise ModelError(f"There is no model at {path}.")
-        if not hasattr(edit.model, "batches_"):
-            raise _emptied(path)
-        yield edit
-
-
-def _emptied(path: Path) -> InputError:
-    return InputError(f"The model {path} has forgotten all its batches. Learn one first.")
