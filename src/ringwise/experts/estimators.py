@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from types import NoneType
 from typing import Any, cast
 
@@ -82,16 +83,26 @@ def to_learner(fitted: Any, X: np.ndarray) -> Learner:
     return linear_from_sklearn(fitted) if kind in _LINEAR else Foreign(fitted)
 
 
+def changed_settings(estimator: Any) -> dict[str, Any]:
+    """Return the settings that are not the defaults, which stay the same as a class gains more."""
+    defaults = {name: p.default for name, p in signature(type(estimator)).parameters.items()}
+    return {
+        name: value
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in defaults or _describe(value) != _describe(defaults[name])
+    }
+
+
 def _describe(value: Any) -> Any:
     """Spell a setting in full, and without the memory addresses that `repr` may show."""
     if callable(value) and hasattr(value, "__qualname__"):
         return value.__qualname__
     if hasattr(value, "get_params"):
-        return type(value).__qualname__, _describe(value.get_params(deep=False))
+        return type(value).__qualname__, _describe(changed_settings(value))
     if isinstance(value, dict):
         return sorted((as_text(name), _describe(item)) for name, item in value.items())
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+        return _describe(value.tolist())
     if isinstance(value, list | tuple):
         return [_describe(item) for item in value]
     return repr(value).split(" at 0x")[0]

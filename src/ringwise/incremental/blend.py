@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ringwise.exceptions import require
+from ringwise.experts.expert import Expert
 from ringwise.incremental.recall import RULES, Recall
 from ringwise.incremental.shelf import Entry
 from ringwise.incremental.state import MIXED, SELECTED, TIED, UNANIMOUS, Explanation
@@ -64,7 +65,9 @@ class Blend:
             self._add(members[expert], table, weights, proba)
             answers[:, expert] = (proba * self.class_weights).argmax(axis=1)
             total += proba
-        accuracy = (self.recall.local_accuracy(table, self.shares) * weights)[:, members].sum(axis=2)
+        accuracy = (self.recall.local_accuracy(table, self.shares) * weights)[:, members].sum(
+            axis=2
+        )
         weights = weights[:, members].sum(axis=2, dtype=np.float64)
         accuracy = np.minimum(accuracy / np.where(weights > 0, weights, np.nan), 1)
         weights /= weights.sum(axis=1, keepdims=True)
@@ -92,7 +95,12 @@ class Blend:
     def _codes(self) -> list[np.ndarray]:
         return [class_positions(entry.get().classes, self.classes) for entry in self.experts]
 
-    def check_columns(self, n_columns: int) -> None:
+    def entries(self) -> set[Entry]:
+        return set(self.experts)
+
+    def check(self) -> None:
+        """Validate a stored blend."""
+        require(all(isinstance(entry.get(), Expert) for entry in self.experts), "a misplaced part")
         n_members = len(self.experts)
         require(n_members and n_members % len(self.spans) == 0, "its experts are incomplete")
         require(self.fixed.shape == (n_members,) == (len(self.recall.keys),), "bad weights")
@@ -101,8 +109,6 @@ class Blend:
         shapes = {self.frequencies.shape, self.class_weights.shape, self.classes.shape}
         require(len(shapes) == 1, "its class weights are incomplete")
         require(all(codes.min() >= 0 for codes in self._codes), "an expert has an unknown class")
-        widths = {entry.get().encoder.n_columns for entry in self.experts}
-        require(widths | {self.recall.encoder.n_columns} == {n_columns}, "parts differ in width")
 
 
 def _reasons(weights: np.ndarray, answers: np.ndarray, support: np.ndarray) -> np.ndarray:

@@ -34,6 +34,8 @@ class IncrementalClassifier(TableClassifier):
     random_state: Any
 
     _state: State | None = None
+    #: How the command line reads this model's files. Saving and loading carry it along.
+    _notes: dict[str, Any]
 
     def _method(self) -> Method:
         raise NotImplementedError
@@ -49,11 +51,12 @@ class IncrementalClassifier(TableClassifier):
         batches : array of shape (n_rows,), optional
             The batch of each row. Batches are learned in sorted order. By default there is one.
         """
-        editor = self._editor(None)
+        editor = self._editor_after(None)
         whole = Arrival.read(None, X, y, self._schema(None, X), editor.seed, type(self).__name__)
         arrivals = [whole] if batches is None else _split(whole, batches, editor.seed)
         for state, _ in _learn(editor, None, arrivals, False, False):
             last = state
+        vars(self).pop("_notes", None)
         return self._become(last)
 
     def partial_fit(
@@ -93,12 +96,12 @@ class IncrementalClassifier(TableClassifier):
         """
         state = self._changeable(self._fitted())
         listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
-        return self._become(self._editor(state).forget(state, map(_name, listed)))
+        return self._become(self._editor_after(state).forget(state, map(_name, listed)))
 
     def rebuild(self) -> Self:
         """Derive every expert and weight again from the batches, with the current settings."""
         state = self._changeable(self._fitted())
-        return self._become(self._editor(state).rebuild(state.schema, state.log, state.shelf))
+        return self._become(self._editor_after(state).rebuild(state.schema, state.log, state.shelf))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
@@ -129,6 +132,10 @@ class IncrementalClassifier(TableClassifier):
     def history_(self) -> "pl.DataFrame":
         return self._fitted().history()
 
+    @property
+    def schema_(self) -> Schema:
+        return self._fitted().schema
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
 
@@ -147,15 +154,17 @@ class IncrementalClassifier(TableClassifier):
     def _schema(self, state: State | None, X: Any) -> Schema:
         return state.schema if state else Schema.infer(X, self.categorical_features)
 
-    def _editor(self, state: State | None, classes: Any = None) -> Editor:
-        check_n_jobs(self.n_jobs)
-        if self.max_batches is not None:
-            check_number("max_batches", self.max_batches, 1, whole=True)
+    def _editor_after(self, state: State | None, classes: Any = None) -> Editor:
         declared = state.declared if state else None
         if classes is not None and len(classes):
             named, _ = read_labels(list(classes), len(classes))
             declared = named if declared is None else merge_classes([declared, named])
-        seed = state.seed if state else draw_seed(self.random_state)
+        return self._editor(state.seed if state else draw_seed(self.random_state), declared)
+
+    def _editor(self, seed: int, declared: np.ndarray | None) -> Editor:
+        check_n_jobs(self.n_jobs)
+        if self.max_batches is not None:
+            check_number("max_batches", self.max_batches, 1, whole=True)
         return Editor(self._method(), seed, declared, self.max_batches, self.n_jobs)
 
     def _become(self, state: State | None) -> Self:
@@ -181,7 +190,7 @@ def learn_batches(
     The result is that of `partial_fit`, but the experts of a few batches train side by side.
     """
     state = model._state and model._changeable(model._state)
-    editor = model._editor(state, classes)
+    editor = model._editor_after(state, classes)
 
     def arrivals(schema: Schema | None) -> Iterator[Arrival]:
         for batch, X, y in batches:
@@ -190,7 +199,9 @@ def learn_batches(
             schema = arrival.schema
             yield arrival
 
-    for changed, outcome in _learn(editor, state, arrivals(state and state.schema), replace, strict):
+    for changed, outcome in _learn(
+        editor, state, arrivals(state and state.schema), replace, strict
+    ):
         model._become(changed)
         yield outcome
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ringwise.exceptions import require
+from ringwise.experts.expert import Expert
 from ringwise.experts.rows import Rows
 from ringwise.incremental.combiners import COMBINERS, Dispute
 from ringwise.incremental.combiners.memory import Memory
@@ -114,14 +115,17 @@ class Panel:
     def _codes(self) -> list[np.ndarray]:
         return [class_positions(entry.get().classes, self.classes) for entry in self.experts]
 
-    def check_columns(self, n_columns: int) -> None:
+    def entries(self) -> set[Entry]:
+        return {*self.experts, *self.remembered, *self.strips}
+
+    def check(self) -> None:
+        """Validate a stored panel."""
+        for entries, kind in (self.experts, Expert), (self.remembered, Rows), (self.strips, Strip):
+            require(all(isinstance(entry.get(), kind) for entry in entries), "a misplaced part")
         parts = (self.spans, self.keys, self.experts, self.remembered, self.strips)
         require(len(set(map(len, parts))) == 1 and self.experts, "its parts differ in number")
         require(self.combiner in COMBINERS and self.n_neighbors >= 1, "its combiner is unknown")
         require(all(codes.min() >= 0 for codes in self._codes), "an expert has an unknown class")
-        widths = {entry.get().encoder.n_columns for entry in self.experts}
-        widths |= {len(entry.get().table.levels) for entry in self.remembered}
-        require(widths | {self.encoder.n_columns} == {n_columns}, "its parts differ in width")
 
 
 def disputed(answers: np.ndarray) -> np.ndarray:

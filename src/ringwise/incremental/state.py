@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ringwise._parallel import map_threads
-from ringwise.exceptions import require
+from ringwise._parallel import map_jobs
 from ringwise.incremental.log import Log
 from ringwise.incremental.shelf import Entry, Shelf
 from ringwise.tables.schema import Schema, Source
@@ -42,18 +42,14 @@ class Predictor(Protocol):
     def spans(self) -> np.ndarray:
         """For each expert, the position in the log where its batches start, and where they stop."""
 
-    @property
-    def experts(self) -> tuple[Entry, ...]:
-        """Each expert's members, expert by expert. All experts have equally many."""
-
     def proba(self, table: Table) -> np.ndarray:
         """Return float64 probabilities of shape (n_rows, n_classes)."""
 
     def explain(self, table: Table) -> Explanation:
         """Say how each row is decided."""
 
-    def check_columns(self, n_columns: int) -> None:
-        """Raise `ModelError` unless it is safe to predict tables of this width."""
+    def entries(self) -> set[Entry]:
+        """Return the parts that predicting needs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +82,9 @@ class State:
     def map_blocks(
         self, function: Callable[[Table], R], X: Any, n_jobs: int | None, owner: str = "the model"
     ) -> Iterator[R]:
-        """Apply `function` to the rows of `X` block by block, in order."""
+        """Apply `function` to the rows of `X` block by block, in order; on a cluster, if any."""
         size = block_rows(Source(X).n_rows, len(self.schema.names) + len(self.classes))
-        return map_threads(function, self.schema.blocks(X, size, owner), n_jobs)
+        return map_jobs(function, self.schema.blocks(X, size, owner), n_jobs)
 
     def proba(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes). `owner` names the model in errors."""
@@ -100,7 +96,7 @@ class State:
 
     def predict(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
         """Return the likeliest class of each row, without holding all the probabilities."""
-        best = self.map_blocks(lambda t: self.predictor.proba(t).argmax(axis=1), X, n_jobs, owner)
+        best = self.map_blocks(partial(_best, self.predictor), X, n_jobs, owner)
         return self.classes[np.concatenate(list(best))]
 
     def explain(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> "pl.DataFrame":
@@ -135,10 +131,9 @@ class State:
         types = {"batch": pl.String, "rows": pl.Int64, **figures, "warning": pl.String}
         return pl.DataFrame(lines, schema=types)
 
-    def check(self) -> None:
-        """Validate a stored state."""
-        require(self.log.held and self.classes.ndim == 1, "it has no batches or no classes")
-        self.predictor.check_columns(len(self.schema.names))
+
+def _best(predictor: Predictor, table: Table) -> np.ndarray:
+    return predictor.proba(table).argmax(axis=1)
 
 
 def block_rows(n_rows: int, width: int) -> int:

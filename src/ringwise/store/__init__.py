@@ -1,1 +1,1 @@
-"""The model folder: manifest, atomic commit and lock."""
+"""The model folder. `docs/model-folder.md` describes the format."""

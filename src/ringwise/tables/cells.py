@@ -1,6 +1,7 @@
 """One column of Python or NumPy values, as numbers, dates or categories."""
 
 import re
+import unicodedata
 from datetime import UTC, date, datetime
 from numbers import Number
 from typing import Any, Literal
@@ -29,6 +30,11 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def _as_category(cell: Any) -> str:
+    """Spaces around a category, and the way its accents are stored, make no difference."""
+    return unicodedata.normalize("NFC", as_text(cell).strip())
 
 
 def _distinct(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -69,7 +75,7 @@ def infer_kind(column: np.ndarray, name: str) -> Kind:
 def as_categories(column: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     """Return codes (NaN for a blank) and the sorted categories they point to."""
     cells, rows = _distinct(column)
-    names = [None if is_blank(cell) else as_text(cell) for cell in cells]
+    names = [None if is_blank(cell) else _as_category(cell) for cell in cells]
     levels = tuple(sorted({name for name in names if name is not None}))
     index: dict[str | None, int] = {name: position for position, name in enumerate(levels)}
     return np.array([index.get(name, np.nan) for name in names], dtype=np.float64)[rows], levels

@@ -160,6 +160,7 @@ class Encoder:
         self, table: Table, dtype: type = np.float32, y: np.ndarray | None = None
     ) -> np.ndarray:
         """Return a C-ordered matrix without NaN. Pass `y` for the rows it was fitted on."""
+        require(table.values.shape[1] == self.n_columns, "an encoder has the wrong width")
         out: np.ndarray = np.zeros((len(table), self.width), dtype=dtype)
         values = _with_calendar(table.values, self.dates)
         scale_columns(

@@ -1,0 +1,177 @@
+"""The files of a model folder: parts named by their checksums, and a manifest that lists them.
+
+Parts never change. A writer adds new ones, replaces the manifest in one step, and only then
+deletes the rest. So a reader needs no lock: it sees one version, or notices that it is gone.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from ringwise.exceptions import ModelError, require
+
+FORMAT = 1
+MANIFEST = "ringwise.json"
+
+_LOCK = "ringwise.lock"
+_PARTS = "parts"
+_UNFINISHED = ".unfinished"
+_CHECKSUM = re.compile(r"[0-9a-f]{64}")
+_PART_FILE = re.compile(r"[0-9a-f]{64}\.npz(\.unfinished)?")
+
+
+class PartGone(ModelError):
+    """A part's file is not there. A writer may have replaced the version that had it."""
+
+
+class NewerFormat(ModelError):
+    """The folder comes from a later release."""
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    return sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+
+
+class Folder:
+    """A place that holds a model, or may come to."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(path)
+        self.path = Path(path).expanduser().absolute()
+
+    def has_model(self) -> bool:
+        return (self.path / MANIFEST).is_file()
+
+    def has_parts(self) -> bool:
+        return any(_PART_FILE.fullmatch(file.name) for file in self._part_files())
+
+    def manifest(self) -> dict[str, Any]:
+        if not self.has_model():
+            raise ModelError(f"There is no Ringwise model at {self.name}.")
+        try:
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
+            version, checksum = int(manifest["format"]), manifest.pop("checksum", None)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise ModelError(
+                f"The model is damaged: {self.name}/{MANIFEST} is unreadable."
+            ) from None
+        if version > FORMAT:
+            raise NewerFormat(
+                f"The model at {self.name} has format {version}, and this Ringwise reads up to "
+                f"{FORMAT}. Upgrade Ringwise."
+            )
+        require(checksum == _checksum(manifest), f"{self.name}/{MANIFEST} fails its checksum")
+        return manifest
+
+    def part_path(self, checksum: str) -> Path:
+        require(_CHECKSUM.fullmatch(checksum), "a part has a bad name")
+        return self.path / _PARTS / f"{checksum}.npz"
+
+    def read(self, checksum: str) -> bytes:
+        where = f"{self.name}/{_PARTS}/{checksum}.npz"
+        try:
+            data = self.part_path(checksum).read_bytes()
+        except FileNotFoundError:
+            raise PartGone(
+                f"The model is damaged, or was changed or moved since it was loaded: {where} is "
+                "missing."
+            ) from None
+        require(sha256(data).hexdigest() == checksum, f"{where} fails its checksum")
+        return data
+
+    def holds(self, checksum: str) -> bool:
+        """Tell whether a part is there, and whole."""
+        try:
+            return bool(self.read(checksum))
+        except ModelError:
+            return False
+
+    def write(self, data: bytes) -> str:
+        """Add a part, and return its checksum."""
+        checksum = sha256(data).hexdigest()
+        if not self.holds(checksum):
+            (self.path / _PARTS).mkdir(exist_ok=True)
+            _write_whole(self.part_path(checksum), data)
+        return checksum
+
+    def commit(self, manifest: dict[str, Any]) -> None:
+        """Make `manifest` the current version, and delete the parts that it does not list."""
+        manifest = {"format": FORMAT, **manifest}
+        text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1)
+        _flush_names(self.path / _PARTS)
+        _write_whole(self.path / MANIFEST, text.encode())
+        _flush_names(self.path)
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Delete what interrupted writers and earlier versions left. Other files stay."""
+        listed = self.manifest()["parts"] if self.has_model() else []
+        wanted = {f"{checksum}.npz" for checksum in listed}
+        for file in self._part_files():
+            if _PART_FILE.fullmatch(file.name) and file.name not in wanted:
+                file.unlink()
+        (self.path / (MANIFEST + _UNFINISHED)).unlink(missing_ok=True)
+        _flush_names(self.path / _PARTS)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Wait for other writers. If the work fails, what it wrote is removed again."""
+        from filelock import FileLock
+
+        if not self.has_model() and not self._is_vacant() and not self.has_model():
+            raise ModelError(
+                f"{self.name} exists and is not a Ringwise model. Choose another name."
+            )
+        is_new = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path / _LOCK):
+            try:
+                yield
+            finally:
+                with suppress(OSError, ModelError):
+                    self.sweep()
+                    if not self.has_model():
+                        self._clear(is_new)
+
+    def _part_files(self) -> list[Path]:
+        return list((self.path / _PARTS).iterdir()) if (self.path / _PARTS).is_dir() else []
+
+    def _is_vacant(self) -> bool:
+        """Tell whether there is nothing here but what an interrupted first writer leaves."""
+        if not self.path.is_dir():
+            return not self.path.exists()
+        names = {file.name for file in self.path.iterdir()}
+        ours = names <= {_LOCK, _PARTS, MANIFEST + _UNFINISHED}
+        return ours and all(_PART_FILE.fullmatch(file.name) for file in self._part_files())
+
+    def _clear(self, whole: bool) -> None:
+        with suppress(FileNotFoundError):
+            (self.path / _PARTS).rmdir()
+        (self.path / _LOCK).unlink()
+        if whole:
+            self.path.rmdir()
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    unfinished = path.with_name(path.name + _UNFINISHED)
+    unfinished.unlink(missing_ok=True)
+    with unfinished.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)
+
+
+def _flush_names(folder: Path) -> None:
+    """Make renames and deletions outlast a power cut. Windows cannot open a folder to do so."""
+    if os.name == "posix" and folder.is_dir():
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

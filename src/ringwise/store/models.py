@@ -1,0 +1,195 @@
+"""Saving, loading and editing estimators."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ringwise.exceptions import InputError, ModelError, require
+from ringwise.incremental.adaptive import AdaptiveClassifier
+from ringwise.incremental.estimator import IncrementalClassifier
+from ringwise.incremental.modular import ModularClassifier
+from ringwise.incremental.workshop import batch_key
+from ringwise.neural.dbnne import DBNNEClassifier
+from ringwise.neural.network import NetworkClassifier
+from ringwise.store import settings, single
+from ringwise.store.folder import Folder, NewerFormat
+from ringwise.store.reading import Version, check_incremental, is_predict_only, on_disk, read_whole
+from ringwise.store.writing import Writer
+
+Place = str | os.PathLike[str]
+
+_KINDS = {
+    kind.__name__: kind
+    for kind in (AdaptiveClassifier, ModularClassifier, DBNNEClassifier, NetworkClassifier)
+}
+
+
+def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
+    """Store a model in a folder, without pickle.
+
+    The folder holds the rows that the model learned. Only what is new is written, and an
+    interruption leaves the model that was there.
+
+    Parameters
+    ----------
+    model : AdaptiveClassifier, ModularClassifier, DBNNEClassifier or NetworkClassifier
+    path : str or path
+        A new or empty folder, or one that holds a model, which is replaced.
+    predict_only : bool, default=False
+        Leave out the batches. Such a copy cannot learn or forget, and still holds the rows of its
+        neighbour memory.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> with TemporaryDirectory() as folder:
+    ...     save(AdaptiveClassifier().partial_fit(X, y, batch="spring"), folder)
+    ...     load(folder).batches_
+    ['spring']
+    """
+    if type(model) not in _KINDS.values():
+        raise InputError(f"save takes one of {', '.join(_KINDS)}, not a {type(model).__name__}.")
+    state = getattr(model, "_state", None)
+    predict_only = state is not None and (predict_only or not state.shelf.entries)
+    folder = Folder(path)
+    with folder.locked():
+        _check_replaceable(folder, predict_only)
+        Writer(folder).commit(model, getattr(model, "_notes", None) or {}, predict_only)
+
+
+def _check_replaceable(folder: Folder, predict_only: bool) -> None:
+    try:
+        has_batches = not folder.manifest().get("predict_only")
+        folder.sweep()
+    except NewerFormat:
+        raise
+    except ModelError:  # no model, or a damaged one, which saving mends
+        if folder.has_model() and not folder.has_parts():
+            raise ModelError(f"{folder.name} exists and is not a Ringwise model.") from None
+        return
+    if predict_only and has_batches:
+        raise ModelError(
+            f"{folder.name} holds a whole model, whose batches a predict-only copy would delete. "
+            "Choose another folder."
+        )
+
+
+def load(path: Place, *, trust: bool = False) -> Any:
+    """Open a stored model. It runs no code from the folder, and never retrains.
+
+    The batches stay on disk until learning or forgetting needs them, so keep the folder while the
+    model may still change.
+
+    Parameters
+    ----------
+    path : str or path
+    trust : bool, default=False
+        Allow an estimator of your own inside the model. Loading one can run code.
+    """
+
+    def read(version: Version) -> Any:
+        model = _estimator(version)
+        if state := getattr(model, "_state", None):
+            # No lock is held, so parts that the next writer will drop must be read now.
+            for key in state.shelf.entries.keys() - set(map(batch_key, state.log.held)):
+                version.held(version.root["shelf"][key])
+        return model
+
+    return read_whole(path, trust, read)
+
+
+def _unfitted(version: Version) -> Any:
+    require(version.manifest["kind"] in _KINDS, "it is of an unknown kind")
+    model = settings.build(
+        _KINDS[version.manifest["kind"]], version.manifest["settings"], version.read
+    )
+    if version.manifest["notes"]:
+        model._notes = version.manifest["notes"]
+    return model
+
+
+def _estimator(version: Version) -> Any:
+    model = _unfitted(version)
+    if isinstance(model, IncrementalClassifier):
+        model._become(version.state(with_shelf=True))
+    elif version.root:
+        single.restore(model, version.root)
+    return model
+
+
+class Edit:
+    """A folder whose lock is held. `model` is None if it has none yet."""
+
+    def __init__(self, folder: Folder, model: Any) -> None:
+        self.model: IncrementalClassifier | None = model
+        self.notes: dict[str, Any] = getattr(model, "_notes", None) or {}
+        self._writer = Writer(folder)
+
+    def stage(self, model: IncrementalClassifier) -> None:
+        """Move new batches to disk, and out of memory. They count only once committed."""
+        state = model._fitted()
+        in_use = state.predictor.entries()
+        for slot in state.log.held:
+            entry = state.shelf.entries[batch_key(slot)]
+            if entry.value is not None and entry not in in_use:
+                stored = on_disk(self._writer.folder, False, self._writer.entry(entry))
+                entry.read, entry.value = stored.read, None
+
+    def commit(self, model: IncrementalClassifier, notes: dict[str, Any]) -> None:
+        """Make `model` the stored one. `notes` are kept beside it, and must suit JSON."""
+        self._writer.commit(model, notes, predict_only=False)
+
+
+@contextmanager
+def editing(path: Place, trust: bool = False) -> Iterator[Edit]:
+    """Load, change and commit a model while other writers wait. Without a commit, nothing changes."""
+    folder = Folder(path)
+    with folder.locked():
+        yield Edit(folder, _estimator(_editable(folder, trust)) if folder.has_model() else None)
+
+
+def _editable(folder: Folder, trust: bool) -> Version:
+    version = Version(folder, trust)
+    check_incremental(version)
+    if is_predict_only(version):
+        raise ModelError(f"{folder.name} can only predict: it was saved without its batches.")
+    folder.sweep()
+    return version
+
+
+def rebuild(
+    path: Place, trust: bool = False, adjust: Callable[[Any], object] | None = None
+) -> IncrementalClassifier:
+    """Derive a stored model again from its batches. No other part is read, so any may be damaged.
+
+    `adjust` is called with the unfitted estimator, and may change its settings.
+    """
+    folder = Folder(path)
+    folder.manifest()
+    with folder.locked():
+        version = _editable(folder, trust)
+        model, root = _unfitted(version), version.root
+        if adjust:
+            adjust(model)
+        if root:
+            editor = model._editor(root["seed"], root.get("declared"))
+            model._become(editor.rebuild(root["schema"], root["log"], version.shelf()))
+        Writer(folder).commit(model, version.manifest["notes"], predict_only=False)
+    return model
+
+
+def export(source: Place, destination: Place, trust: bool = False) -> None:
+    """Write a copy of a stored model that can only predict."""
+
+    def read(version: Version) -> Any:
+        check_incremental(version)
+        if not version.root:
+            raise ModelError(
+                f"{version.folder.name} has no batches, so there is nothing to export."
+            )
+        return _estimator(version)
+
+    save(read_whole(source, trust, read), destination, predict_only=True)

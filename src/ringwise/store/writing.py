@@ -1,0 +1,79 @@
+"""Writing a new version of a model folder. The caller holds the folder's lock."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ringwise import __version__
+from ringwise.incremental.estimator import IncrementalClassifier
+from ringwise.incremental.log import Log
+from ringwise.incremental.shelf import Entry
+from ringwise.incremental.state import State
+from ringwise.store import codec, settings, single
+from ringwise.store.folder import Folder
+
+
+class Writer:
+    """Adds the parts that a folder lacks, then commits."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._whole: set[str] = set()
+        self._listed: set[str] = set()
+
+    def value(self, value: Any) -> str:
+        """Store a part, and return its checksum."""
+        self._whole.add(checksum := self.folder.write(codec.dumps(value, self.entry)))
+        self._listed.add(checksum)
+        return checksum
+
+    def entry(self, entry: Entry) -> str:
+        """Store a part unless it is there already. One that is only on disk is not read."""
+        checksum = entry.checksum
+        if checksum is None or not self._has(checksum, verify=entry.value is not None):
+            checksum = entry.checksum = self.value(entry.get())
+        self._listed.add(checksum)
+        return checksum
+
+    def root_of(self, state: State, predict_only: bool) -> dict[str, Any]:
+        """Store a state's parts, and return what ties them together."""
+        entries = {} if predict_only else state.shelf.entries
+        return {
+            "schema": state.schema,
+            "seed": state.seed,
+            "declared": state.declared,
+            "log": _without_sketches(state.log) if predict_only else state.log,
+            "predictor": self.value(state.predictor),
+            "shelf": {key: self.entry(entry) for key, entry in entries.items()},
+        }
+
+    def commit(self, model: Any, notes: dict[str, Any], predict_only: bool) -> None:
+        """Make `model` the folder's current version."""
+        self._listed = set()
+        values = model.get_params(deep=False)
+        if isinstance(values["random_state"], np.random.RandomState):
+            values["random_state"] = getattr(model, "seed_", None)
+        if not isinstance(model, IncrementalClassifier):
+            root = single.root_of(model)
+        else:
+            root = self.root_of(model._state, predict_only) if model._state else {}
+        manifest = {
+            "written_by": f"ringwise {__version__}",
+            "kind": type(model).__name__,
+            "settings": {name: settings.encode(item, self.value) for name, item in values.items()},
+            "notes": notes,
+            "predict_only": predict_only,
+            "root": self.value(root),
+        }
+        self.folder.commit({**manifest, "parts": sorted(self._listed)})
+        self._whole &= self._listed
+
+    def _has(self, checksum: str, verify: bool) -> bool:
+        if checksum in self._whole:
+            return True
+        return self.folder.holds(checksum) if verify else self.folder.part_path(checksum).is_file()
+
+
+def _without_sketches(log: Log) -> Log:
+    return Log(tuple(slot and replace(slot, sketch=slot.sketch[:0]) for slot in log.slots))
