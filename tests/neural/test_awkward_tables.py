@@ -106,6 +106,7 @@ def test_any_small_table_gives_probabilities(model, rows):
     [
         (NetworkClassifier(hidden_units=0), "hidden_units"),
         (NetworkClassifier(activation="tahn"), "Did you mean 'tanh'"),
+        (NetworkClassifier(weight_decay=None), 'weight_decay, unless it is "auto"'),
         (DBNNEClassifier(n_estimators=0), "n_estimators"),
         (DBNNEClassifier(max_rejections=0.5), "max_rejections"),
         (DBNNEClassifier(artificial_size=-1), "artificial_size"),

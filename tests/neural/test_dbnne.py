@@ -13,7 +13,7 @@ from ringwise.neural.dbnne import Growth, grow_ensemble
 from ringwise.neural.ensemble import TrainingSet
 from ringwise.tables.table import Table
 
-QUICK = NetworkClassifier(max_iter=25, learning_rate=0.05)
+QUICK = NetworkClassifier(max_iter=25, learning_rate=0.05, weight_decay=0.05)
 
 
 @dataclass

@@ -39,3 +39,14 @@ def test_validation_takes_a_tenth_of_each_class_and_spares_rare_ones():
     learned, watched = split_validation(y, seed=0)
     assert np.bincount(y[watched], minlength=3).tolist() == [5, 2, 0]
     assert sorted([*learned, *watched]) == list(range(79))
+
+
+@pytest.mark.parametrize(("n_rows", "decay"), [(9, 1), (144, 0.5)])
+def test_fewer_rows_get_more_weight_decay(n_rows, decay):
+    X, y = make_moons(n_rows, random_state=0)
+    auto, given, none = (
+        NetworkClassifier(weight_decay=each, random_state=0).fit(X, y).predict_proba(X)
+        for each in ("auto", decay, 0)
+    )
+    assert np.array_equal(auto, given)
+    assert not np.array_equal(auto, none)

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
+from ringwise.cli.columns import tell_left_out
 from ringwise.cli.options import READING, Files, Json, Reading, Scheduler, Target
-from ringwise.cli.printing import print_json, print_table, progress, say
+from ringwise.cli.outputs import check_report
+from ringwise.cli.printing import note, print_json, print_table, progress, say
 from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
     from ringwise.evaluation.comparison import Comparison
+    from ringwise.tables.files.options import ReadOptions
 
 
 def compare(
@@ -24,6 +27,7 @@ def compare(
     repeats: int = 3,
     train_share: float = 1.0,
     seed: int = 0,
+    jobs: int = -1,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
@@ -48,6 +52,8 @@ def compare(
         Learn from only this share of the training rows, up to 1.
     seed
         Decides the folds and seeds the methods.
+    jobs
+        Worker processes; -1 is one per core.
     output
         Also write a report to this HTML file.
     """
@@ -55,6 +61,7 @@ def compare(
     from ringwise.evaluation.methods import resolve_methods
     from ringwise.tables.estimator import check_choice
 
+    check_report(output)
     methods = resolve_methods(method)
     against = next(iter(methods)) if against is None else against
     check_choice("--against", against, methods)
@@ -66,6 +73,7 @@ def compare(
             folds=folds,
             repeats=repeats,
             train_share=train_share,
+            n_jobs=jobs,
             random_state=seed,
             progress=lambda done, total: advance(total=total),
         )
@@ -73,3 +81,59 @@ def compare(
         print_json(_as_data(result, against))
     else:
         _print(result, against)
+    if output is not None:
+        from ringwise.report.comparison import page
+
+        page(result, against).write(output)
+        note(f"Wrote {output}.")
+
+
+def _read(files: Sequence[str], target: str | None, options: "ReadOptions") -> dict[str, Any]:
+    """Return (X, y) by name. Files that would share a name go by their paths."""
+    from ringwise.tables.files.batches import BatchReader
+
+    if not files:
+        raise InputError("Name at least one file, or - for standard input.")
+    batches = {}
+    for file in dict.fromkeys(files):
+        reader = BatchReader(options, target=target)
+        (batches[file],) = reader.read([file])
+        tell_left_out(reader.layout)
+    names = [batch.name for batch in batches.values()]
+    return {
+        batch.name if names.count(batch.name) == 1 else file: (batch.X, batch.y)
+        for file, batch in batches.items()
+    }
+
+
+def _as_data(result: "Comparison", against: str) -> dict[str, Any]:
+    return {
+        "folds": result.folds,
+        "repeats": result.repeats,
+        "train_share": result.train_share,
+        "seed": result.seed,
+        "against": against,
+        "summary": result.summary().to_dicts(),
+        "tests": result.tests(against).to_dicts(),
+        "tally": {
+            "corrected": result.tally(against).to_dicts(),
+            "plain": result.tally(against, corrected=False).to_dicts(),
+        },
+        "scores": result.scores.to_dicts(),
+    }
+
+
+def _print(result: "Comparison", against: str) -> None:
+    from ringwise.evaluation.standings import advice, describe, overall, standings
+
+    say(f"{describe(result)} Tests are against {against}.")
+    for table in result.tables:
+        say()
+        say(f"{table}: {advice(result, table)}")
+        header = ["method", "error", "diversity", "seconds", "corrected test", "plain test"]
+        print_table(header, standings(result, table, against).rows())
+    if len(result.tables) > 1:
+        say()
+        say(f"All {len(result.tables)} tables, with wins / draws / losses against {against}:")
+        header = ["method", "mean error", "corrected test", "plain test"]
+        print_table(header, overall(result, against).rows())

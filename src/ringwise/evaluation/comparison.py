@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs, single_threaded
-from ringwise.evaluation.diversity import members_of, measure_diversity
+from ringwise.evaluation.diversity import measure_diversity, members_of
 from ringwise.evaluation.folds import Fold, stratified_folds
 from ringwise.evaluation.methods import resolve_methods
 from ringwise.evaluation.significance import paired_test
+from ringwise.evaluation.splitting import indexable, take_rows
 from ringwise.exceptions import InputError, warn
 from ringwise.neural.members import seeded
 from ringwise.tables.estimator import check_choice, check_n_jobs, check_number, draw_seed
@@ -69,8 +69,13 @@ class Comparison:
         """The methods' names, in the order given."""
         return self.scores["method"].unique(maintain_order=True).to_list()
 
+    @property
+    def tables(self) -> list[str]:
+        """The tables' names, in the order given."""
+        return self.scores["table"].unique(maintain_order=True).to_list()
+
     def summary(self) -> pl.DataFrame:
-        """Return a line per table and method: mean error, its spread over folds, and so on."""
+        """Return a line per table and method: `error`, `error_sd`, `diversity` and `seconds`."""
         return self.scores.group_by("table", "method", maintain_order=True).agg(
             pl.col("error").mean(),
             pl.col("error").std().alias("error_sd"),
@@ -174,12 +179,12 @@ def compare(
     tables = {name: _checked(name, *pair, folds) for name, pair in _named_tables(X, y).items()}
 
     def jobs() -> Iterator[_Job]:
-        for table, (rows, classes, codes) in tables.items():
+        for table, (rows, labels, codes) in tables.items():
             for repeat in range(repeats):
                 split = stratified_folds(codes, folds, seed, repeat, train_share)
                 for fold, part in enumerate(split):
                     for method, model in estimators.items():
-                        yield _Job(table, method, repeat, fold, model, rows, classes[codes], part)
+                        yield _Job(table, method, repeat, fold, model, rows, labels, part)
 
     lines, cautions = [], defaultdict(list)
     for line, caution in map_jobs(_run, jobs(), n_jobs, processes=True):
@@ -203,7 +208,7 @@ def _named_tables(X: Any, y: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _checked(name: str, X: Any, y: Any, folds: int) -> tuple[Any, np.ndarray, np.ndarray]:
-    """Return rows that `_take` can index, the classes, and each row's class code."""
+    """Return the rows, their labels and their class codes."""
     try:
         classes, codes = read_labels(y, Source(X).n_rows)
     except InputError as error:
@@ -212,20 +217,14 @@ def _checked(name: str, X: Any, y: Any, folds: int) -> tuple[Any, np.ndarray, np
         raise InputError(f"{name} has {len(codes)} rows, too few for {folds} folds.")
     if len(classes) < 2:
         raise InputError(f"{name} has only one class, so there is nothing to compare.")
-    if isinstance(X, list | tuple):
-        X = np.asarray(X, dtype=object)
-    return X.tocsr() if hasattr(X, "tocsr") else X, classes, codes
-
-
-def _take(X: Any, rows: np.ndarray) -> Any:
-    return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
+    return indexable(X), classes[codes], codes
 
 
 def _run(job: _Job) -> tuple[tuple[Any, ...], str | None]:
     """Fit and score one method on one fold. Return a line of scores, and its first warning."""
     train, test, seed = job.rows
     model = seeded(job.estimator, seed)
-    known, unknown = _take(job.X, train), _take(job.X, test)
+    known, unknown = take_rows(job.X, train), take_rows(job.X, test)
     with warnings.catch_warnings(record=True) as caught, single_threaded():
         warnings.simplefilter("always", UserWarning)
         start = time.perf_counter()

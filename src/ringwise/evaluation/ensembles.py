@@ -100,7 +100,7 @@ class BaselineEnsemble(EnsembleClassifier):
     Parameters
     ----------
     estimator : classifier with `predict_proba`, optional
-        The member; by default `NetworkClassifier()`.
+        The member; by default the same network as in `DBNNEClassifier`.
     method : {"bagging", "adaboost", "seeds", "best"}, default="bagging"
         "bagging" averages members trained on bootstrap samples. "adaboost" is SAMME by resampling,
         and its probabilities are weighted vote shares. "seeds" averages members that differ only

@@ -108,8 +108,8 @@ class DBNNEClassifier(EnsembleClassifier):
     Parameters
     ----------
     estimator : classifier with `predict_proba`, optional
-        The member; by default `NetworkClassifier()`. It is given scaled numbers, with blanks
-        filled and categories one-hot coded.
+        The member; by default `NetworkClassifier(learning_rate=0.01, weight_decay=0.1)`. It is
+        given scaled numbers, with blanks filled and categories one-hot coded.
     n_estimators : int, default=15
         The number of members wanted.
     max_rejections : int, default=60
@@ -177,7 +177,7 @@ class DBNNEClassifier(EnsembleClassifier):
         if 2 * len(committee.members) < self.n_estimators:
             warn(
                 f"DBNNE kept only {len(committee.members)} of {self.n_estimators} members: the "
-                "other candidates raised the training error. Lower artificial_size or raise "
-                "max_rejections."
+                "other candidates raised the training error. It still predicts. For more members, "
+                "lower artificial_size or use a member that can fit more."
             )
         return committee

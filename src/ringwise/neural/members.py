@@ -42,7 +42,9 @@ class ForeignMember:
 def learner_for(estimator: Any) -> Learner:
     """Return the function that trains copies of `estimator`. None stands for the network."""
     if estimator is None:
-        estimator = NetworkClassifier()
+        # Looser than a network alone: averaging guards against overfitting, and a member that is
+        # held back cannot fit artificial rows without giving up real ones, so DBNNE rejects it.
+        estimator = NetworkClassifier(learning_rate=0.01, weight_decay=0.1)
     if type(estimator) is NetworkClassifier:
         return partial(_train_network, training_of(estimator), estimator.early_stopping)
     if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):

@@ -1,7 +1,7 @@
 """NetworkClassifier: one hidden layer, trained by back-propagation in a compiled loop."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -29,9 +29,10 @@ class NetworkClassifier(TableClassifier):
     batch_size : int, default=32
     early_stopping : bool, default=False
         Hold out a tenth of each class, and stop when its loss has not fallen for ten epochs.
-    learning_rate : float, default=0.01
-    weight_decay : float, default=0.1
-        Each step shrinks the weights by this times the learning rate.
+    learning_rate : float, default=0.005
+    weight_decay : float or "auto", default="auto"
+        Each step shrinks the weights by this times the learning rate. "auto" is 6 / sqrt(n_rows),
+        and at most 1.
     activation : {"tanh", "relu"}, default="tanh"
     categorical_features : list of str or int, optional
         Columns of numbers that are codes for categories. Text columns need not be listed.
@@ -60,8 +61,8 @@ class NetworkClassifier(TableClassifier):
         max_iter: int = 200,
         batch_size: int = 32,
         early_stopping: bool = False,
-        learning_rate: float = 0.01,
-        weight_decay: float = 0.1,
+        learning_rate: float = 0.005,
+        weight_decay: float | Literal["auto"] = "auto",
         activation: str = "tanh",
         categorical_features: Sequence[str | int] | None = None,
         random_state: Any = None,
@@ -111,7 +112,9 @@ def training_of(network: NetworkClassifier) -> Training:
     for name in ("hidden_units", "max_iter", "batch_size"):
         check_number(name, getattr(network, name), 1, whole=True)
     check_number("learning_rate", network.learning_rate, 1e-9, 10)
-    check_number("weight_decay", network.weight_decay, 0, 1e6)
+    decay = None if network.weight_decay == "auto" else network.weight_decay
+    if network.weight_decay != "auto":
+        check_number('weight_decay, unless it is "auto",', decay, 0, 1e6)
     check_choice("activation", network.activation, ("tanh", "relu"))
     check_choice("early_stopping", network.early_stopping, (False, True))
     return Training(
@@ -119,7 +122,7 @@ def training_of(network: NetworkClassifier) -> Training:
         max_iter=network.max_iter,
         batch_size=network.batch_size,
         learning_rate=network.learning_rate,
-        weight_decay=network.weight_decay,
+        weight_decay=decay,
         relu=network.activation == "relu",
     )
 

@@ -39,14 +39,23 @@ class Network:
 
 @dataclass(frozen=True)
 class Training:
-    """How to train a network. `max_iter` counts epochs, and `weight_decay` is AdamW's."""
+    """How to train a network.
+
+    `max_iter` counts epochs. `weight_decay` is AdamW's, and None suits it to the number of rows.
+    """
 
     hidden_units: int = 10
     max_iter: int = 200
     batch_size: int = 32
-    learning_rate: float = 0.01
-    weight_decay: float = 0.1
+    learning_rate: float = 0.005
+    weight_decay: float | None = None
     relu: bool = False
+
+    def decay_for(self, n_rows: int) -> float:
+        """Few rows need a strong pull to keep probabilities honest, and many a weak one."""
+        if self.weight_decay is not None:
+            return float(self.weight_decay)
+        return min(1.0, 6 / n_rows**0.5)
 
 
 def new_workspace(n_inputs: int, n_classes: int, n_rows: int, units: int, seed: int) -> Workspace:
@@ -97,7 +106,7 @@ def train_network(
     batch_size = min(int(training.batch_size), len(order))
     per_epoch, max_iter = -(-len(order) // batch_size), int(training.max_iter)
     work = new_workspace(X.shape[1], n_classes, batch_size, training.hidden_units, seed)
-    rates, state = (float(training.learning_rate), float(training.weight_decay)), generator(seed)
+    rates, state = (float(training.learning_rate), training.decay_for(len(order))), generator(seed)
 
     def run(first: int, stop: int) -> Network:
         steps = (first * per_epoch, stop * per_epoch, max_iter * per_epoch)

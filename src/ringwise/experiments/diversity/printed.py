@@ -30,6 +30,6 @@ TABLE_2 = {
 
 #: Table 3, the data sets on which DBNNE is significantly more and less diverse, per R_size.
 TABLE_3 = {
-    "bagging": ("9/1", "9/1", "9/1", "8/2", "7/3", "7/3", "7/3", "7/3"),
-    "adaboost": ("10/0", "9/1", "9/1", "8/2", "8/2", "8/2", "8/2", "8/2"),
+    "bagging": ((9, 1), (9, 1), (9, 1), (8, 2), (7, 3), (7, 3), (7, 3), (7, 3)),
+    "adaboost": ((10, 0), (9, 1), (9, 1), (8, 2), (8, 2), (8, 2), (8, 2), (8, 2)),
 }

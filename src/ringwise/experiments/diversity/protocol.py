@@ -1,8 +1,10 @@
 """The paper's cross-validation runs, cut into parts that can be run, and resumed, one by one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from itertools import product
+from math import ceil
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -14,10 +16,13 @@ from ringwise.neural.ensemble import TrainingSet
 from ringwise.neural.members import Committee, learner_for
 from ringwise.neural.network import NetworkClassifier
 from ringwise.tables.cells import Kind
+from ringwise.tables.labels import read_labels
+from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
 SEED = 2005
 FOLDS = 10
+REPEATS = 20
 MEMBERS = 15
 #: The paper names no R_size for its Tables 1 and 2.
 ARTIFICIAL_SIZE = 0.5
@@ -27,23 +32,12 @@ SHARE_SETS = ("breast-w", "segment", "wdbc")
 SIZES = (3, 5, 10, 15, 20, 25, 30, 40, 50, 60)
 SIZE_SETS = ("iris", "breast-w", "hepatitis")
 
-#: On the paper's data this errs as little as the default network, in an eighth of the epochs.
-NETWORK = NetworkClassifier(hidden_units=10, max_iter=25, learning_rate=0.05, weight_decay=0.05)
+_LEAST_EPOCHS = 25
+_LEAST_STEPS = 300
+_BATCH_SIZE = 32
 
 #: "main" serves Table 1 and the size study, "shares" Table 2 and "sweep" Table 3.
 Study = Literal["main", "shares", "sweep"]
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How many runs of cross-validation to make. A sweep costs three times all the rest."""
-
-    repeats: int
-    sweep_repeats: int
-
-
-FULL = Plan(repeats=20, sweep_repeats=3)
-QUICK = Plan(repeats=1, sweep_repeats=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +48,11 @@ class DataSet:
     table: Table
     kinds: tuple[Kind, ...]
     y: np.ndarray
+
+    @classmethod
+    def read(cls, name: str, X: Any, y: Any) -> "DataSet":
+        schema = Schema.infer(X)
+        return cls(name, schema.read(X), schema.kinds, read_labels(y, len(X))[1])
 
 
 class Part(NamedTuple):
@@ -75,24 +74,37 @@ class _Fitted(NamedTuple):
     artificial_size: float | None = None
 
 
-def parts(data_sets: Iterable[DataSet], plan: Plan) -> Iterator[Part]:
-    """Yield all the work of `plan`."""
-    for data in data_sets:
-        for repeat in range(plan.repeats):
-            yield Part(data, "main", repeat)
-            if data.name in SHARE_SETS:
-                yield Part(data, "shares", repeat)
-            if repeat < plan.sweep_repeats:
-                yield Part(data, "sweep", repeat)
+def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[Part]:
+    """Yield all the work, the costly sweep last."""
+    for study, repeat, data in product(get_args(Study), range(repeats), data_sets):
+        if study != "shares" or data.name in SHARE_SETS:
+            yield Part(data, study, repeat)
+
+
+def network_for(n_rows: int) -> NetworkClassifier:
+    """Return the network that all methods use on a training set of `n_rows` real rows.
+
+    The experiment trains close to a million networks, so they take fewer and longer steps than
+    the default. A handful of rows gets more epochs, or it would hardly be learned at all.
+    """
+    epochs = max(_LEAST_EPOCHS, ceil(_LEAST_STEPS / ceil(n_rows / _BATCH_SIZE)))
+    return NetworkClassifier(
+        hidden_units=10,
+        max_iter=epochs,
+        batch_size=_BATCH_SIZE,
+        learning_rate=0.03,
+        weight_decay=0.1,
+    )
 
 
 def run_part(part: Part) -> list[dict[str, Any]]:
     """Return a record per fold and ensemble. Every study of a repeat has the same test rows."""
     table, y, records = part.data.table, part.data.y, []
+    n_classes = int(y.max()) + 1
     for share in SHARES[:-1] if part.study == "shares" else (1.0,):
         folds = stratified_folds(y, FOLDS, SEED, part.repeat, share)
         for fold, (train, test, seed) in enumerate(folds):
-            data = TrainingSet.encode(table.take(train), part.data.kinds, y[train], y.max() + 1)
+            data = TrainingSet.encode(table.take(train), part.data.kinds, y[train], n_classes)
             X = data.encoder.transform(table.take(test))
             for method, committee, size, artificial_size in _ensembles(part, data, seed):
                 decided = committee.proba(X).argmax(axis=1)
@@ -108,7 +120,7 @@ def run_part(part: Part) -> list[dict[str, Any]]:
 
 
 def _ensembles(part: Part, data: TrainingSet, seed: int) -> Iterator[_Fitted]:
-    learner = learner_for(NETWORK)
+    learner = learner_for(network_for(len(data.y)))
     if part.study == "sweep":
         for ratio in ARTIFICIAL_SIZES:
             if ratio != ARTIFICIAL_SIZE:  # which the main study has

@@ -1,0 +1,129 @@
+"""The DBNNE paper's claims, each judged by its own test: a paired t-test over all folds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ringwise.experiments.claims import Claim, Interval, Verdict, all_of, decide
+from ringwise.experiments.diversity.printed import TABLE_1
+from ringwise.experiments.diversity.protocol import SHARE_SETS, SHARES, SIZE_SETS, SIZES
+from ringwise.experiments.diversity.results import RIVALS, Results
+
+NAMES = {
+    "dbnne": "DBNNE",
+    "bagging": "Bagging",
+    "adaboost": "AdaBoost",
+    "best-network": "Best network",
+    "seeds": "Seeds only",
+}
+_MOST = len(TABLE_1) // 2 + 1
+_PEAK = (10, 25)
+_NO_DATA = "The data sets that would show it were skipped."
+
+
+def judge(results: Results) -> list[Claim]:
+    """Return the paper's claims, and last our control."""
+    control = "Control: on most data sets DBNNE beats an ensemble that differs only by seed."
+    return [
+        _wins("DBNNE beats Bagging on 7 of the 10 data sets.", results, "bagging", 7),
+        _wins("DBNNE beats AdaBoost on 5 of the 10 data sets.", results, "adaboost", 5),
+        _gains_on_few_rows(results),
+        _gains_on_blanks(results),
+        _wins("DBNNE is more diverse than Bagging.", results, "bagging", _MOST, "diversity"),
+        _wins("DBNNE is more diverse than AdaBoost.", results, "adaboost", _MOST, "diversity"),
+        _peaks(results),
+        _wins(control, results, "seeds", _MOST),
+    ]
+
+
+def _wins(
+    statement: str, results: Results, rival: str, needed: int, measure: str = "error"
+) -> Claim:
+    """Draws and skipped data sets might go either way, so only losses can refute a count."""
+    wins, draws, losses = results.tally(rival, measure)
+    corrected = " / ".join(map(str, results.tally(rival, measure, corrected=True)))
+    evidence = (
+        f"Wins / draws / losses on {measure}: {wins} / {draws} / {losses}, where {needed} wins are "
+        f"needed. By the corrected test: {corrected}."
+    )
+    return Claim(statement, decide(wins >= needed, len(TABLE_1) - losses < needed), evidence)
+
+
+def _gain(results: Results, names: Sequence[str], rival: str, share: float = 1.0) -> np.ndarray:
+    """Return how much less DBNNE errs on each fold, as the mean over some data sets."""
+    gains = [
+        results.scores(data, rival, share=share) - results.scores(data, share=share)
+        for data in names
+    ]
+    return np.mean(gains, axis=0)
+
+
+def _gains_most(there: np.ndarray, elsewhere: np.ndarray) -> tuple[Verdict, str]:
+    """To gain most in one place is to gain there, and more than elsewhere."""
+    verdict = all_of(Interval.of(each).above() for each in (there, there - elsewhere))
+    return verdict, f"{_points(there)} against {_points(elsewhere)}"
+
+
+def _gains_on_few_rows(results: Results) -> Claim:
+    statement, names = "DBNNE gains most when there are few rows.", results.present(SHARE_SETS)
+    if not names:
+        return Claim(statement, "unclear", _NO_DATA)
+    parts = {
+        f"over {NAMES[rival]}": _gains_most(
+            _gain(results, names, rival, SHARES[0]), _gain(results, names, rival)
+        )
+        for rival in RIVALS
+    }
+    lead = f"Points gained with {SHARES[0]:.0%} of the rows against all, on {', '.join(names)}"
+    return _combined(statement, lead, parts, len(names) == len(SHARE_SETS))
+
+
+def _gains_on_blanks(results: Results) -> Claim:
+    statement = "DBNNE gains most on incomplete data."
+    holed = results.data_sets.filter(pl.col("blank_cells") > 0)["data"].to_list()
+    whole = [name for name in results.present() if name not in holed]
+    if not holed or not whole:
+        return Claim(statement, "unclear", _NO_DATA)
+    parts = {
+        f"over {NAMES[rival]}": _gains_most(
+            _gain(results, holed, rival), _gain(results, whole, rival)
+        )
+        for rival in RIVALS
+    }
+    lead = f"Points gained on the {len(holed)} data sets with blanks against the other {len(whole)}"
+    return _combined(statement, lead, parts, len(results.present()) == len(TABLE_1))
+
+
+def _peaks(results: Results) -> Claim:
+    low, high = _PEAK
+    statement, parts = f"Accuracy peaks at {low} to {high} members.", {}
+    for data in results.present(SIZE_SETS):
+        errors, sizes = np.array([results.scores(data, size=n) for n in SIZES]), np.array(SIZES)
+        inside = errors[(low <= sizes) & (sizes <= high)]
+        # Subtracting before averaging keeps the difference of equal ensembles at exactly zero.
+        excess = [
+            (errors[side, None] - inside).mean(axis=(0, 1)) for side in (sizes < low, sizes > high)
+        ]
+        verdict = all_of(Interval.of(each).above() for each in excess)
+        parts[data] = verdict, " and ".join(map(_points, excess))
+    if not parts:
+        return Claim(statement, "unclear", _NO_DATA)
+    lead = "Points of further error with fewer members, and with more"
+    return _combined(statement, lead, parts, len(parts) == len(SIZE_SETS))
+
+
+def _combined(
+    statement: str, lead: str, parts: dict[str, tuple[Verdict, str]], complete: bool
+) -> Claim:
+    """A claim about several data sets is not shown by some of them."""
+    verdict = all_of(verdict for verdict, _ in parts.values())
+    evidence = f"{lead}: {'; '.join(f'{name} {text}' for name, (_, text) in parts.items())}."
+    if not complete and verdict == "holds":
+        return Claim(statement, "unclear", f"{evidence} Other data sets were skipped.")
+    return Claim(statement, verdict, evidence)
+
+
+def _points(values: np.ndarray) -> str:
+    mean, _, high = Interval.of(100 * values)
+    return f"{mean:+.2f} ± {high - mean:.2f}"
