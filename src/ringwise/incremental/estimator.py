@@ -235,10 +235,11 @@ def _name(batch: Any) -> str:
     return as_text(batch).removesuffix(" 00:00:00")
 
 
-def _split(whole: Arrival, batches: Any, seed: int) -> Iterator[Arrival]:
+def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
+    """Return each batch's name and the positions of its rows, in sorted order of `batches`."""
     values = np.asarray(batches)
-    if values.shape != (len(whole.rows),):
-        raise InputError(f"batches must name a batch for each of the {len(whole.rows)} rows.")
+    if values.shape != (n_rows,):
+        raise InputError(f"batches must name a batch for each of the {n_rows} rows.")
     if values.dtype.kind == "M":
         values = values.astype("datetime64[us]")  # finer units would list as integers
     try:
@@ -246,6 +247,10 @@ def _split(whole: Arrival, batches: Any, seed: int) -> Iterator[Arrival]:
     except TypeError:
         raise InputError("batches cannot be sorted: it holds blanks or mixed types.") from None
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    for name, group in zip([_name(name) for name in names.tolist()], groups, strict=True):
+    return list(zip(map(_name, names.tolist()), groups, strict=True))
+
+
+def _split(whole: Arrival, batches: Any, seed: int) -> Iterator[Arrival]:
+    for name, group in group_rows(batches, len(whole.rows)):
         rows = whole.rows.take(group)
         yield Arrival(name, *new_batch(rows.table, rows.classes, rows.y, seed), whole.schema)
