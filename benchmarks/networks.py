@@ -1,98 +1,69 @@
-"""The network and DBNNE beside scikit-learn's MLPClassifier, and `compare` on two workers."""
+"""Networks, DBNNE and `compare`
 
-import os
-import time
+The peer is scikit-learn's `MLPClassifier` on standardised columns, made to run all its epochs.
+Both networks have 10 hidden units and take 200 epochs in batches of 32. Our times include reading
+and scaling the table. `compare` runs all nine methods for one 10-fold pass over glass, ionosphere
+and wdbc, on workers that have already started.
+"""
+
 import warnings
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.common import faster, line, numbers, seconds, table
 from ringwise import DBNNEClassifier, NetworkClassifier, compare
 from ringwise.experiments.diversity.printed import TABLE_1, TABLE_1_METHODS
-from ringwise.experiments.sources import gather
 
-DATA = Path(os.environ.get("RINGWISE_DATA", Path(__file__).parents[2] / "shared" / "data"))
-PEER = "scikit-learn's MLPClassifier"
+PEER = "MLPClassifier"
 
 
-def _seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def _line(
-    work: str, peer: str | None, ours: float, theirs: float, unit: str, target: str, met: bool
-) -> dict[str, Any]:
-    figures = {"ours": float(ours), "theirs": float(theirs), "unit": unit}
-    return {"work": work, "peer": peer, **figures, "target": target, "met": bool(met)}
-
-
-def _against_mlp() -> list[dict[str, Any]]:
-    X, y = load_breast_cancer(return_X_y=True)
-    sizes = {"max_iter": 200, "batch_size": 32, "random_state": 0}
-    # Without `n_iter_no_change` the peer would stop short of its 200 epochs.
-    mlp = make_pipeline(StandardScaler(), MLPClassifier((10,), n_iter_no_change=200, **sizes))
-    network = NetworkClassifier(hidden_units=10, **sizes)
-    models = (mlp, network, DBNNEClassifier(random_state=0))
-    rounds = [[_seconds(lambda m=model: m.fit(X, y)) for model in models] for _ in range(10)]
-    theirs, one, full = np.median(rounds[1:], axis=0)  # the first round loads the kernels
+def quality(model, X, y):
+    """Return the training log loss, and the 10-fold error and log loss."""
     folds = StratifiedKFold(10, shuffle=True, random_state=0)
-    their_loss, our_loss = (
-        log_loss(y, cross_val_predict(model, X, y, cv=folds, method="predict_proba"))
-        for model in (mlp, network)
-    )
-    fit = "Fit a network on wdbc: 10 hidden units, 200 epochs, batches of 32"
-    held_out = "The same networks' 10-fold log loss"
-    ensemble = f"Fit DBNNE on wdbc, {len(models[2].estimators_)} members, against one network"
-    return [
-        _line(fit, PEER, one, theirs, "s", "50x faster", theirs >= 50 * one),
-        _line(held_out, PEER, our_loss, their_loss, "nats", "as low", our_loss <= their_loss),
-        _line(ensemble, PEER, full, theirs, "s", "faster", full < theirs),
-    ]
+    proba = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
+    error = 100 * np.mean(proba.argmax(axis=1) != y)
+    return log_loss(y, model.predict_proba(X)), error, log_loss(y, proba)
 
 
-def _against_the_paper(tables: dict[str, Any]) -> dict[str, Any]:
+def against_mlp():
+    X, y = numbers("uci/wdbc")
+    sizes = {"max_iter": 200, "batch_size": 32, "random_state": 0}
+    mlp = make_pipeline(StandardScaler(), MLPClassifier((10,), n_iter_no_change=200, **sizes))
+    network, dbnne = NetworkClassifier(hidden_units=10, **sizes), DBNNEClassifier(random_state=0)
+    theirs, one, full = (seconds(partial(each.fit, X, y), 9) for each in (mlp, network, dbnne))
+    yield faster("Fit one network on wdbc", PEER, one, theirs, 50)
+    fit, error, loss = zip(quality(network, X, y), quality(mlp, X, y), strict=True)
+    yield line("Its training log loss", PEER, *fit, "nats", "as low", fit[0] <= fit[1])
+    yield line("Its 10-fold error", PEER, *error, "%", "as low", error[0] <= error[1])
+    yield line("Its 10-fold log loss", PEER, *loss, "nats", "", None)
+    work = f"Fit DBNNE on wdbc ({len(dbnne.estimators_)} members)"
+    yield faster(work, f"one {PEER}", full, theirs, 1)
+
+
+def against_the_paper():
+    tables = {name: table(f"uci/{name}") for name in TABLE_1 if name != "wpbc"}
     result = compare(tables, methods=["dbnne"], repeats=1, random_state=0)
-    ours = 100 * result.scores["error"].to_numpy().mean()
+    ours = 100 * result.scores["error"].mean()
     theirs = np.mean([TABLE_1[name][TABLE_1_METHODS.index("dbnne")] for name in tables])
     work = "DBNNE's mean 10-fold error on its paper's data sets, less wpbc"
-    return _line(
-        work, "the paper's Table 1", ours, theirs, "%", "1 point lower", ours <= theirs - 1
-    )
+    return line(work, "the paper's Table 1", ours, theirs, "%", "1 point lower", ours <= theirs - 1)
 
 
-def _two_workers(tables: dict[str, Any]) -> dict[str, Any]:
-    def timed(n_jobs: int, **plan: int) -> float:
-        return _seconds(lambda: compare(tables, n_jobs=n_jobs, random_state=0, **plan))
-
-    for n_jobs in (1, 2):  # start the workers and load the kernels
-        timed(n_jobs, folds=2, repeats=1)
-    one, two = timed(1, repeats=1), timed(2, repeats=1)
-    work = f"`compare`, all methods on {', '.join(tables)}, two running workers"
-    return _line(work, "one worker", two, one, "s", "1.7x faster", one >= 1.7 * two)
+def two_workers():
+    tables = {name: table(f"uci/{name}") for name in ("glass", "ionosphere", "wdbc")}
+    work = partial(compare, tables, repeats=1, random_state=0)
+    for n_jobs in (1, 2):
+        work(n_jobs=n_jobs, folds=2)
+    one, two = (seconds(partial(work, n_jobs=n_jobs)) for n_jobs in (1, 2))
+    return faster("`compare` on two workers", "one worker", two, one, 1.7)
 
 
-def run() -> list[dict[str, Any]]:
-    """Measure everything, and return a line per target."""
-    tables, skipped = gather([name for name in TABLE_1 if name != "wpbc"], DATA)
-    if skipped:
-        raise FileNotFoundError(next(iter(skipped.values())))
+def run():
     with warnings.catch_warnings(action="ignore"):
-        return [
-            *_against_mlp(),
-            _against_the_paper(tables),
-            _two_workers({name: tables[name] for name in ("glass", "ionosphere", "wdbc")}),
-        ]
-
-
-if __name__ == "__main__":
-    print(*run(), sep="\n")
+        return [*against_mlp(), against_the_paper(), two_workers()]

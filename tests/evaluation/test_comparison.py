@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_iris, load_wine
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 from ringwise import InputError, RingwiseWarning, compare
@@ -111,7 +112,8 @@ def test_a_warning_is_given_once_for_all_folds():
         ({"methods": {"knn": KNeighborsClassifier(50)}}, "knn failed on table"),
         ({"folds": 7}, "6 rows, too few for 7 folds"),
         ({"train_share": 10}, "train_share"),
-        ({"y": [1] * 6}, "only one class"),
+        ({"y": [1] * 5 + [2]}, "two classes of at least two rows"),
+        ({"methods": {"line": Ridge()}}, "Cannot compare Ridge"),
         ({"y": [1, 2]}, "6 rows but y has 2"),
         ({"X": {"a": [1, 2]}, "y": None}, "one dict from names"),
     ],

@@ -215,8 +215,8 @@ def _checked(name: str, X: Any, y: Any, folds: int) -> tuple[Any, np.ndarray, np
         raise InputError(f"{name}: {error}") from None
     if len(codes) < folds:
         raise InputError(f"{name} has {len(codes)} rows, too few for {folds} folds.")
-    if len(classes) < 2:
-        raise InputError(f"{name} has only one class, so there is nothing to compare.")
+    if np.count_nonzero(np.bincount(codes) > 1) < 2:  # some fold would learn a single class
+        raise InputError(f"{name} needs two classes of at least two rows each to compare methods.")
     return indexable(X), classes[codes], codes
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -64,7 +64,7 @@ def resolve_methods(methods: Iterable[str] | Mapping[str, Any] | None) -> dict[s
         if isinstance(method, str):
             check_choice("method", method, METHODS)
             method = METHODS[method]()
-        elif isinstance(method, type) or not hasattr(method, "fit"):
+        elif not isinstance(method, BaseEstimator) or is_regressor(method):
             _refuse(method)
         estimators[str(name)] = method
     return estimators

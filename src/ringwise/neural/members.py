@@ -45,6 +45,8 @@ def learner_for(estimator: Any) -> Learner:
         # Looser than a network alone: averaging guards against overfitting, and a member that is
         # held back cannot fit artificial rows without giving up real ones, so DBNNE rejects it.
         estimator = NetworkClassifier(learning_rate=0.01, weight_decay=0.1)
+    if isinstance(estimator, NetworkClassifier) and estimator.categorical_features is not None:
+        raise InputError("Give categorical_features to the ensemble: it codes its members' rows.")
     if type(estimator) is NetworkClassifier:
         return partial(_train_network, training_of(estimator), estimator.early_stopping)
     if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
