@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from joblib import parallel_config
 from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.datasets import make_classification
@@ -25,14 +26,14 @@ def run(*data, **settings):
 
 
 def test_scores_equal_a_plain_loop():
-    model, expected = GaussianNB().partial_fit(X[:60], y[:60], [0, 1, 2]), []
+    model, expected = GaussianNB(var_smoothing=0.1).partial_fit(X[:60], y[:60], [0, 1, 2]), []
     for rows in np.split(np.arange(60, 240), 3):
         said, proba = model.predict(X[rows]), model.predict_proba(X[rows])
         plain = metrics.accuracy_score(y[rows], said)
         balanced = metrics.balanced_accuracy_score(y[rows], said)
         expected.append([plain, balanced, metrics.log_loss(y[rows], proba)])
         model.partial_fit(X[rows], y[rows])
-    given = GaussianNB()
+    given = GaussianNB(var_smoothing=0.1)
     result = run(X, y, 4, methods=given)
     assert result.scores.select(METRICS).row(0) == (None, None, None)
     np.testing.assert_allclose(result.scores.select(METRICS)[1:], expected)
@@ -130,7 +131,8 @@ def test_the_command_cuts_batches(files, capsys, words, batches):
 
 def test_the_command_prints_and_reports_the_same_figures(files, capsys, tmp_path):
     words = "jan.csv feb.csv --target label --method dcs --method commonest -o out.html"
-    assert main(["backtest", *words.split()]) == 0
+    with parallel_config(backend="sequential"):  # worker processes take seconds to start
+        assert main(["backtest", *words.split()]) == 0
     expected = np.mean(y[120:] == np.bincount(y[:120]).argmax())
     assert f"commonest     {expected:.3f}" in capsys.readouterr().out
     assert f"{expected:.1%}" in (tmp_path / "out.html").read_text(encoding="utf-8")

@@ -18,7 +18,7 @@ from ringwise._parallel import map_jobs, single_threaded
 from ringwise.evaluation.contenders import resolve_contenders
 from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
 from ringwise.exceptions import InputError
-from ringwise.incremental.estimator import IncrementalClassifier
+from ringwise.incremental.estimator import IncrementalClassifier, group_rows
 from ringwise.incremental.scores import score
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, draw_seed
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
@@ -152,9 +152,7 @@ def _named_batches(X: Any, y: Any, batches: Any) -> dict[str, tuple[Any, Any]]:
     if batches is None or isinstance(batches, Integral):
         groups = cut_evenly(len(codes), 10 if batches is None else int(batches))
     else:
-        from ringwise.incremental.estimator import group_rows
-
-        groups = list(group_rows(batches, len(codes)))
+        groups = group_rows(batches, len(codes))
     X = indexable(X)
     return {name: (take_rows(X, rows), classes[codes[rows]]) for name, rows in groups}
 
@@ -242,6 +240,6 @@ def findings(result: Backtest) -> list[str]:
 
 
 def cautions(result: Backtest) -> list[str]:
-    """List the warnings, but only one for each batch: methods tend to give the same."""
-    warned = result.scores.drop_nulls("warning").unique("batch", keep="first", maintain_order=True)
-    return [f"{method}: {warning}" for method, warning in warned.select("method", "warning").rows()]
+    """List the first method's warnings. The others' repeat them, or tell of their own failings."""
+    warnings = result.scores.filter(method=result.methods[0])["warning"].drop_nulls()
+    return warnings.unique(maintain_order=True).to_list()

@@ -68,7 +68,11 @@ def _groups(result: Backtest) -> dict[str, list[str]]:
         "an expert per batch": combiners,
         "the other methods": [name for name in others if name not in retraining + combiners],
     }
-    return {f"{own} against {kind}.": [own, *names] for kind, names in groups.items() if names}
+    return {
+        f"Accuracy on each batch: {own} against {kind}.": [own, *names]
+        for kind, names in groups.items()
+        if names
+    }
 
 
 def _draw(result: Backtest, methods: list[str], ax: Axes) -> None:

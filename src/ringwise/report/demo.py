@@ -11,7 +11,7 @@ from ringwise.incremental.estimator import IncrementalClassifier
 from ringwise.report import model as sections
 from ringwise.report import plots
 from ringwise.report.page import Page, percent
-from ringwise.report.style import ALARM, GREY, INK
+from ringwise.report.style import ALARM, GREY, INK, span
 
 
 class Story:
@@ -40,8 +40,7 @@ class Story:
             f"Every label in {BAD_MONTH} is off by one. Each month is scored before it is learned, "
             f"and this one scored {accuracy[BAD_MONTH]:.0%}."
         )
-        for batch, warning in model.history_.select("batch", "warning").drop_nulls().rows():
-            page.warning(f"Batch {batch}: {warning}.")
+        sections.add_warnings(page, model)
         grid = plots.ExpertGrid.measure(model)
         page.panels(
             {
@@ -85,7 +84,7 @@ class Story:
         lines = model.explain(self._X[row])
         header = ["expert's months", "weight", "answer", "local accuracy"]
         rows = [
-            [sections.span(batches), percent(weight), answer, percent(local, 0)]
+            [span(batches), percent(weight), answer, percent(local, 0)]
             for batches, weight, answer, local in lines.drop("row", "reason").rows()
         ]
         page.heading("5. A row is explained")

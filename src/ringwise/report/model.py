@@ -6,9 +6,10 @@ from ringwise.incremental import inspection
 from ringwise.incremental.estimator import IncrementalClassifier
 from ringwise.report import plots
 from ringwise.report.page import Page, percent
+from ringwise.report.style import span
 
 _RECENT_BATCHES = 3
-_MOST_WARNINGS = 5
+_MOST_NAMES = 5
 
 
 def page(model: IncrementalClassifier, name: str = "") -> Page:
@@ -27,11 +28,7 @@ def page(model: IncrementalClassifier, name: str = "") -> Page:
         which = f"last {len(recent)} batches" if len(recent) > 1 else "last batch"
         facts[f"Accuracy, {which}"] = percent(sum(recent) / len(recent))
     page.facts(facts)
-    warned = history.drop_nulls("warning")
-    for batch, warning in warned.select("batch", "warning").tail(_MOST_WARNINGS).rows():
-        page.warning(f"Batch {batch}: {warning}.")
-    if len(warned) > _MOST_WARNINGS:
-        page.text("The table at the end has the earlier warnings.")
+    add_warnings(page, model)
     page.heading("Accuracy per batch")
     add_history(page, model)
     page.heading("Classes over time")
@@ -54,9 +51,12 @@ def page(model: IncrementalClassifier, name: str = "") -> Page:
     return page
 
 
-def span(names: list[str]) -> str:
-    """Name a run of things by its ends."""
-    return " to ".join(dict.fromkeys([names[0], names[-1]]))
+def add_warnings(page: Page, model: IncrementalClassifier) -> None:
+    warned = model.history_.drop_nulls("warning").group_by("warning", maintain_order=True)
+    for warning, names in warned.agg("batch").rows():
+        earlier = len(names) - _MOST_NAMES
+        listed = ", ".join(names[-_MOST_NAMES:]) + f" and {earlier:,} earlier" * (earlier > 0)
+        page.warning(f"Batch{'es' * (len(names) > 1)} {listed}: {warning}.")
 
 
 def add_history(page: Page, model: IncrementalClassifier) -> None:

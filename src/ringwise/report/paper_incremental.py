@@ -11,9 +11,8 @@ from ringwise.experiments.incremental.problems import PROBLEMS, STEPS
 from ringwise.experiments.incremental.protocol import TEST_ROWS
 from ringwise.experiments.incremental.verdicts import MARGIN, NAMES
 from ringwise.experiments.runs import Findings, Run
-from ringwise.report.model import span
 from ringwise.report.page import Figures, Page, percent
-from ringwise.report.style import GREY, INK, as_percent, line_style
+from ringwise.report.style import GREY, INK, as_percent, line_style, span
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "dcs": line_style(0) | {"markersize": 5.5},

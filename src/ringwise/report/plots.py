@@ -24,6 +24,8 @@ from ringwise.report.style import (
     label,
     line_style,
     name_ticks,
+    span,
+    without_stem,
 )
 from ringwise.tables.estimator import check_choice
 
@@ -137,8 +139,9 @@ class ExpertGrid(NamedTuple):
             for own in model._fitted().expert_batches()
         ]
         order = sorted(range(len(spans)), key=lambda e: (spans[e][0], -spans[e][1]))
-        names = scores["expert"].gather(order).to_list()
-        return cls(names, batches, accuracy[order], [spans[expert] for expert in order])
+        learned, (_, endings) = [spans[expert] for expert in order], without_stem(batches)
+        names = [span(endings[first : last + 1]) for first, last in learned]
+        return cls(names, batches, accuracy[order], learned)
 
     def draw(self, ax: Axes) -> Axes:
         scale = Normalize(min(np.floor(10 * self.accuracy.min()) / 10, 0.9), 1)

@@ -1,7 +1,9 @@
 """How plots look, and how users' text gets into them unharmed."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Any
 
 import matplotlib as mpl
@@ -62,6 +64,11 @@ def line_style(position: int) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "marker": _MARKERS[position % len(_MARKERS)]}
 
 
+def span(names: Sequence[str]) -> str:
+    """Name a run of things by its ends."""
+    return " to ".join(dict.fromkeys([names[0], names[-1]]))
+
+
 def axes(ax: Axes | None) -> Axes:
     """Return `ax`, or the axes of a new pyplot figure."""
     if ax is not None:
@@ -83,15 +90,30 @@ def inches(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
 
 
+def without_stem(names: Sequence[str]) -> tuple[str, list[str]]:
+    """Split off the words that long names all begin with.
+
+    >>> without_stem(["sales-north-9", "sales-north-10"]), without_stem(["2026-01", "2026-02"])
+    (('sales-north-', ['9', '10']), ('', ['2026-01', '2026-02']))
+    """
+    stem = re.sub(r"[^\W_]*\Z", "", commonprefix([name[:-1] for name in names]))
+    if len(names) < 2 or max(map(len, names)) <= 10:
+        stem = ""
+    return stem, [name.removeprefix(stem) for name in names]
+
+
 def name_ticks(ax: Axes, names: Sequence[object], share: float = 1.0) -> None:
     """Put names at x = 0, 1, ...: as many as there is room for, slanted unless they are short.
 
     `share` is how much of its width the plot will keep.
     """
-    labels = [label(name, 18) for name in names]
+    stem, endings = without_stem([str(name) for name in names])
+    if stem:
+        ax.set_xlabel(f"{label(stem, 40)}…")
+    labels = [label(name, 18) for name in endings]
     room = share * inches(ax)[0]
     level = 0.08 * max(map(_columns, labels)) + 0.1  # the inches that a level name takes
-    slanted = level * min(len(labels), 12) > room
+    slanted = level > 0.4 and level * min(len(labels), 12) > room
     step = int(np.ceil(len(labels) * (0.22 if slanted else level) / room))
     places = range((len(labels) - 1) % step, len(labels), step)  # the newest is always named
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
