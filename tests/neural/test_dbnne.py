@@ -76,7 +76,7 @@ def test_prediction_and_attributes_follow_from_the_members():
     assert model.training_error_ == kept[-1] == np.mean(model.predict(X) != y)
 
 
-@pytest.mark.parametrize("member", [QUICK, DecisionTreeClassifier(max_depth=4)])
+@pytest.mark.parametrize("member", [None, DecisionTreeClassifier(max_depth=4)])
 @pytest.mark.filterwarnings("ignore:DBNNE kept only")
 def test_threads_change_nothing(member):
     X, y = load_iris(return_X_y=True)
