@@ -4,6 +4,10 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from dataclasses import is_dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -26,6 +30,8 @@ COMMANDS = {
     "reproduce": "Run the experiments of the two papers.",
     "demo": "Run a worked example that needs no download.",
 }
+#: Stands for a lone "-" while parsing, because cyclopts would take that for an unknown option.
+_DASH = "\0-"
 
 
 def build_app() -> App:
@@ -48,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     Set the environment variable RINGWISE_TRACEBACK to see where an error came from.
     """
     try:
-        _run(arguments)
+        _run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more on exit, which would fail aloud.
@@ -64,15 +70,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(arguments: Sequence[str] | None) -> None:
-    command, bound, _ = build_app().parse_args(arguments, print_error=False, exit_on_error=False)
+def _run(arguments: Sequence[str]) -> None:
+    tokens = [_DASH if token == "-" else token for token in arguments]
+    command, bound, _ = build_app().parse_args(tokens, print_error=False, exit_on_error=False)
     if not command.__module__.startswith("ringwise."):  # help or version: keep Numba unloaded
         command(*bound.args, **bound.kwargs)
         return
+    bound.arguments = {name: _with_dashes(value) for name, value in bound.arguments.items()}
     with warnings.catch_warnings(), compile_notice():
         warnings.simplefilter("default", RingwiseWarning)
-        warnings.showwarning = show_warning
+        warnings.showwarning = partial(show_warning, model=bound.arguments.get("model"))
         command(*bound.args, **bound.kwargs)
+
+
+def _with_dashes(value: Any) -> Any:
+    if isinstance(value, str | Path) and str(value) == _DASH:
+        return type(value)("-")
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_dashes, value))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: _with_dashes(item) for name, item in vars(value).items()})
+    return value
 
 
 def _is_users(error: Exception) -> bool:
@@ -82,7 +100,8 @@ def _is_users(error: Exception) -> bool:
 
 
 def _describe(error: Exception) -> str:
-    text = " ".join(line.strip() for line in str(error).splitlines() if line.strip())
+    lines = str(error).replace(_DASH, "-").splitlines()
+    text = " ".join(line.strip() for line in lines if line.strip())
     if _is_users(error):
         return text
     if isinstance(error, OSError) and error.strerror:

@@ -15,7 +15,7 @@ from ringwise.tables.files.dates import MONTHS, read_dates, share_of_dates
 from ringwise.tables.files.layout import Layout
 from ringwise.tables.files.opening import batch_name, check_files
 from ringwise.tables.files.options import FileOptions
-from ringwise.tables.files.raw import MAX_HELD_CELLS, Piece
+from ringwise.tables.files.raw import Piece, check_held
 from ringwise.tables.files.reading import FileReader, Part
 from ringwise.tables.files.remote import Whereabouts, locate
 from ringwise.tables.files.targets import Labels, category_text
@@ -91,7 +91,9 @@ class BatchReader:
                     yield self._batch(f"{name}-{number}", run)
 
     def _reader(self, path: str | Path) -> FileReader:
-        return FileReader(path, self._options, self.layout, target=self._target, by=self._by)
+        return FileReader(
+            path, self._options, self.layout, target=self._target, by=self._by, whole=not self._size
+        )
 
     def _files(
         self, files: Sequence[str | Path]
@@ -124,7 +126,7 @@ class BatchReader:
         held = 0
         orders: dict[str, str | None] = {}
         for rows, kept in parts:
-            held = _check_held(held + rows.X.height * rows.X.width)
+            held = check_held(held + rows.X.height * rows.X.width)
             names = self._group_names(kept, orders).to_frame("name").with_row_index()
             for name, positions in names.group_by("name").agg("index").iter_rows():
                 groups.setdefault(name, []).append(_Rows(rows.X[positions], rows.labels[positions]))
@@ -179,19 +181,10 @@ def _retyped(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     return frame.with_columns(pl.lit(None, schema[name]).alias(name) for name in blank)
 
 
-def _check_held(cells: int) -> int:
-    if cells > MAX_HELD_CELLS:
-        raise InputError(
-            f"More than the limit of {MAX_HELD_CELLS:,} cells would be held at once. "
-            "Pass a smaller --rows-per-batch, or split the file."
-        )
-    return cells
-
-
 def _limited(parts: Iterable[_Rows]) -> Iterator[_Rows]:
     held = 0
     for rows in parts:
-        held = _check_held(held + rows.X.height * rows.X.width)
+        held = check_held(held + rows.X.height * rows.X.width)
         yield rows
 
 
@@ -206,7 +199,7 @@ def _runs(parts: Iterable[_Rows], size: int) -> Iterator[list[_Rows]]:
         if rows.X.height:
             run.append(rows)
             held += rows.X.height
-            _check_held(held * rows.X.width)
+            check_held(held * rows.X.width)
     if run:
         yield run
 

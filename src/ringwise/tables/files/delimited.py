@@ -1,12 +1,13 @@
 """CSV and its relatives, a block at a time."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from io import StringIO
-from itertools import chain, islice
+from itertools import chain
 from typing import TextIO
 
 import numpy as np
@@ -32,7 +33,11 @@ def read_delimited(file: str, text: TextIO, options: FileOptions) -> RawTable:
             break
     head = text.read(_HEAD) + _line(file, text)
     if "\0" in head:
-        raise InputError(f"{file} is not a table in plain text. If it is UTF-16, pass --encoding.")
+        row = options.skip_lines + 1 + head.count("\n", 0, head.index("\0"))
+        raise InputError(
+            f"{file}, row {row} holds a NUL character, so it is not plain text. If the file is "
+            "UTF-16, pass --encoding."
+        )
     lines = head.split("\n", 100)[:100]
     separator = _given_separator(options) or max(_SEPARATORS, key=lambda s: _fit(lines, s))
     width = 1 + max(line.count(separator) for line in lines)
@@ -100,20 +105,24 @@ def _split_quoted(
     def rest() -> Iterator[str]:
         """Supply the lines of a quoted cell that runs past the block."""
         nonlocal ended
-        yield from iter(lambda: _line(file, text), "")
+        while line := _line(file, text):
+            lines.append(line)
+            yield line
         ended = True
 
-    reader = csv.reader(chain(lines, rest()), **_dialect(separator))
+    n_lines = len(lines)
+    reader = csv.reader(chain(lines.copy(), rest()), **_dialect(separator))
     cells: list[str] = []
     lengths, rows = [], [row]
     try:
-        for record in islice(reader, len(lines)):
-            if ended:
+        for record in reader:
+            taken = lines[rows[-1] - row : reader.line_num]
+            if ended or (len(taken) > 1 and not _is_well_quoted(taken, separator)):
                 raise InputError(f"{file}, row {rows[-1]}: a quotation mark is never closed.")
             cells += record or [""]
             lengths.append(len(record) or 1)
             rows.append(row + reader.line_num)
-            if reader.line_num >= len(lines):
+            if reader.line_num >= n_lines:
                 break
     except csv.Error:
         raise InputError(
@@ -122,3 +131,13 @@ def _split_quoted(
         ) from None
     grid = Grid(tidy(pl.Series(cells, dtype=pl.String)), np.array(lengths), np.array(rows[:-1]))
     return grid, reader.line_num
+
+
+def _is_well_quoted(lines: list[str], separator: str) -> bool:
+    """Tell a cell of several lines from a stray quotation mark that has swallowed some rows."""
+    if separator != " ":
+        lines = [re.sub('" +', '"', line) for line in lines]
+    try:
+        return bool(list(csv.reader(lines, strict=True, **_dialect(separator))))
+    except csv.Error:
+        return False

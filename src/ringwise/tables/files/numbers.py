@@ -109,7 +109,8 @@ class NumberReader:
         }
         self._observe(hard)
         doubted = any((both["comma"] != both["point"]).any() for both in hard.values())
-        if doubted or self.separator == ";" or "comma" in (self.mark, *self._shown.values()):
+        doubted |= self.separator == ";" or "comma" in (self.mark, *self._shown.values())
+        if doubted and self.separator:  # in a workbook, a point is how we spelled a true number
             pointed = [name for name in text if name not in hard and _has(cells[name], ".")]
             hard |= {name: readings(cells[name]) for name in pointed}
             self._observe(hard)

@@ -4,6 +4,7 @@ import gzip
 import re
 import sys
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader, RawIOBase, TextIOWrapper
@@ -12,21 +13,22 @@ from typing import Any
 
 from ringwise.exceptions import InputError, near_match
 from ringwise.tables.files.delimited import read_delimited
-from ringwise.tables.files.formats import read_arff, read_excel, read_libsvm, read_parquet
+from ringwise.tables.files.formats import read_arff, read_libsvm, read_parquet
 from ringwise.tables.files.options import FileOptions
 from ringwise.tables.files.raw import FREE_BYTES, MAX_PACKING, RawTable
+from ringwise.tables.files.workbooks import read_workbook
 
 Reader = Callable[[str, Any, FileOptions], RawTable]
 
 #: Each format's reader, its endings, and how its content starts when the name does not tell.
 _FORMATS: list[tuple[Reader, tuple[str, ...], bytes]] = [
     (read_parquet, (".parquet", ".pq"), rb"PAR1[\x00-\x1f]"),
-    (read_excel, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
+    (read_workbook, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
     (read_arff, (".arff",), rb"(?i)\s*(%[^\n]*\n\s*)*@relation\s"),
     (read_libsvm, (".libsvm", ".svm", ".svmlight"), rb"(#[^\n]*\n)*[-+.\d]+ +(qid|\d+):[-+.\d]"),
     (read_delimited, (".csv", ".tsv", ".tab"), rb""),
 ]
-_BINARY = (read_parquet, read_excel)
+_BINARY = (read_parquet, read_workbook)
 _ENDINGS = {ending: reader for reader, endings, _ in _FORMATS for ending in endings}
 _PEEK = 65_536
 
@@ -75,7 +77,9 @@ def open_table(path: str | Path, options: FileOptions) -> Iterator[RawTable]:
             stream: Any = sys.stdin.buffer if str(path) == "-" else _open(path, stack)
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = BufferedReader(_Unpacked(file, stream), _PEEK)
-            reader = _reader_for(path, stream.peek(_PEEK))
+            if not (start := stream.peek(_PEEK)):
+                raise InputError(f"{file} is empty.")
+            reader = _reader_for(path, start)
             if reader not in _BINARY:
                 stream = _as_text(stream, options.encoding)
                 stack.callback(stream.detach)  # or it would close standard input
@@ -95,7 +99,9 @@ def _open(path: str | Path, stack: ExitStack) -> Any:
 
 
 def _reader_for(path: str | Path, start: bytes) -> Reader:
-    by_content = next(reader for reader, _, sign in _FORMATS if re.match(sign, start))
+    by_content = next(
+        reader for reader, _, sign in _FORMATS if re.match(sign, start.removeprefix(BOM_UTF8))
+    )
     if by_content in _BINARY:
         return by_content
     return _ENDINGS.get(_without_gz(path).suffix.lower(), by_content)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,8 @@ MAX_LINE = 16_000_000
 MAX_HELD_CELLS = 500_000_000
 #: Formats that cannot be read piece by piece are refused above this many bytes, unpacked.
 MAX_WHOLE_BYTES = 1_000_000_000
+#: The most cells of a sheet, from A1 to the last that is used.
+MAX_SHEET_CELLS = 100_000_000
 #: Past `FREE_BYTES`, a file may unpack to this many times its size. Real tables stay under 100.
 MAX_PACKING = 400
 FREE_BYTES = 50_000_000
@@ -60,6 +62,8 @@ class RawTable:
         The column that holds the labels by the format's own convention.
     sparse : bool
         Whether the file leaves out columns that are all zero.
+    height : int
+        The number of rows, where the format tells it before they are read; else 0.
     remarks : list of str
         What the user should be warned of.
     """
@@ -71,6 +75,7 @@ class RawTable:
     separator: str = ""
     target: str | None = None
     sparse: bool = False
+    height: int = 0
     remarks: list[str] = field(default_factory=list)
 
 
@@ -78,6 +83,24 @@ def quoted(value: object) -> str:
     """Show a cell in a message, cut short if it is long."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def read_whole(file: str, stream: Any) -> Any:
+    """Read all of a binary or text stream, up to the limit."""
+    blocks = [stream.read(0)]
+    while block := stream.read(FREE_BYTES):
+        blocks.append(block)
+        if sum(map(len, blocks)) > MAX_WHOLE_BYTES:
+            raise InputError(
+                f"{file} is larger than the limit of {MAX_WHOLE_BYTES:,} bytes for its format. "
+                "Save it as a CSV or Parquet file."
+            )
+    return blocks[0].join(blocks)
+
+
+def piece_rows(n_columns: int) -> int:
+    """Choose the rows in a piece."""
+    return max(200, PIECE_CELLS // max(n_columns, 1))
 
 
 def tidy(cells: pl.Series, source: str | None = None) -> pl.Series:
@@ -109,6 +132,16 @@ def check_width(file: str, n_columns: int) -> None:
     """Refuse a file with too many columns."""
     if n_columns > MAX_COLUMNS:
         raise InputError(f"{file} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def check_held(cells: int) -> int:
+    """Refuse to hold too many cells at once."""
+    if cells > MAX_HELD_CELLS:
+        raise InputError(
+            f"More than the limit of {MAX_HELD_CELLS:,} cells would be held at once. "
+            "Pass a smaller --rows-per-batch, or split the file."
+        )
+    return cells
 
 
 def column_names(file: str, header: Sequence[str | None]) -> list[str]:

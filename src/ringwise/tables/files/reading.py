@@ -13,7 +13,7 @@ from ringwise.tables.files.layout import Column, Layout, Role
 from ringwise.tables.files.numbers import NumberReader
 from ringwise.tables.files.opening import open_table
 from ringwise.tables.files.options import FileOptions, ReadOptions
-from ringwise.tables.files.raw import Piece, RawTable, find_column, only
+from ringwise.tables.files.raw import Piece, RawTable, check_held, find_column, only
 from ringwise.tables.files.targets import category_text, label_text
 
 _FLAGS: dict[str, Role] = {
@@ -55,6 +55,8 @@ class FileReader:
         Whether to read labels, and skip the rows that have none.
     by : str or None
         A column that names batches. It is kept, and is no input of a new layout.
+    whole : bool
+        Whether the caller will hold all parts at once. Too large a file is then refused early.
 
     Attributes
     ----------
@@ -76,26 +78,29 @@ class FileReader:
         target: str | None = None,
         by: str | None = None,
         keep: Sequence[str] = (),
+        whole: bool = False,
     ) -> None:
         self.path, self.layout, self.labelled = path, layout, labelled
         self.options = options if layout is None else _carried_over(options, layout)
         self.remarks: list[str] = []
         self.declared = False
         self._target, self._by, self._keep = target, by, [by] if by else keep
+        self._whole = whole
         self._date_orders: dict[str, str | None] = {}
 
     def __iter__(self) -> Iterator[Part]:
         with open_table(self.path, self.options) as table:
+            check_held(table.height * len(table.names) if self._whole else 0)
             self.remarks += table.remarks
             self._find_columns(table)
             n_rows = n_read = 0
-            for whole in table.pieces:
-                piece, labels = self._labelled_rows(self._blanked(whole))
-                n_read += len(whole.rows)
+            for as_read in table.pieces:
+                piece, labels = self._labelled_rows(self._blanked(as_read))
+                n_read += len(as_read.rows)
                 n_rows += len(piece.rows)
                 if len(piece.rows):
                     self.layout = self.layout or self._first_layout(table, piece)
-                    rows = piece if self.labelled else whole
+                    rows = piece if self.labelled else as_read
                     kept = pl.DataFrame([_plain(rows, name) for name in self._kept])
                     yield Part(self._convert(piece), labels, replace(piece, cells=kept))
         if not n_rows:

@@ -9,7 +9,7 @@ import polars as pl
 
 from ringwise.exceptions import InputError
 from ringwise.tables.cells import as_text
-from ringwise.tables.files.raw import Piece, only, quoted
+from ringwise.tables.files.raw import Piece, only, quoted, tidy
 from ringwise.tables.labels import MAX_CLASSES
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
@@ -63,7 +63,7 @@ class Labels:
         classes = list(classes)
         names = [as_text(label) for label in classes]
         self._truths = bool(classes) and all(isinstance(c, bool | np.bool_) for c in classes)
-        spellings = label_text(pl.Series(names, dtype=pl.String)).to_list()
+        spellings = label_text(tidy(pl.Series(names, dtype=pl.String))).to_list()
         self._known = dict(zip(spellings, names, strict=True)) | {name: name for name in names}
         self._alike = {_likeness(name): name for name in names}
 
