@@ -54,3 +54,15 @@ def test_a_folder_is_read_and_nothing_is_downloaded(tmp_path, downloads):
     assert found["glass"].X.rows() == [(1.5, "a"), (None, "b"), (1.5, "a")]
     assert "There is no file" in skipped["soybean"]
     downloads.fetch_openml.assert_not_called()
+
+
+def test_adult_is_split_only_if_its_test_rows_come_first(downloads):
+    def adult(first_blank):
+        data = np.arange(48_842.0)[:, None]
+        data[first_blank : first_blank + 1_221] = np.nan
+        return Bunch(data=data, target=np.zeros(len(data)), feature_names=["age"])
+
+    downloads.fetch_openml.side_effect = [adult(0), adult(40_000)]
+    found, skipped = gather(["adult-train", "adult-test"], None)
+    assert found["adult-train"].X["age"].to_list() == list(range(16_281, 48_842))
+    assert "not in the order" in skipped["adult-test"]

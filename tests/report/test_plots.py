@@ -57,7 +57,7 @@ def test_rare_classes_are_drawn_as_one(ax):
 
 
 def test_the_heat_map_shows_the_odd_batch(model, ax):
-    grid = report.plot_expert_accuracy(model, ax=ax).images[0].get_array()
+    grid = report.plot_expert_accuracy(model, ax=ax).collections[0].get_array()
     agree = np.equal.outer(np.arange(4) == 3, np.arange(4) == 3)
     np.testing.assert_array_equal(grid[:4, :4], agree)
     assert [tick.get_text() for tick in ax.get_yticklabels()] == NAMES

@@ -14,7 +14,7 @@ from sklearn import datasets
 from ringwise.tables.files.batches import BatchReader
 from ringwise.tables.files.options import ReadOptions
 
-_ADULT_TEST_ROWS = 16_281
+_ADULT_TEST_ROWS, _ADULT_COMPLETE_TEST_ROWS = 16_281, 15_060
 
 
 class Data(NamedTuple):
@@ -44,6 +44,8 @@ def _openml(data_id: int) -> Data:
 def _adult(rows: slice) -> Data:
     """OpenML's copy holds the test file's rows, then the training file's."""
     X, y = _openml(1590)
+    if X.head(_ADULT_TEST_ROWS).drop_nulls().height != _ADULT_COMPLETE_TEST_ROWS:
+        raise ValueError("its rows are not in the order of the original files")
     return Data(X[rows], y[rows])
 
 
@@ -94,7 +96,7 @@ def _read(path: Path) -> Data | str:
 
 def _download(fetch: Callable[[], Data] | None) -> Data | str:
     if fetch is None:
-        return "scikit-learn has no download for it."
+        return "Ringwise knows no download for it."
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "A network error occurred|Retry downloading")

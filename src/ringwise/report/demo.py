@@ -45,7 +45,7 @@ class Story:
         page.panels(
             {
                 "Accuracy before learning a month": partial(_draw_year, model),
-                "Each expert, in %": grid.draw,
+                "Each expert's accuracy, %": grid.draw,
             },
             "A frame marks the months that an expert learned. The bad month's expert agrees with "
             "no other month, and no other expert agrees with that month.",

@@ -31,6 +31,8 @@ from ringwise.tables.estimator import check_choice
 
 #: A line of more points than this has no markers.
 _MOST_MARKERS = 40
+#: A heat map of more cells than this is one picture, not a shape for each.
+_MOST_CELLS = 200
 
 
 def _checked(model: IncrementalClassifier) -> IncrementalClassifier:
@@ -145,7 +147,9 @@ class ExpertGrid(NamedTuple):
 
     def draw(self, ax: Axes) -> Axes:
         scale = Normalize(min(np.floor(10 * self.accuracy.min()) / 10, 0.9), 1)
-        image = ax.imshow(self.accuracy, "YlGnBu", scale, aspect="auto", interpolation="none")
+        centres, many = map(np.arange, self.accuracy.shape[::-1]), self.accuracy.size > _MOST_CELLS
+        image = ax.pcolormesh(*centres, self.accuracy, cmap="YlGnBu", norm=scale, rasterized=many)
+        ax.invert_yaxis()
         width, height = inches(ax)
         thickness = float(np.clip(8 * height / len(self.experts), 0.3, 1.3))
         for row, (first, last) in enumerate(self.learned):

@@ -96,7 +96,8 @@ def without_stem(names: Sequence[str]) -> tuple[str, list[str]]:
     >>> without_stem(["sales-north-9", "sales-north-10"]), without_stem(["2026-01", "2026-02"])
     (('sales-north-', ['9', '10']), ('', ['2026-01', '2026-02']))
     """
-    stem = re.sub(r"[^\W_]*\Z", "", commonprefix([name[:-1] for name in names]))
+    shared = commonprefix([name[:-1] for name in names])  # noqa: RUF071  (these are not paths)
+    stem = re.sub(r"[^\W_]*\Z", "", shared)
     if len(names) < 2 or max(map(len, names)) <= 10:
         stem = ""
     return stem, [name.removeprefix(stem) for name in names]

@@ -34,7 +34,8 @@ def _styled(salt: str) -> Iterator[None]:
 
 def _markup(figure: Figure) -> Markup:
     out = io.StringIO()
-    figure.savefig(out, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    nothing = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    figure.savefig(out, format="svg", dpi=200, metadata=nothing)
     text = out.getvalue()
     # Groups' ids would repeat in a page. Matplotlib has escaped each "<" in users' text.
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
