@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.linear_model import Perceptron
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.svm import SVC
 
 from ringwise import AdaptiveClassifier, InputError, backtest
@@ -26,14 +26,14 @@ def run(*data, **settings):
 
 
 def test_scores_equal_a_plain_loop():
-    model, expected = GaussianNB(var_smoothing=0.1).partial_fit(X[:60], y[:60], [0, 1, 2]), []
+    model, expected = BernoulliNB().partial_fit(X[:60], y[:60], [0, 1, 2]), []
     for rows in np.split(np.arange(60, 240), 3):
         said, proba = model.predict(X[rows]), model.predict_proba(X[rows])
         plain = metrics.accuracy_score(y[rows], said)
         balanced = metrics.balanced_accuracy_score(y[rows], said)
         expected.append([plain, balanced, metrics.log_loss(y[rows], proba)])
         model.partial_fit(X[rows], y[rows])
-    given = GaussianNB(var_smoothing=0.1)
+    given = BernoulliNB()
     result = run(X, y, 4, methods=given)
     assert result.scores.select(METRICS).row(0) == (None, None, None)
     np.testing.assert_allclose(result.scores.select(METRICS)[1:], expected)

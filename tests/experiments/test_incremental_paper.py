@@ -1,3 +1,4 @@
+import html
 import json
 from dataclasses import replace
 
@@ -109,7 +110,7 @@ def test_the_command_writes_everything_and_resumes(tmp_path, monkeypatch, capsys
     assert pl.read_csv(out / "claims.csv").to_dicts() == claims
     assert len(pl.read_csv(out / "curves.csv")) == 2 * 2 * 10 * 7
     assert "Two spirals" in (out / "figure-3.svg").read_text(encoding="utf-8")
-    assert claims[0]["evidence"] in (out / "report.html").read_text(encoding="utf-8")
+    assert claims[0]["evidence"] in html.unescape((out / "report.html").read_text(encoding="utf-8"))
 
     monkeypatch.setattr(study, "run_part", lambda *_: pytest.fail("a part was run again"))
     monkeypatch.setattr("ringwise.cli.reproduce._write", lambda *_: None)

@@ -58,15 +58,16 @@ def page(findings: Findings, run: Run) -> Page:
     page.text(
         "Each claim is a set of paired differences in points of accuracy, with 95% intervals over "
         f"the repetitions. Curves are compared by their mean over batches 2 to {STEPS}, and count "
-        f"as alike within {MARGIN:g} point. A claim holds only if it does on every data set; for "
-        "each, the least favourable comparison is quoted."
+        f"as alike within {MARGIN:g} point. A claim holds only if it does on every data set. "
+        "MV is the majority vote, EC one SVM on all rows so far, and HC and LC the best and the "
+        "worst single expert. comparisons.csv has every difference."
     )
     page.claims(findings.claims)
     _add_papers_figures(page, tables)
     page.heading("Questions that the paper leaves open")
     page.text(
         f"Accuracy after the last batch, on up to {TEST_ROWS:,} test rows, over "
-        f"{tables['systems']['repeat'].n_unique()} repetitions."
+        f"{tables['systems']['repeat'].n_unique()} repetitions. MV is left out for the Gaussians."
     )
     _add_settings(page, tables)
     _add_systems(page, tables["systems"])
@@ -94,8 +95,12 @@ def _draw(table: pl.DataFrame, x: str, methods: Sequence[str], ax: Axes) -> None
 
 
 def _panels(table: pl.DataFrame, x: str, methods: Sequence[str]) -> dict[str, Any]:
-    titles = _present(table).items()
-    return {title: partial(_draw, table.filter(data=name), x, methods) for name, title in titles}
+    """As in the paper, MV is left out under drift, where it is at chance and flattens the rest."""
+    draws = {}
+    for name, title in _present(table).items():
+        shown = [method for method in methods if method != "vote" or not PROBLEMS[name].drifts]
+        draws[title] = partial(_draw, table.filter(data=name), x, shown)
+    return draws
 
 
 def _means(table: pl.DataFrame, column: str, **where: Any) -> list[float]:
@@ -113,8 +118,7 @@ def _add_papers_figures(page: Page, tables: dict[str, pl.DataFrame]) -> None:
             [name, *(percent(v, 2) for v in _means(curves, "accuracy", method=method, step=STEPS))]
             for method, name in NAMES.items()
         ],
-        "Accuracy after ten batches. MV is the majority vote, EC one SVM on all rows so far, and "
-        "HC and LC the best and the worst single expert.",
+        "Accuracy after ten batches.",
     )
     page.panels(
         _panels(curves.filter(~drifts), "step", list(NAMES)),
@@ -159,7 +163,7 @@ def _add_settings(page: Page, tables: dict[str, pl.DataFrame]) -> None:
         )
         rows.append([title, *map(_with_q, choices)])
     page.table(
-        ["", "The paper's q", "auto", "Best in hindsight"],
+        ["", "The paper's q", "auto", "Best of those plotted"],
         rows,
         'DCS, with the q in brackets. n_neighbors="auto" takes the q that best predicted the last '
         "three batches, and sees no test rows.",

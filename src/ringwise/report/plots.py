@@ -104,7 +104,7 @@ def plot_class_shares(model: IncrementalClassifier, *, ax: Axes | None = None) -
         names, colours = [*names, f"{rest} other classes"], [*colours, "#c9cfd6"]
         layers.append(rows.sum(axis=0) - rows[shown].sum(axis=0))
     tops = np.cumsum([np.zeros(len(batches)), *layers], axis=0) / rows.sum(axis=0)
-    edges = np.arange(len(batches) + 1) - 0.5
+    edges, seam = np.arange(len(batches) + 1) - 0.5, 0.5 if len(batches) <= _MOST_MARKERS else 0
     bands = [
         ax.stairs(
             top,
@@ -113,7 +113,7 @@ def plot_class_shares(model: IncrementalClassifier, *, ax: Axes | None = None) -
             fill=True,
             facecolor=colour,
             edgecolor="white",
-            linewidth=0.5,
+            linewidth=seam,
         )
         for bottom, top, colour in zip(tops, tops[1:], colours, strict=False)
     ]

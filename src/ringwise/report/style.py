@@ -115,7 +115,8 @@ def name_ticks(ax: Axes, names: Sequence[object], share: float = 1.0) -> None:
     room = share * inches(ax)[0]
     level = 0.08 * max(map(_columns, labels)) + 0.1  # the inches that a level name takes
     slanted = level > 0.4 and level * min(len(labels), 12) > room
-    step = int(np.ceil(len(labels) * (0.22 if slanted else level) / room))
+    pitch = level if not slanted else 0.22 if len(labels) <= 40 else 0.4
+    step = int(np.ceil(len(labels) * pitch / room))
     places = range((len(labels) - 1) % step, len(labels), step)  # the newest is always named
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(places, labels[places.start :: step], **(slant if slanted else {}))

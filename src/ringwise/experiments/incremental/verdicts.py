@@ -52,7 +52,10 @@ def _gaps(ours: tuple[str, ...], theirs: tuple[str, ...], results: Results) -> D
 def _gains(results: Results) -> Differences:
     for method, (start, stop) in product(_LOCAL, ((1, STEPS // 2), (STEPS // 2, STEPS))):
         curve = results.of("curves", method)
-        yield f"{NAMES[method]}, batch {start} to {stop}", curve[:, stop - 1] - curve[:, start - 1]
+        yield (
+            f"{NAMES[method]}'s gain from batch {start} to {stop}",
+            curve[:, stop - 1] - curve[:, start - 1],
+        )
 
 
 def _extra_falls(results: Results) -> Differences:
@@ -63,24 +66,22 @@ def _extra_falls(results: Results) -> Differences:
         yield f"falls of {NAMES[a]} - falls of {NAMES[b]}", falls(a) - falls(b)
 
 
-def _under_failure(results: Results) -> Differences:
-    for failure in ("recorded", "silent"):
-        lines = results.tables["failures"].filter(pl.col("failed") > 0, failure=failure)
-        failed = Results({"failures": lines}, results.data)
-        gap = failed.of("failures", "bod") - failed.of("failures", "dcs")
-        yield f"BoD - DCS, {failure} failures", gap.mean(axis=1)
+def _under_failure(failure: str, results: Results) -> Differences:
+    lines = results.tables["failures"].filter(pl.col("failed") > 0, failure=failure)
+    failed = Results({"failures": lines}, results.data)
+    yield "BoD - DCS", (failed.of("failures", "bod") - failed.of("failures", "dcs")).mean(axis=1)
 
 
 def _kept(results: Results) -> Differences:
     for method in _LOCAL:
         curve = results.of("retention", method)
-        yield f"{NAMES[method]} on the first step's rows, last - first", curve[:, -1] - curve[:, 0]
+        yield f"{NAMES[method]}'s change for the first step's rows", curve[:, -1] - curve[:, 0]
 
 
 def _late_recall(results: Results) -> Differences:
     for method in _LOCAL:
         late = results.of("late_classes", method)[:, 2:]
-        yield f"{NAMES[method]}, recall of the worst late class", late.min(axis=1)
+        yield f"{NAMES[method]}'s worst recall of a late class", late.min(axis=1)
 
 
 class _Test(NamedTuple):
@@ -111,7 +112,10 @@ _TESTS = (
         partial(_gaps, ("ec",), ("bks",)),
         MARGIN,
     ),
-    _Test("6. BoD is more reliable than DCS when experts fail.", _ALL, _under_failure),
+    _Test(
+        "6a. BoD beats DCS when experts fail on record.", _ALL, partial(_under_failure, "recorded")
+    ),
+    _Test("6b. BoD beats DCS when experts fail silently.", _ALL, partial(_under_failure, "silent")),
     _Test("7a. Old knowledge is kept.", _DRIFTING, _kept, -MARGIN),
     _Test("7b. New classes can be learned.", ("digits",), _late_recall, 50.0),
 )
@@ -137,13 +141,19 @@ def _compare(test: _Test, results: Results) -> Iterator[_Comparison]:
 
 
 def _evidence(test: _Test, comparisons: list[_Comparison]) -> str:
-    """Quote, for one data set, the comparison that is least kind to the claim."""
+    """Say how each data set came out, and quote the comparison that is least kind to the claim."""
+    sets: dict[str, list[str]] = {"holds": [], "unclear": [], "does not hold": [], "not run": []}
+    for data in test.data:
+        own = [each.verdict for each in comparisons if each.data == data]
+        sets[all_of(own) if own else "not run"].append(data.capitalize())
+    listed = [f"{how.capitalize()} on {', '.join(names)}." for how, names in sets.items() if names]
     verdict = all_of(each.verdict for each in comparisons)
     deciding = [each for each in comparisons if each.verdict == verdict]
     worst = min(deciding, key=lambda each: -abs(each.mean) if test.above is None else each.mean)
     return (
-        f"{worst.data.capitalize()}: {verdict} ({worst.comparison}: {worst.mean:+.2f}, from "
-        f"{worst.low:+.2f} to {worst.high:+.2f})."
+        f"{' '.join(listed)} Least favourable is {worst.comparison} on {worst.data.capitalize()}: "
+        f"{worst.mean:.2f} points ({worst.low:.2f} to {worst.high:.2f}), where it should be "
+        f"{worst.needed}."
     )
 
 
@@ -154,13 +164,11 @@ def judge(tables: dict[str, pl.DataFrame]) -> tuple[list[Claim], pl.DataFrame]:
     """
     present, claims, lines = {*tables["curves"]["data"], "digits"}, [], []
     for test in _TESTS:
-        found = [list(_compare(test, Results(tables, d))) for d in test.data if d in present]
-        own = [each for comparisons in found for each in comparisons]
+        run = [data for data in test.data if data in present]
+        own = [each for data in run for each in _compare(test, Results(tables, data))]
         verdicts = [each.verdict for each in own]
-        sentences = [f"Needs points {own[0].needed}.", *(_evidence(test, each) for each in found)]
-        if absent := [data for data in test.data if data not in present]:
+        if len(run) < len(test.data):
             verdicts.append("unclear")
-            sentences.append(f"Not run on {' and '.join(absent)}.")
-        claims.append(Claim(test.statement, all_of(verdicts), " ".join(sentences)))
+        claims.append(Claim(test.statement, all_of(verdicts), _evidence(test, own)))
         lines += own
     return claims, pl.DataFrame(lines)
