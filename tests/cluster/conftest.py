@@ -1,11 +1,11 @@
 import pytest
 
-distributed = pytest.importorskip("distributed")
-
 
 @pytest.fixture(scope="package")
 def client(tmp_path_factory):
     """A real cluster of two worker processes, whose working folder is not the tests'."""
+    import distributed
+
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("workers"))
         cluster = distributed.LocalCluster(
