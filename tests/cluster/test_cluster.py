@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import socket
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -151,8 +152,8 @@ def test_evaluations(run, there, command):
 def test_reproduce_diversity(run, there, monkeypatch):
     monkeypatch.setattr("ringwise.report.paper_diversity.page", lambda *_: BlankPage())
     Path("data/uci").mkdir(parents=True)
-    X, y = customers(40, 0)
-    X.with_columns(pl.Series("class", y)).write_csv("data/uci/iris.csv.gz", compression="gzip")
+    X, y = customers(20, 0)
+    X.with_columns(pl.Series("class", y)).write_csv("data/uci/glass.csv.gz", compression="gzip")
     command = "reproduce diversity --quick --data data --jobs 1"
     assert run(f"{command} -o spread {there}") == run(f"{command} -o local")
     assert records("spread") == records("local") != {}
@@ -171,7 +172,8 @@ def records(folder):
 
 def test_reproduce_incremental(client, there, tmp_path):
     pools, _ = problems.load(tmp_path)
-    parts = [part for part in study.parts(pools, study.QUICK) if part.data == "spirals"][:2]
+    small = replace(problems.PROBLEMS["spirals"], n_train=200, n_test=200, q=10)
+    parts = [study.Part("spirals", "curves", repeat, small) for repeat in range(2)]
     work = partial(study.run_part, pools)
     local = Run(tmp_path / "local", n_jobs=1).records(work, parts)
     with parallel_config(backend="dask", client=client):

@@ -1,5 +1,7 @@
 """The `ringwise` program: its commands, and how failures become exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -53,8 +55,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     Set the environment variable RINGWISE_TRACEBACK to see where an error came from.
     """
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _collect_less()
     try:
-        _run(sys.argv[1:] if arguments is None else arguments)
+        _run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more on exit, which would fail aloud.
@@ -68,6 +73,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(f"Error: {_describe(error)}")
         return 2 if _is_users(error) else 1
     return 0
+
+
+def _collect_less() -> None:
+    """Save a short run a fifth of its time, which would go on searching imports for garbage."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: Sequence[str]) -> None:

@@ -17,6 +17,7 @@ from ringwise.tables.encoder import Encoder, Scaling
 from ringwise.tables.labels import class_positions
 
 _CROSS_VALIDATION_FOLDS = 3
+_FOREST_FOLDS = 4
 
 
 class Fitted(NamedTuple):
@@ -84,10 +85,10 @@ class ForestRecipe(Recipe):
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         # Trees ignore scale, but centring keeps a time stamp's digits within float32.
         encoder, X = encode(rows, kinds, "standard")
-        n_trees = 48 if len(rows) > 1_000 else 96
-        n_trials = int(np.clip(2 * np.sqrt(X.shape[1]), 6, 64))
+        n_trees = _FOREST_FOLDS * int(np.clip(800 / np.sqrt(len(rows)), 8, 48))
+        n_trials = int(np.clip(np.sqrt(X.shape[1]), 3, 64))
         forest, held_out = grow_forest(
-            X, rows.y, len(rows.classes), rows.folds(4), n_trees, n_trials, seed
+            X, rows.y, len(rows.classes), rows.folds(_FOREST_FOLDS), n_trees, n_trials, seed
         )
         return Fitted(Expert(rows.classes, encoder, forest), held_out)
 
@@ -96,26 +97,28 @@ class ForestRecipe(Recipe):
 class NetworksRecipe(Recipe):
     """A few wide networks. Each leaves out one fold of the rows, and answers for that fold."""
 
-    units: int = 64
-    n_folds: int = 3
-    steps: int = 3000
-    epochs: tuple[int, int] = (4, 60)
-    learning_rate: float = 0.02
-    decay: float = 0.05
-    relu: bool = True
-    batch_size: int = 64
-
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        encoder, X = encode(rows, kinds, "robust")
-        folds, n_classes = rows.folds(self.n_folds), len(rows.classes)
-        epochs = int(np.clip(self.steps * self.batch_size / len(rows), *self.epochs))
-        training = Training(self.units, epochs, self.batch_size, self.learning_rate, self.decay, self.relu)
+        encoder, X = encode(rows, kinds, "ranked")
+        folds, n_classes = rows.folds(_CROSS_VALIDATION_FOLDS), len(rows.classes)
+        # A 0/1 column that is nearly always 1 would act as a second bias, and saturate the units.
+        means = X.mean(axis=0)
+        centred, training = X - means, _training_for(len(rows))
         members, held_out = [], np.empty((len(rows), n_classes), dtype=np.float32)
         for fold in np.unique(folds).tolist():
-            held = folds == fold
+            held, learned = folds == fold, np.flatnonzero(folds != fold)
             network, _ = train_network(
-                X, rows.y, n_classes, training, seed_from(seed, fold), rows=np.flatnonzero(~held)
+                centred, rows.y, n_classes, training, seed_from(seed, fold), rows=learned
             )
+            network.inner[-1] -= (means[:, None] * network.inner[:-1]).sum(axis=0)
             held_out[held] = network.proba(X[held])
             members.append(network)
         return Fitted(Expert(rows.classes, encoder, Networks(tuple(members))), held_out)
+
+
+def _training_for(n_rows: int) -> Training:
+    """Take some hundreds of steps whatever the size, and pull the weights harder for few rows."""
+    batch_size = int(np.clip(n_rows // 8, 16, 64))
+    steps = np.clip(60 * n_rows / batch_size, 300, 1_500)
+    epochs = max(round(steps * batch_size / n_rows), 5)
+    decay = float(np.clip(10 / np.sqrt(n_rows), 0.05, 0.5))
+    return Training(64, epochs, batch_size, learning_rate=0.03, weight_decay=decay, relu=True)

@@ -7,27 +7,28 @@ from typing import Any
 import numpy as np
 
 from ringwise._parallel import map_threads
-from ringwise.exceptions import require
 from ringwise.experts.estimators import weights_by_class
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
 from ringwise.incremental import scales
 from ringwise.incremental.blend import Blend
 from ringwise.incremental.log import Log, Slot
-from ringwise.incremental.recall import BETAS, RULES, WINDOW_ROWS, Recall, Trial, remember, strata
+from ringwise.incremental.recall import BETAS, RULES, AGE_ROWS, Recall, Trial, remember, strata
 from ringwise.incremental.screening import Concern
 from ringwise.incremental.state import Predictor
 from ringwise.incremental.workshop import Order, Span, Workshop
 from ringwise.kernels.competence import best_shares, error_products
 from ringwise.tables.labels import class_positions, merge_classes
 
-#: The rules are judged on this many batches; on up to four times as many if they are tiny.
-_HORIZON = 6
-_HORIZON_ROWS = 400
+#: The rules are judged on this many batches; on up to twice as many if they are tiny.
+_HORIZON = 12
+_HORIZON_ROWS = 600
 _TRIAL_ROWS = 800
-_DECAY = 0.7
-_RIDGE = 3.0
-_FIRST_RIDGE = 3.0
+_DECAY = 0.9
+#: The pull towards the prior shares, in units of Brier loss: about one row's error each.
+_RIDGE = 50.0
+_PRIOR_ON_PAST = 0.3
+_NEWEST = 1.0
 #: One batch by itself may be this many times `max_rows` before it too is sampled.
 _WHOLE_BATCH = 10
 
@@ -64,11 +65,12 @@ class Mixing:
         shop.train(orders := self.orders(log))
         products, recall = self._evidence(shop, log, recall)
         recall = remember(shop, log, orders, recall)
-        if products is None:
-            shares = self._first_shares(shop, log, orders)
-        else:
-            shares = best_shares(products, self._prior(), _RIDGE)
-        fixed = (shares[len(RULES) :, None] * self._fixed_rules(log, recall)).sum(axis=0)
+        # No earlier trial can show that the newest batch has changed the concept. This one does.
+        newest = shop.sample(strata(shop, log)[0][0], strata(shop, log)[0][1])
+        newest = newest.take(np.arange(min(len(newest), _TRIAL_ROWS)))
+        products = products + _NEWEST * self._products(shop, orders, recall, newest, learned=True)
+        shares = best_shares(products, self._prior(), _RIDGE)
+        fixed = (shares[len(RULES) :, None] * self._fixed_rules(recall)).sum(axis=0)
         shop.keep(orders)
         frequencies = _frequencies(log, classes)
         return Blend(
@@ -82,40 +84,32 @@ class Mixing:
             self._class_weights(classes, frequencies),
         )
 
-    def _fixed_rules(self, log: Log, recall: Recall) -> np.ndarray:
-        """Return the rules that weigh the members alike at every row, one to a line."""
-        n_families = len(self.families)
-        members = scales.roles(log, scales.spans_of(log))[:, None] * n_families + range(n_families)
-        return np.vstack([recall.overall_weights(), np.eye(len(recall.keys))[members.ravel()]])
+    def _fixed_rules(self, recall: Recall) -> np.ndarray:
+        """Return the rules that weigh the members alike at every row, one to a line.
+
+        The last few each trust one member: first those of the newest batch, then the whole past's.
+        """
+        alone, n_families = np.eye(len(recall.keys)), len(self.families)
+        return np.vstack([recall.overall_weights(), alone[-n_families:], alone[:n_families]])
 
     def _prior(self) -> np.ndarray:
         """Return the shares that hold until the evidence says otherwise."""
         n_families = len(self.families)
-        n_weighing = len(RULES) + len(WINDOW_ROWS) * len(BETAS)
-        prior = np.zeros(n_weighing + scales.N_ROLES * n_families)
-        prior[:n_weighing], prior[-n_families:] = (1 - PAST) / n_weighing, PAST / n_families
+        n_weighing = len(RULES) + len(AGE_ROWS) * len(BETAS)
+        prior = np.zeros(n_weighing + 2 * n_families)
+        prior[:n_weighing], prior[-n_families:] = (1 - _PRIOR_ON_PAST) / n_weighing, _PRIOR_ON_PAST / n_families
         return prior
-
-    def _first_shares(self, shop: Workshop, log: Log, orders: list[Order]) -> np.ndarray:
-        """Mix the whole past's members by their held-out answers, before any batch was predicted."""
-        n_families = len(self.families)
-        rows = shop.sample(scales.whole_past(log), 4 * _TRIAL_ROWS)
-        errors = _errors(shop, orders[:n_families], rows, honest=True)
-        alone = np.tile(np.eye(n_families, dtype=np.float32), (len(rows), 1, 1))
-        shares, even = np.zeros_like(self._prior()), np.full(n_families, 1 / n_families)
-        shares[-n_families:] = best_shares(error_products(alone, errors), even, _FIRST_RIDGE)
-        return shares
 
     def _evidence(
         self, shop: Workshop, log: Log, recall: Recall | None
-    ) -> tuple[np.ndarray | None, Recall | None]:
+    ) -> tuple[np.ndarray, Recall | None]:
         """Add up the rules' recent errors, the older ones decayed. Also return the last memory."""
         steps = [(at, slot) for at, slot in enumerate(log.slots) if slot][1:]
         recent_rows = np.cumsum([slot.n_rows for _, slot in reversed(steps)])
-        horizon = int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 4 * _HORIZON))
+        horizon = int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
         # Older evidence is kept for when forgetting brings it back within the horizon.
         shop.kept.update(self._trial_key(log, at) for at, _ in steps[-2 * horizon :])
-        total = None
+        total = np.zeros((len(self._prior()),) * 2)
         for position, slot in steps[-horizon:]:
             before, key = log.first(position), self._trial_key(log, position)
             if before.held:
@@ -124,8 +118,7 @@ class Mixing:
                     shop.shelf[key], recall = self._trial(shop, log, position, recall)
             if key in shop.shelf:
                 age = min(slot.n_rows * _HORIZON / _HORIZON_ROWS, 1)
-                total = shop.shelf[key].products + (0 if total is None else _DECAY**age * total)
-        require(total is None or total.shape == (len(self._prior()),) * 2, "its evidence is bad")
+                total = shop.shelf[key].products + _DECAY**age * total
         return total, recall
 
     def _trial_key(self, log: Log, position: int) -> str:
@@ -140,17 +133,20 @@ class Mixing:
         shop.train(orders := self.orders(before))
         recall = remember(shop, before, orders, recall)
         rows = shop.sample(Span(log, position, position + 1), _TRIAL_ROWS)
-        local = recall.weights(rows.table, np.arange(len(RULES)))[:, :, : len(orders)]
-        fixed = np.tile(self._fixed_rules(before, recall).astype(np.float32), (len(rows), 1, 1))
+        return Trial(self._products(shop, orders, recall, rows, learned=False)), recall
+
+    def _products(
+        self, shop: Workshop, orders: list[Order], recall: Recall, rows: Rows, learned: bool
+    ) -> np.ndarray:
+        local = recall.weights(rows.table, np.arange(len(RULES)), learned)[:, :, : len(orders)]
+        fixed = np.tile(self._fixed_rules(recall).astype(np.float32), (len(rows), 1, 1))
         weights = np.concatenate([local, fixed], axis=1).transpose(0, 2, 1).copy()
-        return Trial(error_products(weights, _errors(shop, orders, rows, honest=False))), recall
+        return error_products(weights, _errors(shop, orders, rows, honest=learned))
 
     def _class_weights(self, classes: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":
             return 1 / np.where(frequencies > 0, frequencies, np.inf)
         return weights_by_class(self.class_weight or {}, classes)
-
-PAST = 0.3
 
 def _errors(shop: Workshop, orders: list[Order], rows: Rows, honest: bool) -> np.ndarray:
     """Return probabilities less the truth, with shape (n_members, n_rows, n_classes)."""

@@ -18,13 +18,17 @@ from ringwise.kernels.neighbours import as_tiles, nearest, new_search
 from ringwise.tables.encoder import Encoder
 from ringwise.tables.table import Table
 
-#: A window takes in the last batch, the last three, or all; the rows each adds are capped.
-WINDOW_BATCHES = (1, 3)
-WINDOW_ROWS = (1_500, 1_500, 4_000)
-BETAS = (5.0, 30.0)
+#: Remembered rows are of three ages: the last batch, the two before it, and all older ones.
+AGE_BATCHES = (1, 3)
+AGE_ROWS = (1_500, 1_500, 4_000)
+#: A view of the past multiplies squared distances by a factor for each age. An infinite factor
+#: makes it a window. With a finite one, recent rows speak where there are any, and old ones where
+#: there are none.
+VIEWS = np.float32([(1, np.inf, np.inf), (1, 1, np.inf), (1, 1, 1), (1, 2, 3)])
+BETAS = (4.0, 25.0)
 #: A local rule weighs a member by exp(-beta * its mean Brier loss on a row's neighbours). Each
-#: line holds a window, the number of neighbours, and beta.
-RULES = np.array(list(product(range(len(WINDOW_ROWS)), (50, 10, 3, 1), BETAS)))
+#: line holds a view, the number of neighbours, and beta.
+RULES = np.array(list(product(range(len(VIEWS)), (50, 10, 3), BETAS)))
 
 _MOST_CELLS = 1_000_000
 _EXPLAINED_NEIGHBORS = 10
@@ -54,16 +58,18 @@ class Recall:
     losses: np.ndarray
     right: np.ndarray
 
-    def weights(self, table: Table, rules: np.ndarray) -> np.ndarray:
-        """Apply some of `RULES`. The shape is (n_rows, len(rules), padded members)."""
+    def weights(self, table: Table, rules: np.ndarray, remembered: bool = False) -> np.ndarray:
+        """Apply some of `RULES`. The shape is (n_rows, len(rules), padded members).
+
+        Pass `remembered` if the table is the memory's own first rows, to leave each of them out.
+        """
         if not len(rules):
             return np.empty((len(table), 0, padded(len(self.keys))), dtype=np.float32)
-        tiles, losses, ends = self._tiled
-        windows, sizes, betas = RULES[rules].T
-        places = np.column_stack([ends[windows.astype(np.intp)], sizes]).astype(np.int64)
-        tiles = tiles[: places[-1, 0] // LANES]
-        X, betas = self.encoder.transform(table), betas.astype(np.float32)
-        return local_weights(X, tiles, losses, places, betas, new_search(tiles))
+        tiles, bounds, losses = self._tiled
+        views, sizes, betas = RULES[rules].T
+        applied = VIEWS[views.astype(np.intp)], sizes.astype(np.int64), betas.astype(np.float32)
+        X = self.encoder.transform(table)
+        return local_weights(X, tiles, bounds, losses, *applied, remembered, new_search(tiles))
 
     def overall_weights(self) -> np.ndarray:
         """Weigh the members by their loss on all of a window. A row for each window and beta."""
@@ -73,7 +79,7 @@ class Recall:
 
     def local_accuracy(self, table: Table, shares: np.ndarray) -> np.ndarray:
         """Measure each member on a row's neighbours, in the window whose rules weigh most."""
-        window = len(self.ends) - 1 - np.bincount(RULES[:, 0].astype(int), shares)[::-1].argmax()
+        window = 2
         tiles = as_tiles(self.X[: self.ends[window]])
         found = np.zeros((len(table), min(_EXPLAINED_NEIGHBORS, self.ends[window])), dtype=np.int64)
         nearest(self.encoder.transform(table), tiles, new_search(tiles), found)
@@ -89,14 +95,14 @@ class Recall:
         for first, (start, stop) in zip([0, *ends], bounds, strict=False):
             places = slice(first, first + stop - start)
             X[places], losses[places, : len(self.keys)] = self.X[start:stop], self.losses[start:stop]
-        return as_tiles(X), losses, ends
+        return as_tiles(X), np.append(0, ends), losses
 
     def check(self) -> None:
         """Validate a stored memory."""
         n_rows, ends = len(self.ids), self.ends
         require(self.X.shape == (n_rows, self.encoder.width), "its memory has the wrong shape")
         require(self.losses.shape == self.right.shape == (n_rows, len(self.keys)), "lost losses")
-        require(ends.shape == (len(WINDOW_ROWS),) and ends.dtype == np.int64, "bad windows")
+        require(ends.shape == (len(AGE_ROWS),) and ends.dtype == np.int64, "bad windows")
         require(ends[0] > 0 and ends[-1] == n_rows and np.all(ends[1:] >= ends[:-1]), "bad windows")
 
 
@@ -146,10 +152,10 @@ SCALING = "robust"
 def strata(shop: Workshop, log: Log) -> list[tuple[Span, int]]:
     """Return the batches that each window adds to the one before, and the rows to take of them."""
     positions = log.held_positions
-    starts = [positions[-n] if n <= len(positions) else 0 for n in WINDOW_BATCHES]
+    starts = [positions[-n] if n <= len(positions) else 0 for n in AGE_BATCHES]
     bounds = pairwise([len(log.slots), *starts, 0])
     most = max(_MOST_CELLS // len(shop.kinds), 200)
     return [
         (Span(log, start, stop), min(size, most))
-        for (stop, start), size in zip(bounds, WINDOW_ROWS, strict=True)
+        for (stop, start), size in zip(bounds, AGE_ROWS, strict=True)
     ]

@@ -1,20 +1,14 @@
 """Which experts `AdaptiveClassifier` has: spans of 1, 2, 4, ... batches, and the whole past."""
 
-import numpy as np
-
 from ringwise.incremental.log import Log
 from ringwise.incremental.workshop import Span
-
-#: The lengths whose newest span is a rule by itself. The whole past is one too.
-ROLE_LENGTHS = (1, 2, 4, 8)
-N_ROLES = len(ROLE_LENGTHS) + 1
 
 
 def spans_of(log: Log) -> list[Span]:
     """Return the whole past, then the newest two complete spans of each length, longest first.
 
     A span of length n starts at a multiple of n, so it is trained once and then stays as it is.
-    Spans that hold the same batches count once.
+    Spans that hold the same batches count once, and the newest batch by itself comes last.
     """
     spans, expired = [whole_past(log)], _expired(log)
     for level in reversed(range(len(log.slots).bit_length())):
@@ -22,18 +16,12 @@ def spans_of(log: Log) -> list[Span]:
     distinct: dict[tuple[str, ...], Span] = {}
     for span in spans:
         distinct.setdefault((span.slots[0].name, span.slots[-1].name), span)
-    return list(distinct.values())
+    newest = (log.held[-1].name,) * 2
+    return [distinct[ends] for ends in sorted(distinct, key=lambda ends: ends == newest)]
 
 
 def whole_past(log: Log) -> Span:
     return Span(log, 0, len(log.slots))
-
-
-def roles(log: Log, spans: list[Span]) -> np.ndarray:
-    """Find in `spans` the newest of each of `ROLE_LENGTHS`, and the whole past, which stands in."""
-    places = {span.content: place for place, span in enumerate(spans)}
-    newest = [_newest(log, length, _expired(log)) for length in ROLE_LENGTHS]
-    return np.array([*(places[found[0].content] if found else 0 for found in newest), 0])
 
 
 def _expired(log: Log) -> int:

@@ -26,38 +26,82 @@ def _soft_minimum(losses: np.ndarray, beta: float, out: np.ndarray) -> None:
         store(out, at, load(out, at) * factor)
 
 
+@helper
+def _mean_of_rows(losses: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Average some rows of `losses`. With none, the first stands in."""
+    for at in range(0, len(out), LANES):
+        sums = fill(0.0) if len(rows) else load(losses, at)
+        for row in rows:
+            sums += load(losses, np.intp(row) * len(out) + at)
+        store(out, at, sums / max(len(rows), 1))
+
+
+@helper
+def _shortlist(
+    distances: np.ndarray, bounds: np.ndarray, q: int, search: Search, listed: np.ndarray
+) -> None:
+    """List the `q` nearest places of each age, a line for each. -1 ends a shorter list."""
+    for age in range(len(listed)):
+        found = select(search, distances[bounds[age] : bounds[age + 1]], q)
+        for i in range(found):
+            listed[age, i] = bounds[age] + search.rows[i]
+        listed[age, found] = -1
+
+
+@helper
+def _stretch(distances: np.ndarray, listed: np.ndarray, factors: np.ndarray, search: Search) -> int:
+    """Start a search among the listed places, with each age's distances times its factor."""
+    count = 0
+    for age in range(len(listed)):
+        for place in listed[age]:
+            if place < 0 or factors[age] == np.inf:
+                break
+            search.rows[count], search.values[count] = place, distances[place] * factors[age]
+            count += 1
+    return count
+
+
 @kernel
 def local_weights(
     X: np.ndarray,
     tiles: np.ndarray,
+    bounds: np.ndarray,
     losses: np.ndarray,
-    rules: np.ndarray,
+    stretches: np.ndarray,
+    sizes: np.ndarray,
     betas: np.ndarray,
+    remembered: bool,
     search: Search,
 ) -> np.ndarray:
     """Weigh the experts at each row by each rule. The shape is (n_rows, n_rules, padded experts).
 
-    `losses` has a row for each tiled place. Rule r looks at the `rules[r, 1]` nearest among the
-    first `rules[r, 0]` places, and weighs by exp(-betas[r] * mean loss). Rules on the same places
-    stand together, most neighbours first, so that each narrows the search of the one before.
+    The tiled places from `bounds[a]` to `bounds[a + 1]` are of age a, and `losses` has a row for
+    each place. Rule r multiplies squared distances by `stretches[r, a]`, takes the `sizes[r]`
+    nearest, and weighs by exp(-betas[r] * their mean loss). It is fastest if like rules stand
+    together, most neighbours first, so that each narrows the search of the one before. If `X` is
+    `remembered`, row i stands at place i, and is not its own neighbour.
     """
-    width = losses.shape[1]
-    weights = np.empty((len(X), len(rules), width), dtype=np.float32)
-    means = np.empty(width, dtype=np.float32)
+    width, most = losses.shape[1], sizes.max()
+    weights = np.empty((len(X), len(sizes), width), dtype=np.float32)
+    means, listed = np.empty(width, np.float32), np.empty((len(bounds) - 1, most + 1), np.int64)
+    afresh = np.ones(len(sizes), dtype=np.bool_)
+    for rule in range(1, len(sizes)):
+        afresh[rule] = sizes[rule] > sizes[rule - 1]
+        for age in range(len(listed)):
+            afresh[rule] |= stretches[rule, age] != stretches[rule - 1, age]
     for row in range(len(X)):
         if row % QUERIES == 0:
             measure(X, row, tiles, search.distances)
-        searched = found = 0
-        for rule in range(len(rules)):
-            size, q = rules[rule, 0], rules[rule, 1]
-            if size != searched or q > rules[rule - 1, 1]:
-                searched, found = size, select(search, row % QUERIES, size, q)
-            found = narrow(search, found, q)
-            for at in range(0, width, LANES):
-                sums = fill(0.0)
-                for other in search.rows[:found]:
-                    sums += load(losses, np.intp(other) * width + at)
-                store(means, at, sums / max(found, 1))
+        distances, found = search.distances[row % QUERIES], 0
+        if remembered:
+            distances[row] = np.inf
+        _shortlist(distances, bounds, most, search, listed)
+        for rule in range(len(sizes)):
+            if afresh[rule]:
+                found = _stretch(distances, listed, stretches[rule], search)
+            if afresh[rule] or found > sizes[rule]:
+                found = narrow(search, found, sizes[rule])
+                _mean_of_rows(losses, search.rows[:found], means)
             _soft_minimum(means, betas[rule], weights[row, rule])
     return weights
 

@@ -133,12 +133,9 @@ def narrow(search: Search, size: int, q: int) -> int:
 
 
 @helper
-def select(search: Search, query: int, size: int, q: int) -> int:
-    """Find a measured query's `q` nearest among the first `size` places, which are whole tiles.
-
-    Returns how many there are.
-    """
-    distances = search.distances[query][:size]
+def select(search: Search, distances: np.ndarray, q: int) -> int:
+    """Find the `q` least of some whole tiles of `distances`. Return how many there are."""
+    size = len(distances)
     # Lane minima over groups of tiles give a bound that at least q rows meet, and few more. Each
     # group takes tiles from all over the memory, in case similar rows stand together.
     n_minima = min((3 * q + LANES - 1) // LANES * LANES, size)
@@ -157,5 +154,5 @@ def nearest(X: np.ndarray, tiles: np.ndarray, search: Search, out: np.ndarray) -
     for row in range(len(X)):
         if row % QUERIES == 0:
             measure(X, row, tiles, search.distances)
-        for i in range(select(search, row % QUERIES, len(tiles) * LANES, out.shape[1])):
+        for i in range(select(search, search.distances[row % QUERIES], out.shape[1])):
             out[row, i] = search.rows[i]

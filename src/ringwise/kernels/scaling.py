@@ -58,3 +58,27 @@ def scale_columns(
                 out[i, j] /= np.sqrt(np.float32(1) + out[i, j] * out[i, j] * curve)
         for j in range(len(flagged)):
             out[i, n_scaled + j] = np.isnan(values[i, flagged[j]])
+
+
+@kernel
+def even_out(knots: np.ndarray, heights: np.ndarray, out: np.ndarray) -> None:
+    """Average each of the first columns of `out` with its value on a broken line.
+
+    The line of column j runs through the points (knots[k, j], heights[k, j]), and is level beyond
+    its ends. Adding up all segments, with no search, lets the columns go side by side.
+    """
+    n_columns = knots.shape[1]
+    slopes, sums = np.zeros_like(knots), np.empty(n_columns, dtype=np.float32)
+    for k in range(1, len(knots)):
+        for j in range(n_columns):
+            if knots[k, j] - knots[k - 1, j] > 1e-30:
+                slopes[k, j] = (heights[k, j] - heights[k - 1, j]) / (knots[k, j] - knots[k - 1, j])
+    for i in range(len(out)):
+        for j in range(n_columns):
+            sums[j] = heights[0, j]
+        for k in range(1, len(knots)):
+            for j in range(n_columns):
+                low = knots[k - 1, j]
+                sums[j] += slopes[k, j] * (min(max(out[i, j], low), knots[k, j]) - low)
+        for j in range(n_columns):
+            out[i, j] = (out[i, j] + sums[j]) / np.float32(2)

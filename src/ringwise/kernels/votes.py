@@ -29,7 +29,7 @@ def tally_neighbours(
     for row in range(len(X)):
         if row % QUERIES == 0:
             measure(X, row, tiles, search.distances)
-        found = select(search, row % QUERIES, len(tiles) * LANES, sizes[0])
+        found = select(search, search.distances[row % QUERIES], sizes[0])
         for plane in range(len(sizes)):
             found = narrow(search, found, sizes[plane])
             for expert in range(0, width, LANES):

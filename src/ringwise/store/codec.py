@@ -1,4 +1,4 @@
-"""A part as bytes: an uncompressed `.npz` archive of plain arrays, with a JSON tree that joins them.
+"""A part as bytes: an uncompressed `.npz` archive of plain arrays, and a JSON tree joining them.
 
 Only the classes in `CLASSES` can be stored. Their names and fields are the format: to change one,
 raise `folder.FORMAT` and migrate. Reading builds nothing else, runs no code from the file, and
@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from dataclasses import fields
 from io import BytesIO
+from threading import RLock
 from typing import Any
 from zipfile import ZIP_STORED, BadZipFile
 
@@ -42,6 +43,8 @@ CLASSES = {
 
 #: An array of up to this many items stands in the tree itself, which reads faster.
 _INLINE_ITEMS = 256
+# NumPy parses an array's header with `ast`, which Python 3.11 does not make safe for threads.
+_READING = RLock()
 _CHECKED_TYPES = {*CLASSES.values(), np.ndarray, int, float, bool, str}
 
 
@@ -101,7 +104,7 @@ def loads(data: bytes, read_entry: Callable[[str], Entry], trust: bool) -> Any:
         return _built(CLASSES[item["class"]], values)
 
     try:
-        with np.load(BytesIO(data), allow_pickle=False) as archive:
+        with _READING, np.load(BytesIO(data), allow_pickle=False) as archive:
             stored = all(info.compress_type == ZIP_STORED for info in archive.zip.infolist())
             require(stored, "a part is compressed")  # and so could unpack to any size
             return decode(json.loads(archive["tree"].tobytes()))

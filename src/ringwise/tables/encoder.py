@@ -1,18 +1,20 @@
 """From raw rows to a matrix of numbers, with statistics fixed when the encoder is fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.kernels.scaling import column_moments, scale_columns
+from ringwise.kernels.scaling import column_moments, even_out, scale_columns
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 
-#: "robust" standardises with tails trimmed, then bends outliers in; networks train best on it.
-Scaling = Literal["none", "standard", "robust"]
+#: "robust" standardises with tails trimmed, then bends outliers in. "ranked" goes on halfway to
+#: the normal score of each value's rank, which opens up skewed columns.
+Scaling = Literal["none", "standard", "robust", "ranked"]
 
 #: The commonest categories of a column get a 0/1 column each. This bounds the width.
 MAX_INDICATORS = 48
@@ -21,6 +23,8 @@ _SHARE_FOLDS = 5
 _SHARE_PRIOR_ROWS = 5.0
 _ROBUST_ROWS = 2_048
 _ROBUST_BEND = 4.0
+_KNOT_RANKS = np.array([0.005, *np.arange(0.5, 13) / 13, 0.995])
+_KNOT_SCORES = np.array([NormalDist().inv_cdf(rank) for rank in _KNOT_RANKS])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +113,8 @@ class Encoder:
         The number columns that had blanks. Each gets a 0/1 column.
     bend : float
         If positive, scaled numbers are bent smoothly into (-bend, bend).
+    curves : ndarray of shape (2, n_knots, n_numbers), float32
+        The knots and heights that `even_out` applies after that. It may have no knots.
     """
 
     n_columns: int
@@ -119,6 +125,7 @@ class Encoder:
     fills: np.ndarray
     flagged: np.ndarray
     bend: float
+    curves: np.ndarray
     categories: tuple[CategoryCode, ...]
 
     @classmethod
@@ -141,14 +148,19 @@ class Encoder:
         fills = np.zeros(len(columns))
         if scaling == "none":
             centres, spreads, fills = fills, np.ones(len(columns)), centres
-        elif scaling == "robust":
+        elif scaling != "standard":
             centres, spreads = _trimmed_moments(values, columns, centres, spreads)
         categories = tuple(
             CategoryCode.fit(table, column, y) for column, names in enumerate(table.levels) if names
         )
-        bend = _ROBUST_BEND if scaling == "robust" else 0.0
-        factors = 1 / np.maximum(spreads, 1e-300)
-        return cls(len(kinds), dates, columns, centres, factors, fills, flagged, bend, categories)
+        bend = _ROBUST_BEND if scaling in ("robust", "ranked") else 0.0
+        numbers = columns, centres, 1 / np.maximum(spreads, 1e-300), fills, flagged, bend
+        plain = cls(len(kinds), dates, *numbers, np.empty((2, 0, len(columns)), np.float32), ())
+        if scaling != "ranked":
+            return replace(plain, categories=categories)
+        sample = Table(table.values[:: 1 + len(table) // _ROBUST_ROWS].copy(), table.levels)
+        curves = _normal_scores(plain.transform(sample)[:, : len(columns)])
+        return replace(plain, curves=curves, categories=categories)
 
     @cached_property
     def width(self) -> int:
@@ -173,6 +185,8 @@ class Encoder:
             self.flagged,
             out,
         )
+        if self.curves.size:
+            even_out(self.curves[0], self.curves[1], out)
         start = len(self.columns) + len(self.flagged)
         for code in self.categories:
             code.write(table, out[:, start : start + code.width], y)
@@ -189,6 +203,8 @@ class Encoder:
         for numbers in (self.centres, self.factors, self.fills):
             require(numbers.shape == self.columns.shape, "an encoder's scales are incomplete")
             require(numbers.dtype == np.float64, "an encoder's scales are not numbers")
+        curves = self.curves
+        require(curves.ndim == 3 and curves.shape[::2] == (2, len(self.columns)), "bad curves")
         for code in self.categories:
             require(0 <= code.column < self.n_columns, "an encoder names no column")
             require(0 <= code.n_indicators <= len(code.levels) == len(code.shares), "a bad code")
@@ -214,3 +230,11 @@ def _trimmed_moments(
     clipped = np.clip(ordered, ordered[last // 50, each], ordered[last - last // 50, each])
     _, centres, spreads = column_moments(np.ascontiguousarray(clipped))
     return np.where(spreads > 0, centres, means), np.where(spreads > 0, spreads, deviations)
+
+
+def _normal_scores(scaled: np.ndarray) -> np.ndarray:
+    """Pair some quantiles of each column with their normal scores. Equal ones share the mean."""
+    knots = np.sort(scaled, axis=0)[(_KNOT_RANKS * len(scaled)).astype(np.intp)]
+    equal = knots[:, None] == knots
+    heights = (equal * _KNOT_SCORES[:, None]).sum(axis=1) / equal.sum(axis=1)
+    return np.array([knots, heights], dtype=np.float32)

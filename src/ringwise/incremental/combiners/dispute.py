@@ -1,8 +1,8 @@
 """What a combiner is given, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,6 +10,18 @@ from ringwise.experts.rows import fingerprints
 from ringwise.incremental.combiners.memory import Memory
 from ringwise.tables.encoder import Encoder
 from ringwise.tables.table import Table
+
+
+class _Once:
+    """`functools.cached_property` without its lock, which in Python 3.11 all instances share."""
+
+    def __init__(self, measure: Callable[[Any], np.ndarray]) -> None:
+        self.measure = measure
+
+    def __get__(self, instance: Any, owner: type) -> np.ndarray:
+        if instance is None:
+            return cast(np.ndarray, self)
+        return vars(instance).setdefault(self.measure.__name__, self.measure(instance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +39,23 @@ class Dispute:
     epsilon: float
     seed: int
 
-    @cached_property
+    @_Once
     def local_precision(self) -> np.ndarray:
         """Each expert's record near each row. NaN where it gives no neighbour the same answer."""
         X = self.encoder.transform(self.table)
         return self.memory.local_precision(X, self.answers, [self.n_neighbors])[0]
 
-    @cached_property
+    @_Once
     def confidence(self) -> np.ndarray:
         """The paper's T: local precision, with 0/0 counted as 0."""
         return np.nan_to_num(self.local_precision)
 
-    @cached_property
+    @_Once
     def selected(self) -> np.ndarray:
         """The paper's S: a mask of the experts within `epsilon` of the most confident."""
         return self.confidence.max(axis=1, keepdims=True) - self.confidence <= self.epsilon
 
-    @cached_property
+    @_Once
     def lots(self) -> np.ndarray:
         """A random uint64 for each row, fixed by the seed and the row's values."""
         return fingerprints(self.table, self.seed)

@@ -1,0 +1,95 @@
+import numpy as np
+import polars as pl
+import pytest
+from samples import blobs, both_estimators, halves, learned
+
+from ringwise import AdaptiveClassifier, InputError, ModularClassifier, RingwiseWarning
+
+pytestmark = pytest.mark.filterwarnings("error::ringwise.RingwiseWarning")
+
+
+def steady(kind):
+    return learned(kind("linear", random_state=0), {n: halves(150, n, noise=0.1) for n in range(5)})
+
+
+@both_estimators
+def test_a_collapse_names_both_causes_and_the_cure(kind):
+    pattern = "labels are wrong, or the concept has changed.*ringwise forget MODEL 'bad month'"
+    with pytest.warns(RingwiseWarning, match=pattern):
+        model = steady(kind).partial_fit(*halves(150, 9, flipped=True), batch="bad month")
+    assert model.history_["warning"].to_list() == [None] * 5 + ["accuracy collapsed"]
+
+
+@both_estimators
+def test_strict_refuses_a_collapse_and_changes_nothing(kind):
+    model = steady(kind)
+    state = model._state
+    with pytest.raises(InputError, match="refused"):
+        model.partial_fit(*halves(150, 9, flipped=True), strict=True)
+    assert model._state is state
+
+
+def test_a_mild_fall_or_a_few_wrong_rows_are_no_collapse():
+    model = steady(AdaptiveClassifier).partial_fit(*halves(150, 8, noise=0.27), strict=True)
+    model.partial_fit(*halves(1, 9, flipped=True), strict=True)
+    assert model.history_["warning"].null_count() == 7
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.arange(200),
+        np.random.default_rng(0).permutation(200) + 5000,
+        1.7e9 + np.random.default_rng(0).exponential(size=200).cumsum(),
+        np.arange(200).astype("datetime64[D]"),
+        [f"c{n}" for n in range(200)],
+    ],
+    ids=["counter", "shuffled", "seconds", "dates", "text"],
+)
+def test_an_id_or_time_stamp_is_named_once(column):
+    X, y = halves(200, 0)
+    frame = pl.DataFrame(X).with_columns(pl.Series("key", column))
+    with pytest.warns(RingwiseWarning, match="Column 'key' looks like a row id") as caught:
+        model = AdaptiveClassifier("linear").fit(frame, y, batches=np.arange(200) // 200)
+    assert len(caught) == 1
+    model.partial_fit(frame.with_columns(pl.col("column_3") + 1), y)
+    assert model.history_["warning"].null_count() == 1
+
+
+def test_measurements_are_not_taken_for_ids():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(10**6, size=200), np.arange(200) // 100, np.ones(200)])
+    assert ModularClassifier("linear").fit(X, np.arange(200) % 2).history_["warning"][0] is None
+
+
+@both_estimators
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, -1), slice(60, 120)])
+def test_rows_that_are_already_in_the_model(kind, rows):
+    X, y = halves(150, 2, noise=0.1)
+    with pytest.warns(RingwiseWarning, match="already in the model, in batch '2'"):
+        steady(kind).partial_fit(X[rows], y[rows])
+
+
+def test_rows_that_repeat_by_nature_are_not_reported():
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(900, 5))
+    model = ModularClassifier("linear").fit(X, X[:, 0], batches=np.arange(900) // 300)
+    assert model.history_["warning"].null_count() == 3
+
+
+def test_a_tiny_batch_for_a_module():
+    with pytest.warns(RingwiseWarning, match="only 5 rows"):
+        ModularClassifier().fit(*blobs([1, 2], 5))
+
+
+def test_a_batch_far_above_the_row_cap():
+    with pytest.warns(RingwiseWarning, match="a sample of 100"):
+        AdaptiveClassifier("linear", max_rows=10).fit(*halves(101, 0))
+
+
+def test_labels_that_turn_from_numbers_to_text():
+    model, (X, y) = AdaptiveClassifier("linear").fit(*blobs([1, 2])), blobs([1, 2], seed=1)
+    with pytest.warns(RingwiseWarning, match="All are now text"):
+        model.partial_fit(X, y.astype(str))
+    assert model.classes_.tolist() == ["1", "2"]
+    assert model.history_["accuracy"][1] == 1

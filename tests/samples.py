@@ -1,0 +1,48 @@
+"""Small tables and models that many tests share."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from ringwise import AdaptiveClassifier, ModularClassifier
+
+both_estimators = pytest.mark.parametrize("kind", [AdaptiveClassifier, ModularClassifier])
+
+
+def blobs(labels, n_rows=60, seed=0):
+    """Give each label a tight cloud of its own, at the same place in every call."""
+    rng = np.random.default_rng(seed)
+    y = np.resize(np.array(labels), n_rows)
+    places = [ord(label[0]) - 96 if isinstance(label, str) else label for label in y.tolist()]
+    return rng.normal(size=(n_rows, 2)) + 10.0 * np.array(places)[:, None], y
+
+
+def halves(n_rows, seed, flipped=False, noise=0.0):
+    """Label points by their side of a plane, some wrongly."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    y = (X[:, 0] + X[:, 1] > 0) ^ flipped ^ (rng.random(n_rows) < noise)
+    return X, y.astype(int)
+
+
+def customers(n_rows, seed, scale=1.0, towns=("Leeds", "York"), labels=("stay", "leave")):
+    """Make a frame with a number, a number with blanks and a category, and noisy text labels."""
+    rng = np.random.default_rng(seed)
+    spend, age = rng.normal(size=(2, n_rows))
+    town = rng.integers(len(towns), size=n_rows)
+    rank = np.argsort(np.argsort(spend + town + rng.normal(size=n_rows)))
+    X = pl.DataFrame(
+        {
+            "spend": spend * scale,
+            "age": np.where(rng.random(n_rows) < 0.1, np.nan, age),
+            "town": np.array(towns)[town],
+        }
+    )
+    return X, np.array(labels)[rank * len(labels) // n_rows]
+
+
+def learned(model, batches):
+    """Learn a dictionary of named batches, in order."""
+    for name, (X, y) in batches.items():
+        model.partial_fit(X, y, batch=name)
+    return model
