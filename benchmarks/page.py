@@ -20,6 +20,8 @@ them and credits their makers.
 
 {machine}
 """
+HEADER = """| Work | Ringwise | Peer | Its figure | Ratio | Target | |
+|---|--:|---|--:|--:|---|---|"""
 
 
 def describe_machine():
@@ -57,6 +59,5 @@ def page(machine, sections):
     """Each section is a module's docstring, a title and then the method, with its lines."""
     parts = [OPENING.format(machine=machine)]
     for docstring, lines in sections:
-        header = "| Work | Ringwise | Peer | Its figure | Ratio | Target | |\n|---|--:|---|--:|--:|---|---|"
-        parts += [f"## {docstring.strip()}\n", "\n".join([header, *map(row, lines)]) + "\n"]
+        parts += [f"## {docstring.strip()}\n", "\n".join([HEADER, *map(row, lines)]) + "\n"]
     return "\n".join(parts)

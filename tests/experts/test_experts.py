@@ -24,7 +24,11 @@ from ringwise.tables.table import Table
     ("estimator", "kind", "same_proba"),
     [
         (RandomForestClassifier(9, min_samples_leaf=3, random_state=0), Forest, True),
-        (ExtraTreesClassifier(9, max_depth=4, class_weight="balanced", random_state=0), Forest, True),
+        (
+            ExtraTreesClassifier(9, max_depth=4, class_weight="balanced", random_state=0),
+            Forest,
+            True,
+        ),
         (DecisionTreeClassifier(random_state=0), Forest, True),
         (SVC(), Svm, False),
         (SVC(C=100, gamma="auto"), Svm, False),

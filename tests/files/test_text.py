@@ -30,7 +30,7 @@ def each_cell(spell, separator=","):
 SAVED_OTHERWISE = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "decimal commas": SEMICOLONS,
     "thousands points": SEMICOLONS.replace("1200", "1.200"),
     "thousands spaces": SEMICOLONS.replace("1200", "1\u202f200"),
@@ -91,7 +91,7 @@ def test_a_bad_byte_far_into_a_file_names_the_option(read):
 
 
 def test_standard_input(monkeypatch):
-    packed = io.BufferedReader(io.BytesIO(gzip.compress(CLEAN.encode())))
+    packed = io.BufferedReader(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0)))
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(packed))
     with open_table("-", FileOptions()) as table:
         assert next(table.pieces).cells["café"].to_list() == EXPECTED["café"]
@@ -125,7 +125,7 @@ def test_options_find_a_table_that_cannot_be_guessed(read):
         ("x,y\n1,a\n2,\0\n", "1.csv, row 3 holds a NUL"),
         ("x,why\n1,a\n", "1.csv has no column 'y'. Its columns are 'x', 'why'"),
         ("y\na\n", "nothing to learn from.*--separator"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged or unfinished gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or unfinished gzip"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_place(read, text, message):

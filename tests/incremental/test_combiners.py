@@ -30,7 +30,9 @@ def commonest(labels, among=range(3)):
 def confidences(rows, remembered, truth, x, said, q):
     near = np.argsort(np.square(rows - x).sum(axis=1), kind="stable")[:q]
     called = [near[remembered[near, expert] == answer] for expert, answer in enumerate(said)]
-    return np.array([np.mean(truth[n] == c) if len(n) else 0 for n, c in zip(called, said, strict=True)])
+    return np.array(
+        [np.mean(truth[n] == c) if len(n) else 0 for n, c in zip(called, said, strict=True)]
+    )
 
 
 def plain_answers(rows, remembered, truth, x, said, q, epsilon):

@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from ringwise import AdaptiveClassifier, ModularClassifier
 from ringwise.incremental import inspection
-from ringwise.incremental.recall import AGE_ROWS
+from ringwise.incremental.recall import WINDOW_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -60,7 +60,7 @@ def test_tiny_batches_do_not_undo_large_ones():
     sizes = [5000, 5, 5, 5000, 5, 5, 5, 5, 5, 5, 5]
     model = adaptive([rings(size, seed) for seed, size in enumerate(sizes)])
     assert model.score(*rings(2000, 99)) > 0.96
-    assert len(model._state.predictor.recall.ids) <= sum(AGE_ROWS) + 100
+    assert len(model._state.predictor.recall.ids) <= sum(WINDOW_ROWS) + 100
 
 
 def test_balanced_class_weights_make_a_rare_class_usable():
@@ -107,6 +107,9 @@ def test_all_combiners_at_once_equal_each_alone():
 @pytest.mark.parametrize(("name", "hindsight"), [("outdoor", 0.655), ("gas-drift-8of10", 0.851)])
 def test_real_streams_beat_the_best_retraining_policy(data_dir, name, hindsight):
     frame = pl.read_csv(data_dir / "streams" / f"{name}.csv.gz", infer_schema_length=None)
-    X, batches = frame.drop("class", "batch", strict=False), np.arange(len(frame)) * 30 // len(frame)
+    X, batches = (
+        frame.drop("class", "batch", strict=False),
+        np.arange(len(frame)) * 30 // len(frame),
+    )
     model = AdaptiveClassifier(random_state=0).fit(X, frame["class"], batches=batches)
     assert model.history_["accuracy"].mean() > hindsight

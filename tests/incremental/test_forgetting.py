@@ -111,7 +111,9 @@ def test_a_modular_model_answers_no_remembered_row_twice(monkeypatch):
     model = ModularClassifier("forest", n_neighbors=5, random_state=0)
     learned(model, months(3))
     asked, proba = [], Expert.proba
-    monkeypatch.setattr(Expert, "proba", lambda e, table: asked.append(len(table)) or proba(e, table))
+    monkeypatch.setattr(
+        Expert, "proba", lambda e, table: asked.append(len(table)) or proba(e, table)
+    )
     learned(model, months(1, 3))
     # Three old experts score the new batch and then answer it; the new one answers the old rows.
     assert sorted(asked) == [40] * 6 + [120]

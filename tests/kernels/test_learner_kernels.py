@@ -12,7 +12,7 @@ from ringwise.experts.svm import svm_from_sklearn
 from ringwise.kernels.chance import generator, hash_rows, random_bits
 from ringwise.kernels.dense import linear_proba
 from ringwise.kernels.growing import grow_tree, held_back_last
-from ringwise.kernels.scaling import column_moments, scale_columns
+from ringwise.kernels.scaling import column_moments, even_out, scale_columns
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -117,6 +117,17 @@ def test_moments_and_scaling(seed, bend):
     scaled = np.nan_to_num((values[:, :2] - means[:2]) / deviations[:2])
     scaled /= np.sqrt(1 + np.square(scaled / bend)) if bend else 1
     np.testing.assert_allclose(out, np.column_stack([scaled, np.isnan(values[:, 0])]), atol=1e-6)
+
+
+@given(seeds)
+def test_even_out_goes_halfway_to_a_broken_line(seed):
+    rng = np.random.default_rng(seed)
+    knots, heights = np.sort(rng.normal(size=(2, 6, 3)), axis=1).astype(np.float32)
+    X = 2 * rng.normal(size=(20, 4)).astype(np.float32)
+    lines = [np.interp(X[:, j], knots[:, j], heights[:, j]) for j in range(3)]
+    expected = (X + np.column_stack([*lines, X[:, 3]])) / 2
+    even_out(knots, heights, X)
+    np.testing.assert_allclose(X, expected, atol=1e-5)
 
 
 def plain_scramble(bits):

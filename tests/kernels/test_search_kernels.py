@@ -32,7 +32,9 @@ def plain_nearest(X, memory, q):
     return np.sort(np.argsort(distances, axis=1, kind="stable")[:, :q], axis=1)
 
 
-@given(seeds, st.integers(1, 700), st.integers(1, 20), st.integers(1, 700), st.sampled_from([1, 3, 99]))
+@given(
+    seeds, st.integers(1, 700), st.integers(1, 20), st.integers(1, 700), st.sampled_from([1, 3, 99])
+)
 def test_nearest_gives_equal_distances_to_the_older_row(seed, n_rows, n_columns, q, levels):
     rng, q = np.random.default_rng(seed), min(q, n_rows)
     X, memory = grid_points(rng, 7, n_columns, levels), grid_points(rng, n_rows, n_columns, levels)
@@ -64,7 +66,9 @@ def test_class_counts(seed, n_rows, n_experts):
     remembered = rng.integers(2, size=(n_rows, n_experts), dtype=np.int16)
     truth, members = rng.integers(4, size=n_rows, dtype=np.int16), rng.random(answers.shape) < 0.3
     alike = ((remembered == answers[:, None]) | ~members[:, None]).all(axis=2)
-    counts = Memory(grid_points(rng, n_rows, 1), remembered, truth, 4).class_counts(answers, members)
+    counts = Memory(grid_points(rng, n_rows, 1), remembered, truth, 4).class_counts(
+        answers, members
+    )
     np.testing.assert_array_equal(counts, alike @ np.eye(4)[truth])
 
 
@@ -74,13 +78,17 @@ def test_local_weights(seed, n_rows, n_experts):
     X, rows = grid_points(rng, 6, 3), grid_points(rng, n_rows, 3)
     losses = np.full((padded(n_rows), padded(n_experts)), NO_EXPERT, dtype=np.float32)
     losses[:n_rows, :n_experts] = 2 * rng.random((n_rows, n_experts))
-    rules = np.array([[32, 50], [32, 3], [32, 10], [len(losses), 10], [len(losses), 10]])
-    betas, tiles = np.array([5, 30, 5, 0, 30], dtype=np.float32), as_tiles(rows)
-    weights = local_weights(X, tiles, losses, rules, betas, new_search(tiles))
-    for rule, ((size, q), beta) in enumerate(zip(rules, betas, strict=True)):
-        if beta:
-            means = losses[plain_nearest(X, rows[:size], q)].mean(axis=1)
-            np.testing.assert_allclose(weights[:, rule], softmax(-beta * means, axis=1), atol=1e-4)
+    tiles, bounds = as_tiles(rows), np.array([0, 32, len(losses)])
+    rules = np.array([0, 0, 0, 1, 1]), np.array([50, 3, 10, 10, 10]), np.float32([5, 30, 5, 1, 30])
+    weights = local_weights(X, tiles, bounds, losses, *rules, False, new_search(tiles))
+    own = local_weights(rows[:6], tiles, bounds, losses, *rules, True, new_search(tiles))
+    for rule, (window, q, beta) in enumerate(zip(*rules, strict=True)):
+        held = rows[: bounds[window + 1]]
+        means = losses[plain_nearest(X, held, q)].mean(axis=1)
+        np.testing.assert_allclose(weights[:, rule], softmax(-beta * means, axis=1), atol=1e-4)
+        others = np.delete(np.arange(len(held)), 5)
+        means = losses[others[plain_nearest(rows[5:6], held[others], q)[0]]].mean(axis=0)
+        np.testing.assert_allclose(own[5, rule], softmax(-beta * means), atol=1e-4)
 
 
 def test_mixing_and_adding():
@@ -105,7 +113,10 @@ def test_error_products_give_the_brier_loss_of_any_mix():
 
 @given(seeds, st.integers(1, 12), st.sampled_from([0.1, 3.0]))
 def test_best_shares_do_as_well_as_a_general_solver(seed, size, ridge):
-    errors, prior = np.random.default_rng(seed).normal(0.3, size=(30, size)), np.full(size, 1 / size)
+    errors, prior = (
+        np.random.default_rng(seed).normal(0.3, size=(30, size)),
+        np.full(size, 1 / size),
+    )
     products = errors.T @ errors
 
     def loss(shares):

@@ -92,7 +92,9 @@ for folder in sys.argv[1:]:
     batches = {f"m{n}": samples.customers(150, n) for n in (3, 4)}
     ringwise.save(samples.learned(ringwise.load(folder), batches), folder)
 """
-    subprocess.run([sys.executable, "-c", script, *folders], cwd=Path(__file__).parents[1], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, *folders], cwd=Path(__file__).parents[1], check=True
+    )
     for model, folder in zip(stopped, folders, strict=True):
         assert_same(load(folder), learned(model, months(2, 3)))
 
@@ -126,7 +128,9 @@ def test_learning_writes_only_what_is_new_and_reads_no_old_batch_to_load(kind, t
         assert [entries[key].value for key in entries if key.startswith("batch")] == [None] * 8
     save(learned(model, months(1, 8)), tmp_path)
     after = files(tmp_path)
-    assert all(after[file].st_mtime_ns == before[file].st_mtime_ns for file in after.keys() & before)
+    assert all(
+        after[file].st_mtime_ns == before[file].st_mtime_ns for file in after.keys() & before
+    )
     written = sum(after[file].st_size for file in after.keys() - before.keys())
     assert written < 0.4 * sum(stat.st_size for stat in after.values())
 
@@ -170,7 +174,9 @@ def test_a_predict_only_copy(kind, tmp_path):
     assert_same(copy, model)
     assert copy.explain(QUERIES).equals(model.explain(QUERIES))
     raw = np.float64(months(1)["m0"][0][0, "spend"]).tobytes()
-    assert any(raw in f.read_bytes() for f in files(tmp_path / "copy")) == (kind is ModularClassifier)
+    assert any(raw in f.read_bytes() for f in files(tmp_path / "copy")) == (
+        kind is ModularClassifier
+    )
     with pytest.raises(ModelError, match="can only predict"):
         copy.forget("m0")
     with pytest.raises(ModelError, match="would delete"):
@@ -202,6 +208,9 @@ def test_save_takes_only_our_estimators(tmp_path):
 
 def test_a_batch_name_is_never_a_path(tmp_path):
     names = ["../../escaped", "/etc/x", "a\0b", "CON"]
-    save(learned(ModularClassifier(), dict(zip(names, months(4).values(), strict=True))), tmp_path / "a/m")
+    save(
+        learned(ModularClassifier(), dict(zip(names, months(4).values(), strict=True))),
+        tmp_path / "a/m",
+    )
     assert load(tmp_path / "a/m").batches_ == names
     assert {file.parent.name for file in tmp_path.rglob("*") if file.is_file()} == {"m", "parts"}

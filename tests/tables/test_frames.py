@@ -49,7 +49,9 @@ def test_a_sparse_matrix_reads_as_the_dense_one():
     np.testing.assert_array_equal(Schema.infer(X).read(sparse.csc_array(X)).values, X)
 
 
-@pytest.mark.parametrize(("cell", "message"), [("12 kg", "row 1 .* is '12 kg'"), (np.inf, "infinity")])
+@pytest.mark.parametrize(
+    ("cell", "message"), [("12 kg", "row 1 .* is '12 kg'"), (np.inf, "infinity")]
+)
 def test_a_bad_number_is_named(cell, message):
     with pytest.raises(InputError, match=message):
         Schema.infer([[1.0], [2.0]]).read([[1.0], [cell]])

@@ -53,7 +53,9 @@ class Linear:
     def check(self, n_inputs: int, n_classes: int) -> None:
         shapes = (self.weights.shape, self.intercepts.shape)
         require(shapes == ((n_inputs, n_classes), (n_classes,)), "a linear expert is malformed")
-        require(self.weights.dtype == self.intercepts.dtype == np.float64, "weights are not numbers")
+        require(
+            self.weights.dtype == self.intercepts.dtype == np.float64, "weights are not numbers"
+        )
 
 
 def linear_from_sklearn(estimator: Any) -> Linear:

@@ -59,7 +59,10 @@ def svm_from_sklearn(svc: Any, X: np.ndarray) -> Svm:
     sizes = svc.n_support_.tolist()
     starts = np.cumsum([0, *map(padded, sizes)], dtype=np.int64)
     places = np.concatenate([start + np.arange(n) for start, n in zip(starts, sizes, strict=False)])
-    vectors, coefficients = np.zeros((starts[-1], X.shape[1])), np.zeros((len(sizes) - 1, starts[-1]))
+    vectors, coefficients = (
+        np.zeros((starts[-1], X.shape[1])),
+        np.zeros((len(sizes) - 1, starts[-1])),
+    )
     sign = -1.0 if len(sizes) == 2 else 1.0  # scikit-learn flips libsvm's signs for two classes
     vectors[places], coefficients[:, places] = svc.support_vectors_, sign * svc.dual_coef_
     return Svm(vectors, coefficients, starts, sign * svc.intercept_, float(gamma))

@@ -13,7 +13,7 @@ from ringwise.experts.rows import Rows, digest
 from ringwise.incremental import scales
 from ringwise.incremental.blend import Blend
 from ringwise.incremental.log import Log, Slot
-from ringwise.incremental.recall import BETAS, RULES, AGE_ROWS, Recall, Trial, remember, strata
+from ringwise.incremental.recall import BETAS, RULES, WINDOW_ROWS, Recall, Trial, remember, strata
 from ringwise.incremental.screening import Concern
 from ringwise.incremental.state import Predictor
 from ringwise.incremental.workshop import Order, Span, Workshop
@@ -25,10 +25,9 @@ _HORIZON = 12
 _HORIZON_ROWS = 600
 _TRIAL_ROWS = 800
 _DECAY = 0.9
-#: The pull towards the prior shares, in units of Brier loss: about one row's error each.
-_RIDGE = 50.0
+#: The pull towards the prior shares, in units of Brier loss, which is about 1 for a wrong row.
+_RIDGE = 100.0
 _PRIOR_ON_PAST = 0.3
-_NEWEST = 1.0
 #: One batch by itself may be this many times `max_rows` before it too is sampled.
 _WHOLE_BATCH = 10
 
@@ -65,10 +64,7 @@ class Mixing:
         shop.train(orders := self.orders(log))
         products, recall = self._evidence(shop, log, recall)
         recall = remember(shop, log, orders, recall)
-        # No earlier trial can show that the newest batch has changed the concept. This one does.
-        newest = shop.sample(strata(shop, log)[0][0], strata(shop, log)[0][1])
-        newest = newest.take(np.arange(min(len(newest), _TRIAL_ROWS)))
-        products = products + _NEWEST * self._products(shop, orders, recall, newest, learned=True)
+        products += self._newest_trial(shop, log, orders, recall)
         shares = best_shares(products, self._prior(), _RIDGE)
         fixed = (shares[len(RULES) :, None] * self._fixed_rules(recall)).sum(axis=0)
         shop.keep(orders)
@@ -95,9 +91,12 @@ class Mixing:
     def _prior(self) -> np.ndarray:
         """Return the shares that hold until the evidence says otherwise."""
         n_families = len(self.families)
-        n_weighing = len(RULES) + len(AGE_ROWS) * len(BETAS)
+        n_weighing = len(RULES) + len(WINDOW_ROWS) * len(BETAS)
         prior = np.zeros(n_weighing + 2 * n_families)
-        prior[:n_weighing], prior[-n_families:] = (1 - _PRIOR_ON_PAST) / n_weighing, _PRIOR_ON_PAST / n_families
+        prior[:n_weighing], prior[-n_families:] = (
+            (1 - _PRIOR_ON_PAST) / n_weighing,
+            _PRIOR_ON_PAST / n_families,
+        )
         return prior
 
     def _evidence(
@@ -123,7 +122,9 @@ class Mixing:
 
     def _trial_key(self, log: Log, position: int) -> str:
         digests = ",".join(slot.digest if slot else "" for slot in log.slots[: position + 1])
-        return "trial-" + digest([family.identity for family in self.families], self.max_rows, digests)
+        return "trial-" + digest(
+            [family.identity for family in self.families], self.max_rows, digests
+        )
 
     def _trial(
         self, shop: Workshop, log: Log, position: int, recall: Recall | None
@@ -134,6 +135,18 @@ class Mixing:
         recall = remember(shop, before, orders, recall)
         rows = shop.sample(Span(log, position, position + 1), _TRIAL_ROWS)
         return Trial(self._products(shop, orders, recall, rows, learned=False)), recall
+
+    def _newest_trial(
+        self, shop: Workshop, log: Log, orders: list[Order], recall: Recall
+    ) -> np.ndarray:
+        """Judge the rules on held-out answers for the newest batch, the memory's first rows.
+
+        No earlier trial can show that this batch has changed the concept, and a first batch has
+        no earlier trial at all.
+        """
+        rows = shop.sample(*strata(shop, log)[0])
+        rows = rows.take(np.arange(min(len(rows), _TRIAL_ROWS)))
+        return self._products(shop, orders, recall, rows, learned=True)
 
     def _products(
         self, shop: Workshop, orders: list[Order], recall: Recall, rows: Rows, learned: bool
@@ -147,6 +160,7 @@ class Mixing:
         if self.class_weight == "balanced":
             return 1 / np.where(frequencies > 0, frequencies, np.inf)
         return weights_by_class(self.class_weight or {}, classes)
+
 
 def _errors(shop: Workshop, orders: list[Order], rows: Rows, honest: bool) -> np.ndarray:
     """Return probabilities less the truth, with shape (n_members, n_rows, n_classes)."""

@@ -138,7 +138,9 @@ def _best_n_neighbors(memory: Memory, starts: np.ndarray, n_jobs: int | None) ->
         rows = rows[:: 1 + len(rows) // _TRIAL_ROWS]
         past = memory.X[:start], memory.answers[:start, :batch], memory.truth[:start]
         answers, n_classes = memory.answers[rows, :batch], memory.n_classes
-        planes = Memory(*past, n_classes).local_precision(memory.X[rows], answers, _NEIGHBOR_CHOICES)
+        planes = Memory(*past, n_classes).local_precision(
+            memory.X[rows], answers, _NEIGHBOR_CHOICES
+        )
         winners = [most_confident(answers, np.nan_to_num(plane), n_classes) for plane in planes]
         return np.sum(winners == memory.truth[rows], axis=1)
 

@@ -13,22 +13,19 @@ from ringwise.experts.rows import Rows, digest, locate
 from ringwise.incremental.log import Log
 from ringwise.incremental.workshop import Order, Span, Workshop
 from ringwise.kernels.competence import NO_EXPERT, local_weights
-from ringwise.kernels.lanes import LANES, padded
+from ringwise.kernels.lanes import padded
 from ringwise.kernels.neighbours import as_tiles, nearest, new_search
 from ringwise.tables.encoder import Encoder
 from ringwise.tables.table import Table
 
-#: Remembered rows are of three ages: the last batch, the two before it, and all older ones.
-AGE_BATCHES = (1, 3)
-AGE_ROWS = (1_500, 1_500, 4_000)
-#: A view of the past multiplies squared distances by a factor for each age. An infinite factor
-#: makes it a window. With a finite one, recent rows speak where there are any, and old ones where
-#: there are none.
-VIEWS = np.float32([(1, np.inf, np.inf), (1, 1, np.inf), (1, 1, 1), (1, 2, 3)])
+#: There are three windows: the last batch, the last three, and all. Each adds a sample of so many
+#: rows to the one before.
+WINDOW_BATCHES = (1, 3)
+WINDOW_ROWS = (1_500, 1_500, 4_000)
 BETAS = (4.0, 25.0)
 #: A local rule weighs a member by exp(-beta * its mean Brier loss on a row's neighbours). Each
-#: line holds a view, the number of neighbours, and beta.
-RULES = np.array(list(product(range(len(VIEWS)), (50, 10, 3), BETAS)))
+#: line holds a window, the number of neighbours, and beta.
+RULES = np.array(list(product(range(len(WINDOW_ROWS)), (50, 10, 3), BETAS)))
 
 _MOST_CELLS = 1_000_000
 _EXPLAINED_NEIGHBORS = 10
@@ -66,8 +63,8 @@ class Recall:
         if not len(rules):
             return np.empty((len(table), 0, padded(len(self.keys))), dtype=np.float32)
         tiles, bounds, losses = self._tiled
-        views, sizes, betas = RULES[rules].T
-        applied = VIEWS[views.astype(np.intp)], sizes.astype(np.int64), betas.astype(np.float32)
+        windows, sizes, betas = RULES[rules].T
+        applied = windows.astype(np.int64), sizes.astype(np.int64), betas.astype(np.float32)
         X = self.encoder.transform(table)
         return local_weights(X, tiles, bounds, losses, *applied, remembered, new_search(tiles))
 
@@ -79,7 +76,8 @@ class Recall:
 
     def local_accuracy(self, table: Table, shares: np.ndarray) -> np.ndarray:
         """Measure each member on a row's neighbours, in the window whose rules weigh most."""
-        window = 2
+        by_window = shares.reshape(len(self.ends), -1).sum(axis=1)
+        window = len(by_window) - 1 - by_window[::-1].argmax()
         tiles = as_tiles(self.X[: self.ends[window]])
         found = np.zeros((len(table), min(_EXPLAINED_NEIGHBORS, self.ends[window])), dtype=np.int64)
         nearest(self.encoder.transform(table), tiles, new_search(tiles), found)
@@ -94,7 +92,10 @@ class Recall:
         losses = np.full((ends[-1], padded(len(self.keys))), NO_EXPERT, dtype=np.float32)
         for first, (start, stop) in zip([0, *ends], bounds, strict=False):
             places = slice(first, first + stop - start)
-            X[places], losses[places, : len(self.keys)] = self.X[start:stop], self.losses[start:stop]
+            X[places], losses[places, : len(self.keys)] = (
+                self.X[start:stop],
+                self.losses[start:stop],
+            )
         return as_tiles(X), np.append(0, ends), losses
 
     def check(self) -> None:
@@ -102,7 +103,7 @@ class Recall:
         n_rows, ends = len(self.ids), self.ends
         require(self.X.shape == (n_rows, self.encoder.width), "its memory has the wrong shape")
         require(self.losses.shape == self.right.shape == (n_rows, len(self.keys)), "lost losses")
-        require(ends.shape == (len(AGE_ROWS),) and ends.dtype == np.int64, "bad windows")
+        require(ends.shape == (len(WINDOW_ROWS),) and ends.dtype == np.int64, "bad windows")
         require(ends[0] > 0 and ends[-1] == n_rows and np.all(ends[1:] >= ends[:-1]), "bad windows")
 
 
@@ -111,6 +112,11 @@ class Trial:
     """How all rules did on one batch: `s @ products @ s` is their Brier loss if mixed by `s`."""
 
     products: np.ndarray
+
+    def check(self) -> None:
+        """Validate a stored trial."""
+        shape = self.products.shape
+        require(len(shape) == 2 and shape[0] == shape[1], "a trial is malformed")
 
 
 def remember(shop: Workshop, log: Log, orders: list[Order], previous: Recall | None) -> Recall:
@@ -142,20 +148,19 @@ def remember(shop: Workshop, log: Log, orders: list[Order], previous: Recall | N
         right[missing, member] = proba.argmax(axis=1) == truth
 
     list(map_threads(measure, range(len(keys)), shop.n_jobs if len(rows) > 500 else None))
-    encoder = Encoder.fit(rows.table, shop.kinds, SCALING)
+    encoder = Encoder.fit(rows.table, shop.kinds, "robust")
     ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
     X = encoder.transform(rows.table)
     return Recall(source, keys, encoder, ends, rows.ids, X, losses, right)
 
-SCALING = "robust"
 
 def strata(shop: Workshop, log: Log) -> list[tuple[Span, int]]:
     """Return the batches that each window adds to the one before, and the rows to take of them."""
     positions = log.held_positions
-    starts = [positions[-n] if n <= len(positions) else 0 for n in AGE_BATCHES]
+    starts = [positions[-n] if n <= len(positions) else 0 for n in WINDOW_BATCHES]
     bounds = pairwise([len(log.slots), *starts, 0])
     most = max(_MOST_CELLS // len(shop.kinds), 200)
     return [
         (Span(log, start, stop), min(size, most))
-        for (stop, start), size in zip(bounds, AGE_ROWS, strict=True)
+        for (stop, start), size in zip(bounds, WINDOW_ROWS, strict=True)
     ]

@@ -49,14 +49,14 @@ def _shortlist(
 
 
 @helper
-def _stretch(distances: np.ndarray, listed: np.ndarray, factors: np.ndarray, search: Search) -> int:
-    """Start a search among the listed places, with each age's distances times its factor."""
+def _gather(distances: np.ndarray, listed: np.ndarray, search: Search) -> int:
+    """Start a search among the listed places, and count them."""
     count = 0
     for age in range(len(listed)):
         for place in listed[age]:
-            if place < 0 or factors[age] == np.inf:
+            if place < 0:
                 break
-            search.rows[count], search.values[count] = place, distances[place] * factors[age]
+            search.rows[count], search.values[count] = place, distances[place]
             count += 1
     return count
 
@@ -67,7 +67,7 @@ def local_weights(
     tiles: np.ndarray,
     bounds: np.ndarray,
     losses: np.ndarray,
-    stretches: np.ndarray,
+    windows: np.ndarray,
     sizes: np.ndarray,
     betas: np.ndarray,
     remembered: bool,
@@ -76,19 +76,14 @@ def local_weights(
     """Weigh the experts at each row by each rule. The shape is (n_rows, n_rules, padded experts).
 
     The tiled places from `bounds[a]` to `bounds[a + 1]` are of age a, and `losses` has a row for
-    each place. Rule r multiplies squared distances by `stretches[r, a]`, takes the `sizes[r]`
-    nearest, and weighs by exp(-betas[r] * their mean loss). It is fastest if like rules stand
-    together, most neighbours first, so that each narrows the search of the one before. If `X` is
-    `remembered`, row i stands at place i, and is not its own neighbour.
+    each place. Rule r takes the `sizes[r]` nearest of the ages up to `windows[r]`, and weighs by
+    exp(-betas[r] * their mean loss). It is fastest if rules of one window stand together, most
+    neighbours first, so that each narrows the search of the one before. If `X` is `remembered`,
+    row i stands at place i, and is not its own neighbour.
     """
     width, most = losses.shape[1], sizes.max()
     weights = np.empty((len(X), len(sizes), width), dtype=np.float32)
     means, listed = np.empty(width, np.float32), np.empty((len(bounds) - 1, most + 1), np.int64)
-    afresh = np.ones(len(sizes), dtype=np.bool_)
-    for rule in range(1, len(sizes)):
-        afresh[rule] = sizes[rule] > sizes[rule - 1]
-        for age in range(len(listed)):
-            afresh[rule] |= stretches[rule, age] != stretches[rule - 1, age]
     for row in range(len(X)):
         if row % QUERIES == 0:
             measure(X, row, tiles, search.distances)
@@ -97,9 +92,10 @@ def local_weights(
             distances[row] = np.inf
         _shortlist(distances, bounds, most, search, listed)
         for rule in range(len(sizes)):
-            if afresh[rule]:
-                found = _stretch(distances, listed, stretches[rule], search)
-            if afresh[rule] or found > sizes[rule]:
+            afresh = not rule or windows[rule] != windows[rule - 1] or sizes[rule] > sizes[rule - 1]
+            if afresh:
+                found = _gather(distances, listed[: windows[rule] + 1], search)
+            if afresh or found > sizes[rule]:
                 found = narrow(search, found, sizes[rule])
                 _mean_of_rows(losses, search.rows[:found], means)
             _soft_minimum(means, betas[rule], weights[row, rule])

@@ -145,7 +145,7 @@ class Edit:
 
 @contextmanager
 def editing(path: Place, trust: bool = False) -> Iterator[Edit]:
-    """Load, change and commit a model while other writers wait. Without a commit, nothing changes."""
+    """Load and change a model while other writers wait. Without a commit, nothing changes."""
     folder = Folder(path)
     with folder.locked():
         yield Edit(folder, _estimator(_editable(folder, trust)) if folder.has_model() else None)

@@ -12,7 +12,7 @@ from ringwise.neural.network import NetworkClassifier
 
 
 def root_of(model: Any) -> dict[str, Any]:
-    """Describe what a model has learned. Each member is stored as an expert, to be checked as one."""
+    """Describe what a model has learned. Members are stored, and so checked, as experts."""
     if not hasattr(model, "classes_"):
         return {}
     if isinstance(model, NetworkClassifier):

@@ -47,7 +47,7 @@ def most_confident(answers: np.ndarray, confidence: np.ndarray, n_classes: int) 
 
 
 def bod(dispute: Dispute) -> Verdict:
-    """BKS over the experts about as confident as the best. DCS if that is one, or BKS cannot say."""
+    """BKS over the experts nearly as sure as the best. DCS if that is one, or BKS cannot say."""
     winners, support, _, _ = dcs(dispute)
     selected = dispute.selected
     several = np.flatnonzero(selected.sum(axis=1) > 1)
