@@ -24,7 +24,7 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
 
     stored = open_model(model, trust=trust)
     state = stored.model
-    layout = Layout.of_model(state and state.schema, stored.notes)
+    layout = Layout.of_model(state.schema if state else None, stored.notes)
     facts = {
         "estimator": stored.kind,
         "settings": stored.settings,

@@ -66,7 +66,8 @@ class Recipe(ABC):
 
 def _prior(rows: Rows) -> Fitted:
     shares = np.bincount(rows.y) / len(rows)
-    nothing = Encoder.fit(rows.table.take(np.arange(0)), ("blank",) * len(rows.table.levels))
+    blank: Kind = "blank"
+    nothing = Encoder.fit(rows.table.take(np.arange(0)), (blank,) * len(rows.table.levels))
     return Fitted(Expert(rows.classes, nothing, Constant(shares)), np.tile(shares, (len(rows), 1)))
 
 

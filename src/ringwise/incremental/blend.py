@@ -77,7 +77,7 @@ class Blend:
     def _add(
         self, members: Iterable[int], table: Table, weights: np.ndarray, out: np.ndarray
     ) -> None:
-        asked = weights.any(axis=0)
+        asked = weights.max(axis=0) > 0
         for member in members:
             if asked[member]:
                 rows = np.flatnonzero(weights[:, member])

@@ -56,7 +56,7 @@ class IncrementalClassifier(TableClassifier):
         arrivals = [whole] if batches is None else _split(whole, batches, editor.seed)
         for state, _ in _learn(editor, None, arrivals, False, False):
             last = state
-        vars(self).pop("_notes", None)
+        self.__dict__.pop("_notes", None)
         return self._become(last)
 
     def partial_fit(
@@ -199,9 +199,8 @@ def learn_batches(
             schema = arrival.schema
             yield arrival
 
-    for changed, outcome in _learn(
-        editor, state, arrivals(state and state.schema), replace, strict
-    ):
+    known = state.schema if state else None
+    for changed, outcome in _learn(editor, state, arrivals(known), replace, strict):
         model._become(changed)
         yield outcome
 

@@ -122,8 +122,8 @@ class Panel:
         """Validate a stored panel."""
         for entries, kind in (self.experts, Expert), (self.remembered, Rows), (self.strips, Strip):
             require(all(isinstance(entry.get(), kind) for entry in entries), "a misplaced part")
-        parts = (self.spans, self.keys, self.experts, self.remembered, self.strips)
-        require(len(set(map(len, parts))) == 1 and self.experts, "its parts differ in number")
+        counts = {len(self.spans), len(self.keys), len(self.remembered), len(self.strips)}
+        require(self.experts and counts == {len(self.experts)}, "its parts differ in number")
         require(self.combiner in COMBINERS and self.n_neighbors >= 1, "its combiner is unknown")
         require(all(codes.min() >= 0 for codes in self._codes), "an expert has an unknown class")
 

@@ -106,7 +106,7 @@ def row_ids(table: Table, schema: Schema, others: list[Slot]) -> Iterator[Concer
 def _counts_rows(values: np.ndarray) -> bool:
     steps = np.diff(values)
     if np.all(steps >= 0) or np.all(steps <= 0):
-        return np.count_nonzero(steps) >= len(steps) / 2
+        return bool(np.count_nonzero(steps) >= len(steps) / 2)
     # Measured whole numbers this dense would repeat, with odds above 20,000 to 1.
     dense = np.all(values == np.round(values)) and len(values) ** 2 > 20 * np.ptp(values)
     return bool(dense) and len(np.unique(values)) == len(values)

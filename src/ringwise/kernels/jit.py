@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numba.extending
 
 Kernel = Callable[..., Any]
 
@@ -25,5 +26,10 @@ def helper(function: Kernel) -> Kernel:
     It may not allocate. In return its arrays are not reference-counted, which costs more than
     the arithmetic in a short loop.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(function, error_model="numpy", _nrt=False, **options)
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, error_model="numpy", forceinline=True, **options)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Kernel:
+    """Make an operation that emits its own LLVM code. Callers omit the typer's first argument."""
+    return numba.extending.intrinsic(typer)

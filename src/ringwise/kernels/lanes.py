@@ -14,9 +14,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-from ringwise.kernels.jit import helper
+from ringwise.kernels.jit import helper, intrinsic
 
 LANES = 16
 

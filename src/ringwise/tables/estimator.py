@@ -19,7 +19,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def _describe_columns(self, schema: Schema) -> None:
         """Set the attributes by which scikit-learn knows the fitted columns."""
         self.n_features_in_ = len(schema.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 

@@ -118,8 +118,8 @@ def _time_of_day(text: pl.Series) -> pl.Series:
         return pl.col(name).cast(pl.Float64).fill_null(0)
 
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(part("hour"))
-    hour = hour.otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    by_halves = part("hour") % 12 + 12 * (half == "pm")
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(by_halves)
     zone = (60 * part("hours") + part("minutes")) * pl.when(sign="-").then(-1).otherwise(1)
     seconds = 60 * (60 * hour + part("minute") - zone) + part("second")
     clock = text.str.extract_groups(_CLOCK).struct.unnest()

@@ -110,11 +110,11 @@ def _piece(file: str, grid: Grid, names: list[str], start: int) -> Piece:
     ragged = wanted & ((grid.lengths < width) | (grid.extents > width))
     if ragged.any():
         position = int(ragged.argmax())
-        cells = grid.row(position)
-        found = grid.lengths[position] if grid.lengths[position] < width else len(cells)
+        row = grid.row(position)
+        found = grid.lengths[position] if grid.lengths[position] < width else len(row)
         raise InputError(
             f"{file}, row {grid.rows[position]}: expected {width} cells but found {found}, "
-            f"ending in {quoted(cells[-1])}."
+            f"ending in {quoted(row[-1])}."
         )
     starts = grid.starts[wanted].astype(np.uint32)
     cells = grid.cells.gather((np.arange(width, dtype=np.uint32)[:, None] + starts).ravel())

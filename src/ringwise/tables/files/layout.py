@@ -94,7 +94,7 @@ class Layout:
     def _from_json(cls, stored: dict[str, Any]) -> "Layout":
         try:
             columns = tuple(Column(**column) for column in stored["columns"])
-            layout = cls(**stored | {"columns": columns, "blank": tuple(stored["blank"])})
+            layout = replace(cls(**stored), columns=columns, blank=tuple(stored["blank"]))
         except (KeyError, TypeError):
             raise ModelError("The model is damaged: its notes on reading files.") from None
         require(all(column.kind in get_args(Role) for column in columns), "an unknown kind")
@@ -109,7 +109,7 @@ class Layout:
         alike: dict[str, list[str]] = {}
         for name in spare:
             alike.setdefault(folded(name), []).append(name)
-        found = {}
+        found: dict[str, str] = {}
         for column in self.columns:
             names = [column.name] if column.name in exact else alike.get(folded(column.name), [])
             if len(names) > 1 and column.kind != "unused":

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader, RawIOBase, TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from ringwise.exceptions import InputError, near_match
 from ringwise.tables.files.delimited import read_delimited
@@ -133,8 +133,8 @@ class _Unpacked(RawIOBase):
 
     def __init__(self, file: str, stream: Any) -> None:
         self._file = file
-        self._packed: Any = _Counted(stream)
-        self._content = gzip.GzipFile(fileobj=self._packed, mode="rb")
+        self._packed = _Counted(stream)
+        self._content = gzip.GzipFile(fileobj=cast(BinaryIO, self._packed), mode="rb")
 
     def readable(self) -> bool:
         return True
