@@ -1,0 +1,121 @@
+"""Models stored by every release still open, answer as they did, and learn on.
+
+Each folder `format-N` holds the models of `RECIPES` with their answers. This file, run as a script,
+writes the folder for a new format. An existing one is never written again.
+"""
+
+import json
+import shutil
+import warnings
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import ringwise
+from ringwise.cli.app import main
+from ringwise.store.folder import FORMAT
+
+HERE = Path(__file__).parent
+FOLDERS = [HERE / f"format-{number}" for number in range(1, FORMAT + 1)]
+
+
+def rows(seed, n_rows=16):
+    random = np.random.default_rng(seed)
+    high = np.arange(n_rows) % 2
+    bill = np.where(np.arange(n_rows) == 3, np.nan, 5 * high + random.normal(size=n_rows))
+    X = pl.DataFrame({"bill": bill.round(2), "plan": random.choice(["basic", "plüs"], n_rows)})
+    return X, np.array(["stays", "leaves"])[high]
+
+
+def in_batches(model, n_batches=2):
+    for number in range(n_batches):
+        model.partial_fit(*rows(number), batch=f"batch {number}")
+    return model
+
+
+def with_a_gap_and_a_late_class(model):
+    in_batches(model, 3).partial_fit(rows(9, 1)[0], ["pauses"], batch="late")
+    return model.forget("batch 1")
+
+
+RECIPES = {
+    "adaptive": lambda: in_batches(ringwise.AdaptiveClassifier(class_weight={"leaves": 2})),
+    "modular-svm": lambda: with_a_gap_and_a_late_class(ringwise.ModularClassifier(combiner="bod")),
+    "modular-tree": lambda: in_batches(
+        ringwise.ModularClassifier(DecisionTreeClassifier(max_depth=2), max_batches=2), 3
+    ),
+    "dbnne": lambda: ringwise.DBNNEClassifier(n_estimators=3).fit(*rows(0)),
+    "network": lambda: ringwise.NetworkClassifier().fit(*rows(0)),
+}
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return json.loads(Path("answers.json").read_text())
+
+
+@pytest.mark.parametrize("name", [*RECIPES, "predict-only"])
+def test_a_stored_model_answers_as_it_did(stored, name):
+    model, X = ringwise.load(name), pl.read_csv("rows.csv")
+    assert model.classes_.tolist() == stored[name]["classes"]
+    assert getattr(model, "batches_", None) == stored[name]["batches"]
+    np.testing.assert_allclose(model.predict_proba(X), stored[name]["proba"], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
+@pytest.mark.parametrize("name", ["adaptive", "modular-svm", "modular-tree"])
+def test_a_stored_model_learns_forgets_and_rebuilds(stored, name):
+    model = ringwise.load(name)
+    assert model.history_["accuracy"].to_list() == stored[name]["accuracy"]
+    ringwise.save(model.partial_fit(*rows(5), batch="new").forget(model.batches_[0]), name)
+    model = ringwise.load(name)
+    assert model.batches_[-1] == "new"
+    assert model.score(*rows(6)) > 0.8
+    assert model.rebuild().score(*rows(6)) > 0.8
+
+
+def test_a_stored_model_remembers_how_its_files_are_read(stored, capsys):
+    assert main(["predict", "command-line", "bills.csv", "--proba"]) == 0
+    np.testing.assert_allclose(
+        pl.read_csv(capsys.readouterr().out.encode())["p_leaves"], stored["command-line"], atol=1e-4
+    )
+    assert main(["learn", "command-line", "bills.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["batches"][0]["status"] == "unchanged"
+
+
+def write_fixture():
+    answers, X = {}, rows(7, 6)[0]
+    X.write_csv("rows.csv")
+    models = {name: make() for name, make in RECIPES.items()}
+    models["predict-only"] = in_batches(ringwise.AdaptiveClassifier("linear"))
+    for name, model in models.items():
+        ringwise.save(model, name, predict_only=name == "predict-only")
+        answers[name] = {
+            "classes": model.classes_.tolist(),
+            "batches": getattr(model, "batches_", None),
+            "accuracy": list(getattr(model, "history_", {"accuracy": ()})["accuracy"]),
+            "proba": model.predict_proba(X).round(6).tolist(),
+        }
+    lines = [
+        f"c{day};{day % 2 * 5},{day:03};{day:02}/03/2026;{'-99' if day == 4 else day % 3};{label}"
+        for day, label in enumerate(rows(0, 12)[1], 1)
+    ]
+    Path("bills.csv").write_text("\n".join(["id;bill;day;calls;churn", *lines, ""]))
+    reading = "--decimal comma --date-order dmy --blank=-99 --drop id --target churn"
+    assert main(f"learn command-line bills.csv --expert linear {reading}".split()) == 0
+    assert main(["predict", "command-line", "bills.csv", "--proba", "-o", "out.csv"]) == 0
+    answers["command-line"] = pl.read_csv("out.csv")["p_leaves"].to_list()
+    for leftover in [Path("out.csv"), *Path().glob("*/ringwise.lock")]:
+        leftover.unlink()
+    Path("answers.json").write_text(json.dumps(answers) + "\n")
+
+
+if __name__ == "__main__":
+    FOLDERS[-1].mkdir()
+    with chdir(FOLDERS[-1]), warnings.catch_warnings(action="ignore"):
+        write_fixture()
