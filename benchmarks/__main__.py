@@ -1,12 +1,11 @@
-"""Run the benchmarks, or those named, and write the manual's page from the latest of each."""
+"""Run the benchmarks, or those named, and rewrite their sections of the manual's page."""
 
-import json
 import sys
 import warnings
 from importlib import import_module
 
-from benchmarks.common import DATA, HERE
-from benchmarks.page import describe_machine, page
+from benchmarks.common import DATA
+from benchmarks.page import write_section
 from ringwise import RingwiseWarning
 
 NAMES = ["streams", "growth", "small_tables", "modular", "prediction", "networks", "files"]
@@ -18,20 +17,13 @@ def main(wanted):
     if not DATA.is_dir():
         sys.exit(f"The data sets are not in {DATA}. Set RINGWISE_DATA; see docs/benchmarks.md.")
     warnings.simplefilter("ignore", RingwiseWarning)
-    results = {name: HERE / "results" / f"{name}.json" for name in NAMES}
+    modules = {name: import_module(f"benchmarks.{name}") for name in NAMES}
     for name in wanted or NAMES:
         lines = []
-        for line in import_module(f"benchmarks.{name}").run():
+        for line in modules[name].run():
             print(line, flush=True)
             lines.append(line)
-        results[name].parent.mkdir(exist_ok=True)
-        results[name].write_text(json.dumps(lines, indent=1))
-    if all(file.exists() for file in results.values()):
-        sections = [
-            (import_module(f"benchmarks.{name}").__doc__, json.loads(file.read_text()))
-            for name, file in results.items()
-        ]
-        (HERE.parent / "docs" / "benchmarks.md").write_text(page(describe_machine(), sections))
+        write_section(modules[name].__doc__, lines, [each.__doc__ for each in modules.values()])
 
 
 if __name__ == "__main__":

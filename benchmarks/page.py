@@ -6,8 +6,9 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.common import ENVIRONMENTS
+from benchmarks.common import ENVIRONMENTS, HERE
 
+PAGE = HERE.parent / "docs" / "benchmarks.md"
 OPENING = """# Benchmarks
 
 `make benchmarks` installs the peers, runs them beside Ringwise on the same data, and writes this
@@ -18,7 +19,7 @@ The data sets are public and not part of this repository. `RINGWISE_DATA` names 
 files with the label in `class`, in `streams/`, `paper/`, `uci/` and `small/`. [Data](data.md) lists
 them and credits their makers.
 
-{machine}
+{versions}
 """
 HEADER = """| Work | Ringwise | Peer | Its figure | Ratio | Target | |
 |---|--:|---|--:|--:|---|---|"""
@@ -29,12 +30,15 @@ def describe_machine():
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     processor = named[1] if named else platform.machine()
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return f"Measured on {os.cpu_count()} cores ({processor}) with {memory:.0f} GB."
+
+
+def describe_versions():
     ours = [f"{name} {version(name)}" for name in ("scikit-learn", "numba", "scipy")]
     peers = [pin.replace("==", " ") for pins in ENVIRONMENTS.values() for pin in pins]
     return (
-        f"Measured on {os.cpu_count()} cores ({processor}) with {memory:.0f} GB, Python "
-        f"{platform.python_version()}, {', '.join(ours)}.\nIn their own environments: "
-        f"{', '.join(peers)}."
+        f"The versions are Python {platform.python_version()}, {', '.join(ours)}.\n"
+        f"In their own environments: {', '.join(peers)}."
     )
 
 
@@ -55,9 +59,15 @@ def row(line):
     return f"| {' | '.join([*cells, line['target'], verdict])} |"
 
 
-def page(machine, sections):
-    """Each section is a module's docstring, a title and then the method, with its lines."""
-    parts = [OPENING.format(machine=machine)]
-    for docstring, lines in sections:
-        parts += [f"## {docstring.strip()}\n", "\n".join([HEADER, *map(row, lines)]) + "\n"]
-    return "\n".join(parts)
+def write_section(docstring, lines, all_docstrings):
+    """Rewrite one section and keep the others. A docstring is a title, and then the method."""
+    old = PAGE.read_text().split("\n## ")[1:] if PAGE.exists() else []
+    table = "\n".join([HEADER, *map(row, lines)])
+    new = f"{docstring.strip()}\n\n{table}\n\n{describe_machine()}\n"
+    sections = {title(section): section for section in [*old, new]}
+    kept = [sections[name] for name in map(title, all_docstrings) if name in sections]
+    PAGE.write_text("\n## ".join([OPENING.format(versions=describe_versions()), *kept]))
+
+
+def title(section):
+    return section.partition("\n")[0]

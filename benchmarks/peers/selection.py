@@ -4,6 +4,7 @@ import json
 import sys
 import time
 import tracemalloc
+import warnings
 
 import numpy as np
 from deslib.dcs import LCA, OLA
@@ -32,4 +33,5 @@ def main(path, C, gamma, *sizes):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)  # DESlib calls deprecated scikit-learn API
     main(*sys.argv[1:])
