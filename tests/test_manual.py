@@ -40,7 +40,7 @@ def test_the_tutorial_and_the_readmes_commands(tmp_path):
     (demo / "answers.csv").unlink()
     (demo / "digits").rename(demo / "tutorial")
     run(["bash", "-ec", blocks(PAGES[0], "sh")[1]], demo)
-    assert (demo / "answers.csv").read_text().startswith("prediction,p_0,")
+    assert (demo / "answers.csv").read_text().startswith("prediction,p_eight,")
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,13 @@ def test_a_collapse_names_both_causes_and_the_cure(kind):
     assert model.history_["warning"].to_list() == [None] * 5 + ["accuracy collapsed"]
 
 
+def test_a_sound_batch_after_a_bad_one_points_back_to_it():
+    with pytest.warns(RingwiseWarning, match="collapsed"):
+        model = steady(AdaptiveClassifier).partial_fit(*halves(150, 9, flipped=True), batch="bad")
+    with pytest.warns(RingwiseWarning, match="collapsed on 'bad' too"):
+        model.partial_fit(*halves(150, 10, noise=0.1))
+
+
 @both_estimators
 def test_strict_refuses_a_collapse_and_changes_nothing(kind):
     model = steady(kind)

@@ -13,6 +13,7 @@ from ringwise.tables.table import Table
 _SKETCH_ROWS = 128
 _LEAST_ROWS_TO_JUDGE = 20
 _RECENT_BATCHES = 8
+_COLLAPSED = "accuracy collapsed"
 
 
 class Concern(NamedTuple):
@@ -36,11 +37,16 @@ def collapse(slot: Slot, chance: float, before: Log) -> Concern | None:
     least_fall = max(0.15 if len(recent) >= 3 else 0.3, 3 * error, 3 * spread)
     if usual - accuracy <= least_fall or accuracy - chance >= 0.25 * (usual - chance):
         return None
-    return Concern(
-        "accuracy collapsed",
+    message = (
         f"Accuracy on batch {slot.name!r} collapsed to {accuracy:.0%}, from a usual {usual:.0%}. "
-        "Either its labels are wrong, or the concept has changed (drift).",
+        "Either its labels are wrong, or the concept has changed (drift)."
     )
+    if _COLLAPSED in ((last := before.filled[-1]).record.warning or ""):
+        message += (
+            f" It collapsed on {last.name!r} too: if that batch's labels are wrong, it misled the "
+            "model, and this one may be sound."
+        )
+    return Concern(_COLLAPSED, message)
 
 
 def row_hashes(rows: Rows) -> np.ndarray:
