@@ -33,7 +33,7 @@ Record = dict[str, Any]
 
 
 def _svm(problem: Problem) -> SVC:
-    return SVC(C=problem.C, gamma=problem.gamma, cache_size=500)
+    return SVC(C=problem.C, gamma=problem.gamma)
 
 
 def _papers_model(problem: Problem, seed: int, **changes: Any) -> ModularClassifier:
