@@ -12,7 +12,7 @@ from ringwise.experts.svm import svm_from_sklearn
 from ringwise.kernels.chance import generator, hash_rows, random_bits
 from ringwise.kernels.dense import linear_proba
 from ringwise.kernels.growing import grow_tree, held_back_last
-from ringwise.kernels.scaling import column_moments, even_out, scale_columns
+from ringwise.kernels.scaling import column_moments, even_out, scale_columns, set_indicators
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -117,6 +117,16 @@ def test_moments_and_scaling(seed, bend):
     scaled = np.nan_to_num((values[:, :2] - means[:2]) / deviations[:2])
     scaled /= np.sqrt(1 + np.square(scaled / bend)) if bend else 1
     np.testing.assert_allclose(out, np.column_stack([scaled, np.isnan(values[:, 0])]), atol=1e-6)
+
+
+@given(seeds)
+def test_indicators_mark_known_categories_and_blanks_only(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.choice([np.nan, 0, 1, 2, 1e300], size=(30, 3))
+    out, targets = np.zeros((30, 4), np.float32), np.array([-1, 1, -1, 0, 3, 2])
+    set_indicators(values, np.array([2, 0]), np.array([0, 4, 6]), targets, out)
+    first, _, last = values.T
+    np.testing.assert_array_equal(out.T, [last == 2, last == 0, first == 0, np.isnan(first)])
 
 
 @given(seeds)

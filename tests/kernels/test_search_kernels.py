@@ -33,11 +33,11 @@ def plain_nearest(X, memory, q):
 
 
 @given(
-    seeds, st.integers(1, 700), st.integers(1, 20), st.integers(1, 700), st.sampled_from([1, 3, 99])
+    seeds, st.integers(1, 700), st.integers(1, 40), st.integers(1, 700), st.sampled_from([1, 3, 99])
 )
 def test_nearest_gives_equal_distances_to_the_older_row(seed, n_rows, n_columns, q, levels):
     rng, q = np.random.default_rng(seed), min(q, n_rows)
-    X, memory = grid_points(rng, 7, n_columns, levels), grid_points(rng, n_rows, n_columns, levels)
+    X, memory = grid_points(rng, 19, n_columns, levels), grid_points(rng, n_rows, n_columns, levels)
     tiles, found = as_tiles(memory), np.zeros((7, q), dtype=np.int64)
     nearest(X, tiles, new_search(tiles), found)
     np.testing.assert_array_equal(found, plain_nearest(X, memory, q))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.kernels.lanes import LANES, aligned, padded
-from ringwise.kernels.neighbours import QUERIES, as_tiles
+from ringwise.kernels.neighbours import as_tiles, room_for_distances
 from ringwise.kernels.rbf import svm_proba
 
 
@@ -34,7 +34,7 @@ class Svm:
         return as_tiles(self.vectors), coefficients
 
     def proba(self, X: np.ndarray) -> np.ndarray:
-        exact, room = (self.vectors, self.coefficients), aligned((QUERIES, len(self.vectors)))
+        exact, room = (self.vectors, self.coefficients), room_for_distances(self._in_float32[0])
         return svm_proba(X, exact, self._in_float32, self.starts, self.intercepts, self.gamma, room)
 
     def check(self, n_inputs: int, n_classes: int) -> None:

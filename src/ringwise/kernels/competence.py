@@ -4,7 +4,7 @@ import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.lanes import LANES, exp, fill, largest, load, maximum, store, total
-from ringwise.kernels.neighbours import QUERIES, Search, measure, narrow, select
+from ringwise.kernels.neighbours import Search, measured, narrow, select
 
 #: The loss of a padding column: it gets no weight.
 NO_EXPERT = 1e4
@@ -85,9 +85,7 @@ def local_weights(
     weights = np.empty((len(X), len(sizes), width), dtype=np.float32)
     means, listed = np.empty(width, np.float32), np.empty((len(bounds) - 1, most + 1), np.int64)
     for row in range(len(X)):
-        if row % QUERIES == 0:
-            measure(X, row, tiles, search.distances)
-        distances, found = search.distances[row % QUERIES], 0
+        distances, found = search.distances[measured(X, row, tiles, search.distances)], 0
         if remembered:
             distances[row] = np.inf
         _shortlist(distances, bounds, most, search, listed)

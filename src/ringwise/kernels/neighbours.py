@@ -24,9 +24,8 @@ from ringwise.kernels.lanes import (
     store,
 )
 
-#: Distances are measured for this many queries at once, which share each load from the tiles.
-QUERIES = 4
-
+#: Wide tiles outgrow the cache, so more queries share each pass over them.
+_FEW_INPUTS = 24
 _FINITE = np.finfo(np.float32).max
 
 
@@ -42,36 +41,51 @@ def as_tiles(X: np.ndarray) -> np.ndarray:
 class Search(NamedTuple):
     """Room for one thread's search. After `select`, `rows` starts with the neighbours, in order."""
 
-    distances: np.ndarray  # (QUERIES, padded rows), squared
+    distances: np.ndarray  # (queries measured at once, padded rows), squared
     rows: np.ndarray
     values: np.ndarray  # the distances of `rows`
 
 
+def room_for_distances(tiles: np.ndarray) -> np.ndarray:
+    return aligned((4 if tiles.shape[1] <= _FEW_INPUTS else 16, len(tiles) * LANES))
+
+
 def new_search(tiles: np.ndarray) -> Search:
     size = len(tiles) * LANES
-    return Search(aligned((QUERIES, size)), np.empty(size + 1, np.uint32), aligned((size + LANES,)))
+    return Search(
+        room_for_distances(tiles), np.empty(size + 1, np.uint32), aligned((size + LANES,))
+    )
 
 
 @helper
-def measure(X: np.ndarray, first: int, tiles: np.ndarray, out: np.ndarray) -> None:
-    """Write the squared distances from the four rows of `X` from `first` on to every tiled row.
+def _measure(X: np.ndarray, first: int, tiles: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with squared distances from the rows of `X` from `first` on to every tiled row.
 
-    Subtracting first costs twice a dot product, but stays exact for close rows far from zero.
+    Four rows share each load. Subtracting first costs twice a dot product, but stays exact for
+    close rows far from zero.
     """
     n_inputs, size, last = X.shape[1], out.shape[1], len(X) - 1
-    a, b = first * n_inputs, min(first + 1, last) * n_inputs
-    c, d = min(first + 2, last) * n_inputs, min(first + 3, last) * n_inputs
     for at in range(0, size, LANES):
-        s0 = s1 = s2 = s3 = fill(0.0)
-        for j in range(n_inputs):
-            column = load(tiles, at * n_inputs + j * LANES)
-            d0, d1 = column - load_one(X, a + j), column - load_one(X, b + j)
-            d2, d3 = column - load_one(X, c + j), column - load_one(X, d + j)
-            s0, s1, s2, s3 = fma(d0, d0, s0), fma(d1, d1, s1), fma(d2, d2, s2), fma(d3, d3, s3)
-        store(out, at, s0)
-        store(out, size + at, s1)
-        store(out, 2 * size + at, s2)
-        store(out, 3 * size + at, s3)
+        for row in range(first, min(first + len(out), len(X)), 4):
+            a, b = row * n_inputs, min(row + 1, last) * n_inputs
+            c, d = min(row + 2, last) * n_inputs, min(row + 3, last) * n_inputs
+            s0 = s1 = s2 = s3 = fill(0.0)
+            for j in range(n_inputs):
+                column = load(tiles, at * n_inputs + j * LANES)
+                d0, d1 = column - load_one(X, a + j), column - load_one(X, b + j)
+                d2, d3 = column - load_one(X, c + j), column - load_one(X, d + j)
+                s0, s1, s2, s3 = fma(d0, d0, s0), fma(d1, d1, s1), fma(d2, d2, s2), fma(d3, d3, s3)
+            for i, sums in enumerate((s0, s1, s2, s3)):
+                store(out, (row - first + i) * size + at, sums)
+
+
+@helper
+def measured(X: np.ndarray, row: int, tiles: np.ndarray, room: np.ndarray) -> int:
+    """Return the line of `room` that has a row's squared distances. Ask for the rows in order."""
+    place = row % len(room)
+    if place == 0:
+        _measure(X, row, tiles, room)
+    return place
 
 
 @helper
@@ -152,7 +166,6 @@ def select(search: Search, distances: np.ndarray, q: int) -> int:
 def nearest(X: np.ndarray, tiles: np.ndarray, search: Search, out: np.ndarray) -> None:
     """Fill each row of `out` with the positions of that row's nearest neighbours, ascending."""
     for row in range(len(X)):
-        if row % QUERIES == 0:
-            measure(X, row, tiles, search.distances)
-        for i in range(select(search, search.distances[row % QUERIES], out.shape[1])):
+        distances = search.distances[measured(X, row, tiles, search.distances)]
+        for i in range(select(search, distances, out.shape[1])):
             out[row, i] = search.rows[i]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.lanes import LANES, exp, fill, fma, load, maximum, store, total
-from ringwise.kernels.neighbours import QUERIES, measure
+from ringwise.kernels.neighbours import measured
 
 
 @helper
@@ -99,9 +99,8 @@ def svm_proba(
     n_classes, single = len(starts) - 1, X.astype(np.float32)
     proba, sums = np.empty((len(X), n_classes)), np.empty((n_classes, n_classes - 1))
     for row in range(len(X)):
-        if row % QUERIES == 0:
-            measure(single, row, fast[0], distances)
-        size = _fast_sums(distances[row % QUERIES], gamma, fast[1], starts, sums)
+        squared = distances[measured(single, row, fast[0], distances)]
+        size = _fast_sums(squared, gamma, fast[1], starts, sums)
         squares = 0.0
         for j in range(X.shape[1]):
             squares += X[row, j] ** 2

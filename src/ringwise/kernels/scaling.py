@@ -61,6 +61,27 @@ def scale_columns(
 
 
 @kernel
+def set_indicators(
+    values: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    targets: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Put a 1 in `out` for each row's category in each of `columns`.
+
+    `targets[starts[j] : starts[j + 1]]` are the output columns of the j-th: that of a blank, then
+    one for each category. A negative one stands for none.
+    """
+    for i in range(len(values)):
+        for j in range(len(columns)):
+            value = values[i, columns[j]]
+            at = starts[j] + (0 if np.isnan(value) else 1 + int(value))
+            if starts[j] <= at < starts[j + 1] and targets[at] >= 0:
+                out[i, targets[at]] = 1
+
+
+@kernel
 def even_out(knots: np.ndarray, heights: np.ndarray, out: np.ndarray) -> None:
     """Average each of the first columns of `out` with its value on a broken line.
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ringwise.kernels.jit import kernel
 from ringwise.kernels.lanes import LANES, bits_equal, fill, if_equal, load, lowest_bit, store
-from ringwise.kernels.neighbours import QUERIES, Search, measure, narrow, select
+from ringwise.kernels.neighbours import Search, measured, narrow, select
 
 
 @kernel
@@ -27,9 +27,8 @@ def tally_neighbours(
     alike = np.empty((len(sizes), len(X), width), dtype=np.float32)
     right = np.empty_like(alike)
     for row in range(len(X)):
-        if row % QUERIES == 0:
-            measure(X, row, tiles, search.distances)
-        found = select(search, search.distances[row % QUERIES], sizes[0])
+        distances = search.distances[measured(X, row, tiles, search.distances)]
+        found = select(search, distances, sizes[0])
         for plane in range(len(sizes)):
             found = narrow(search, found, sizes[plane])
             for expert in range(0, width, LANES):

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.kernels.scaling import column_moments, even_out, scale_columns
+from ringwise.kernels.scaling import column_moments, even_out, scale_columns, set_indicators
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 
@@ -61,17 +62,15 @@ class CategoryCode:
     def width(self) -> int:
         return self.n_indicators + self.flags_blank + self.shares.shape[1]
 
-    def write(self, table: Table, out: np.ndarray, y: np.ndarray | None) -> None:
-        """Fill `out`, which holds zeros. With `y`, no row's shares come from its own label."""
+    def indicators(self, start: int) -> dict[str | None, int]:
+        """Number the 0/1 columns from `start`. None stands for a blank."""
+        names = [*self.levels[: self.n_indicators], *[None] * self.flags_blank]
+        return {name: column for column, name in enumerate(names, start)}
+
+    def write_shares(self, table: Table, shares: np.ndarray, y: np.ndarray | None) -> None:
+        """Fill `shares`, which holds zeros. With `y`, no row's come from its own label."""
         positions = table.positions(self.column, self.levels)
         known = (positions >= 0) & (positions < len(self.levels))
-        rows = np.flatnonzero(known & (positions < self.n_indicators))
-        out[rows, positions[rows]] = 1
-        if self.flags_blank:
-            out[:, self.n_indicators] = positions == len(self.levels)
-        if not self.shares.shape[1]:
-            return
-        shares = out[:, -self.shares.shape[1] :]
         if y is None:
             shares[known] = self.shares[positions[known]]
             return
@@ -187,11 +186,29 @@ class Encoder:
         )
         if self.curves.size:
             even_out(self.curves[0], self.curves[1], out)
-        start = len(self.columns) + len(self.flagged)
-        for code in self.categories:
-            code.write(table, out[:, start : start + code.width], y)
-            start += code.width
+        if self.categories:
+            self._write_categories(table, out, y)
         return out
+
+    def _write_categories(self, table: Table, out: np.ndarray, y: np.ndarray | None) -> None:
+        starts, targets = [0], list[int]()
+        for code, indicators, stop in self._layout:
+            targets += [indicators.get(name, -1) for name in (None, *table.levels[code.column])]
+            starts.append(len(targets))
+            if n_shares := code.shares.shape[1]:
+                code.write_shares(table, out[:, stop - n_shares : stop], y)
+        columns = [code.column for code in self.categories]
+        set_indicators(table.values, np.array(columns), np.array(starts), np.array(targets), out)
+
+    @cached_property
+    def _layout(self) -> list[tuple[CategoryCode, dict[str | None, int], int]]:
+        """For each category column, its 0/1 columns in the output and where its part stops."""
+        first = len(self.columns) + len(self.flagged)
+        bounds = pairwise(accumulate((code.width for code in self.categories), initial=first))
+        return [
+            (code, code.indicators(start), stop)
+            for code, (start, stop) in zip(self.categories, bounds, strict=True)
+        ]
 
     def check(self) -> None:
         """Validate a stored encoder."""
