@@ -38,7 +38,7 @@ def plain_nearest(X, memory, q):
 def test_nearest_gives_equal_distances_to_the_older_row(seed, n_rows, n_columns, q, levels):
     rng, q = np.random.default_rng(seed), min(q, n_rows)
     X, memory = grid_points(rng, 19, n_columns, levels), grid_points(rng, n_rows, n_columns, levels)
-    tiles, found = as_tiles(memory), np.zeros((7, q), dtype=np.int64)
+    tiles, found = as_tiles(memory), np.zeros((len(X), q), dtype=np.int64)
     nearest(X, tiles, new_search(tiles), found)
     np.testing.assert_array_equal(found, plain_nearest(X, memory, q))
 

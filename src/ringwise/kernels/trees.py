@@ -10,7 +10,8 @@ import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
 
-_WALKERS = 1_024
+#: Few enough for their rows to stay in the first-level cache.
+_WALKERS = 250
 _BLOCK_VALUES = 32_768
 
 
