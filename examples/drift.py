@@ -8,9 +8,9 @@ import ringwise
 
 random = np.random.default_rng(0)
 months = {}
-for month in range(1, 13):
+for month in range(1, 10):
     X = random.normal(size=(400, 6))
-    reversed_now = 5 <= month <= 8
+    reversed_now = 4 <= month <= 6
     months[f"2026-{month:02}"] = X, (X[:, 0] * X[:, 1] + X[:, 2] > 0) ^ reversed_now
 
 # Each reversal collapses the accuracy. Here that is the point, so the warnings are not wanted.

@@ -2,57 +2,79 @@
 
 import os
 import re
+import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from ringwise.cli.app import main
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TUTORIAL = ROOT / "docs" / "tutorial.md"
+README, TUTORIAL, CLUSTERS = PAGES[0], ROOT / "docs/tutorial.md", ROOT / "docs/clusters.md"
+
+pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-def run(command, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
+def run_commands(text):
+    """Stand in for a shell, because a process for each line would triple the time."""
+    for program, *words in map(shlex.split, text.splitlines()):
+        if program == "cd":
+            os.chdir(*words)
+            continue
+        expanded = [str(path) for word in words for path in sorted(Path().glob(word)) or [word]]
+        assert (program, main(expanded)) == ("ringwise", 0), words
 
 
-def run_python(page, folder):
-    (script := folder / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    return run([sys.executable, script], folder)
+def script_of(page):
+    Path("page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    return "page.py"
 
 
-def test_the_tutorial_and_the_readmes_commands(tmp_path):
-    shell = run(["bash", "-ec", "\n".join(blocks(TUTORIAL, "sh"))], tmp_path)
-    assert "ringwise forget digits 2025-09" in shell.stderr
-    demo = tmp_path / "ringwise-demo"
-    assert (demo / "digits.html").is_file()
-    assert "local_accuracy" in run_python(TUTORIAL, demo).stdout
+def test_the_tutorial_and_the_readmes_commands(capsys):
+    run_commands("".join(blocks(TUTORIAL, "sh")))
+    assert "ringwise forget digits 2025-09" in capsys.readouterr().err
+    assert Path("digits.html").is_file()
+    runpy.run_path(script_of(TUTORIAL))
+    assert "local_accuracy" in capsys.readouterr().out
 
-    (demo / "answers.csv").unlink()
-    (demo / "digits").rename(demo / "tutorial")
-    run(["bash", "-ec", blocks(PAGES[0], "sh")[1]], demo)
-    assert (demo / "answers.csv").read_text().startswith("prediction,p_eight,")
+    Path("answers.csv").unlink()
+    Path("digits").rename("tutorial")
+    run_commands(blocks(README, "sh")[1])
+    assert Path("answers.csv").read_text().startswith("prediction,p_eight,")
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") and p != TUTORIAL], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page not in (TUTORIAL, CLUSTERS)],
+    ids=lambda page: page.name,
 )
-def test_the_python_on_a_page(page, tmp_path):
-    assert run_python(page, tmp_path).stdout
+def test_the_python_on_a_page(page, capsys):
+    runpy.run_path(script_of(page))
+    assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
-def test_an_example(script, tmp_path):
-    assert run([sys.executable, script], tmp_path).stdout
+def test_the_cluster_example():
+    assert float(subprocess.check_output([sys.executable, script_of(CLUSTERS)])) > 0.9
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example(script, capsys):
+    runpy.run_path(str(script))
+    assert capsys.readouterr().out
 
 
 def anchors(page):

@@ -231,7 +231,8 @@ def test_memory_for_predicting_does_not_grow_with_the_rows(kind):
         tracemalloc.stop()
         return peak - answers.nbytes
 
-    assert peak_beyond_answers(8_192) * 1.2 > peak_beyond_answers(65_536)
+    peak_beyond_answers(100)  # compiling would count too
+    assert peak_beyond_answers(16_384) * 1.2 > peak_beyond_answers(131_072)
 
 
 @both_estimators
