@@ -43,6 +43,11 @@ def seconds(work, rounds=1):
     return float(np.median(times))
 
 
+def in_turn(works, rounds):
+    """Return each one's median time. They alternate, so that a slow spell hits all alike."""
+    return np.median([[seconds(work) for work in works] for _ in range(rounds)], axis=0)
+
+
 def line(work, peer, ours, theirs, unit, target, met):
     """Make one line of the manual's table. `met` is None where there is no target."""
     figures = {"ours": float(ours), "theirs": None if theirs is None else float(theirs)}

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 
-from benchmarks.common import DATA, faster, line, run_peer, seconds
+from benchmarks.common import DATA, faster, in_turn, line, run_peer, seconds
 from ringwise import ModularClassifier
 from ringwise._parallel import map_threads
 from ringwise.experiments.incremental.problems import PROBLEMS, Stream, load
@@ -53,8 +53,8 @@ def against_tree(stream):
         return panel.memory.local_precision(queries[rows], answers[rows], [q])
 
     blocks = np.array_split(np.arange(len(X)), 8)
-    ours = seconds(lambda: list(map_threads(block, blocks, -1)), 5)
-    theirs = seconds(lambda: tree.query(X, q, workers=-1), 5)
+    works = [lambda: list(map_threads(block, blocks, -1)), lambda: tree.query(X, q, workers=-1)]
+    ours, theirs = in_turn(works, 15)
     return faster(f"Neighbour step, {stream.problem.title}", "SciPy's k-d tree", ours, theirs, 1)
 
 

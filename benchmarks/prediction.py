@@ -6,13 +6,14 @@ already encoded. The default model has learned ten batches and is loaded from it
 """
 
 import tempfile
+from functools import partial
 
 import numpy as np
 import polars as pl
 from sklearn.ensemble import RandomForestClassifier
 
 import ringwise
-from benchmarks.common import faster, numbers, seconds, table
+from benchmarks.common import faster, in_turn, numbers, seconds, table
 
 PEER = "scikit-learn's random forest"
 
@@ -24,7 +25,7 @@ def forest_expert():
     forest = RandomForestClassifier(n_jobs=-1, random_state=0)
     model = ringwise.ModularClassifier(forest, scale=False, held_out=False)
     models = [each.fit(X[learned], y[learned]) for each in (model, forest)]
-    ours, theirs = (seconds(lambda each=each: each.predict(queries), 7) for each in models)
+    ours, theirs = in_turn([partial(each.predict, queries) for each in models], 9)
     return faster("100,000 rows of forest cover, forest expert", PEER, ours, theirs, 3)
 
 
@@ -40,7 +41,7 @@ def default_model(title, X, y, matrix):
     ours = seconds(lambda: model.predict(X[(row := next(rows)) : row + 1]), 300)
     theirs = seconds(lambda: forest.predict(matrix[(row := next(again)) : row + 1]), 300)
     yield faster(f"One row of {title}, default model", PEER, ours, theirs, 1)
-    one, two = (seconds(lambda n=n: model.set_params(n_jobs=n).predict(X), 7) for n in (1, 2))
+    one, two = in_turn([lambda n=n: model.set_params(n_jobs=n).predict(X) for n in (1, 2)], 5)
     yield faster(f"All rows of {title} on two threads", "itself on one", two, one, 1.7)
 
 

@@ -24,8 +24,8 @@ from ringwise.kernels.lanes import (
     store,
 )
 
-#: Wide tiles outgrow the cache, so more queries share each pass over them.
-_FEW_INPUTS = 24
+#: Distances are measured for this many queries at once, which share each load from the tiles.
+_QUERIES = 4
 _FINITE = np.finfo(np.float32).max
 
 
@@ -47,7 +47,7 @@ class Search(NamedTuple):
 
 
 def room_for_distances(tiles: np.ndarray) -> np.ndarray:
-    return aligned((4 if tiles.shape[1] <= _FEW_INPUTS else 16, len(tiles) * LANES))
+    return aligned((_QUERIES, len(tiles) * LANES))
 
 
 def new_search(tiles: np.ndarray) -> Search:
@@ -59,30 +59,30 @@ def new_search(tiles: np.ndarray) -> Search:
 
 @helper
 def _measure(X: np.ndarray, first: int, tiles: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` with squared distances from the rows of `X` from `first` on to every tiled row.
+    """Write the squared distances from the four rows of `X` from `first` on to every tiled row.
 
-    Four rows share each load. Subtracting first costs twice a dot product, but stays exact for
-    close rows far from zero.
+    Subtracting first costs twice a dot product, but stays exact for close rows far from zero.
     """
     n_inputs, size, last = X.shape[1], out.shape[1], len(X) - 1
+    a, b = first * n_inputs, min(first + 1, last) * n_inputs
+    c, d = min(first + 2, last) * n_inputs, min(first + 3, last) * n_inputs
     for at in range(0, size, LANES):
-        for row in range(first, min(first + len(out), len(X)), 4):
-            a, b = row * n_inputs, min(row + 1, last) * n_inputs
-            c, d = min(row + 2, last) * n_inputs, min(row + 3, last) * n_inputs
-            s0 = s1 = s2 = s3 = fill(0.0)
-            for j in range(n_inputs):
-                column = load(tiles, at * n_inputs + j * LANES)
-                d0, d1 = column - load_one(X, a + j), column - load_one(X, b + j)
-                d2, d3 = column - load_one(X, c + j), column - load_one(X, d + j)
-                s0, s1, s2, s3 = fma(d0, d0, s0), fma(d1, d1, s1), fma(d2, d2, s2), fma(d3, d3, s3)
-            for i, sums in enumerate((s0, s1, s2, s3)):
-                store(out, (row - first + i) * size + at, sums)
+        s0 = s1 = s2 = s3 = fill(0.0)
+        for j in range(n_inputs):
+            column = load(tiles, at * n_inputs + j * LANES)
+            d0, d1 = column - load_one(X, a + j), column - load_one(X, b + j)
+            d2, d3 = column - load_one(X, c + j), column - load_one(X, d + j)
+            s0, s1, s2, s3 = fma(d0, d0, s0), fma(d1, d1, s1), fma(d2, d2, s2), fma(d3, d3, s3)
+        store(out, at, s0)
+        store(out, size + at, s1)
+        store(out, 2 * size + at, s2)
+        store(out, 3 * size + at, s3)
 
 
 @helper
 def measured(X: np.ndarray, row: int, tiles: np.ndarray, room: np.ndarray) -> int:
     """Return the line of `room` that has a row's squared distances. Ask for the rows in order."""
-    place = row % len(room)
+    place = row % _QUERIES
     if place == 0:
         _measure(X, row, tiles, room)
     return place

@@ -13,6 +13,7 @@ from ringwise.experiments.diversity.protocol import (
     FOLDS,
     MEMBERS,
     SHARES,
+    SWEEP_REPEATS,
 )
 from ringwise.experiments.diversity.results import METHODS, RIVALS
 from ringwise.experiments.runs import Findings, Run
@@ -124,7 +125,8 @@ def _diversity(page: Page, table: pl.DataFrame, main: pl.DataFrame, folds: pl.Da
             for rival in RIVALS
         ],
         "Data sets on which DBNNE is significantly more / less diverse than each method, on test "
-        "rows, with the printed counts in brackets. R_size is artificial rows per real row.",
+        "rows, with the printed counts in brackets. R_size is artificial rows per real row. "
+        f"This uses at most {SWEEP_REPEATS} runs of cross-validation.",
     )
     page.table(
         ["Data", *(NAMES[method] for method in _ENSEMBLES)],
@@ -134,7 +136,7 @@ def _diversity(page: Page, table: pl.DataFrame, main: pl.DataFrame, folds: pl.Da
         ],
         f"Members' answers that are not the ensemble's, at an R_size of {ARTIFICIAL_SIZE}.",
     )
-    usual = folds.filter(share=1.0, size=MEMBERS)
+    usual = folds.filter(pl.col("repeat") < SWEEP_REPEATS, share=1.0, size=MEMBERS)
     draws = {
         "Diversity": partial(_draw_sweep, usual, "diversity"),
         "Error": partial(_draw_sweep, usual, "error"),

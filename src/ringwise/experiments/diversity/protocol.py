@@ -23,6 +23,8 @@ from ringwise.tables.table import Table
 SEED = 2005
 FOLDS = 10
 REPEATS = 20
+#: One run of the sweep over R_size costs five of the main study, and its differences are large.
+SWEEP_REPEATS = 5
 MEMBERS = 15
 #: The paper names no R_size for its Tables 1 and 2.
 ARTIFICIAL_SIZE = 0.5
@@ -77,6 +79,8 @@ class _Fitted(NamedTuple):
 def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[Part]:
     """Yield all the work, the costly sweep last."""
     for study, repeat, data in product(get_args(Study), range(repeats), data_sets):
+        if study == "sweep" and repeat >= SWEEP_REPEATS:
+            return
         if study != "shares" or data.name in SHARE_SETS:
             yield Part(data, study, repeat)
 

@@ -21,6 +21,7 @@ from ringwise.experiments.diversity.protocol import (
     SHARES,
     SIZE_SETS,
     SIZES,
+    SWEEP_REPEATS,
 )
 
 #: The ensembles that the paper sets against DBNNE.
@@ -75,12 +76,13 @@ class Results:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Return the raw scores and the tables made of them. Errors are shares of 1."""
+        swept = Results(self.folds.filter(pl.col("repeat") < SWEEP_REPEATS), self.data_sets)
         lines = {
             "table-1": [self._line_1(*cell) for cell in product(self.present(), METHODS)],
             "table-2": [
                 self._line_2(*cell) for cell in product(self.present(SHARE_SETS), METHODS, SHARES)
             ],
-            "table-3": [self._line_3(*cell) for cell in product(RIVALS, ARTIFICIAL_SIZES)],
+            "table-3": [swept._line_3(*cell) for cell in product(RIVALS, ARTIFICIAL_SIZES)],
             "sizes": [self._size(*cell) for cell in product(self.present(SIZE_SETS), SIZES)],
         }
         made = {name: pl.DataFrame(each, infer_schema_length=None) for name, each in lines.items()}

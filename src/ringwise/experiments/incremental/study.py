@@ -36,7 +36,7 @@ class Plan(NamedTuple):
         )
 
 
-FULL = Plan(repeats=10, open_repeats=5, share=1.0)
+FULL = Plan(repeats=10, open_repeats=3, share=1.0)
 QUICK = Plan(repeats=3, open_repeats=2, share=0.15)
 
 
