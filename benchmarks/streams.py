@@ -5,6 +5,9 @@ accuracy is the mean over batches 2 to 30, with one seed. "Hindsight" is, per st
 extra trees retrained on the last batch, the last three, or all. River's adaptive random forest has
 its default 10 trees and MOA's has 30. Those two run on one core, their default; Ringwise and
 LightGBM use both. The defaults were chosen with these six streams in view.
+
+River's trees are compiled from Rust, and it is the faster. Twenty times its speed would leave under
+20 ms for a batch, in which Ringwise trains at least two experts, one on up to 20,000 rows.
 """
 
 import numpy as np

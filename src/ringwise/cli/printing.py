@@ -138,7 +138,9 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, event: Any) -> None:
             if not self.given:
                 self.given = True
-                note("Compiling kernels for this machine. They are kept for the next run.")
+                note(
+                    "Compiling kernels for this machine. They are kept if a cache folder is writable."
+                )
 
         def on_end(self, event: Any) -> None:
             pass
