@@ -13,9 +13,9 @@ OPENING = """# Benchmarks
 
 `make benchmarks` installs the peers, runs them beside Ringwise on the same data, and writes this
 page. `make benchmarks ARGS=streams` runs one section. MOA needs Java. Times are wall-clock with the
-kernels already compiled. A ratio is the peer's figure over ours. The machine is a shared one, on which
-the same work can take twice as long from one minute to the next, so ratios near a target can fall
-either way.
+kernels already compiled. A ratio is the peer's figure over ours. The machine is a shared one, on
+which the same work can take twice as long from one minute to the next, so ratios near a target can
+fall either way.
 
 The data sets are public and not part of this repository. `RINGWISE_DATA` names a folder of gzip CSV
 files with the label in `class`, in `streams/`, `paper/`, `uci/` and `small/`. [Data](data.md) lists

@@ -138,9 +138,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, event: Any) -> None:
             if not self.given:
                 self.given = True
-                note(
-                    "Compiling kernels for this machine. They are kept if a cache folder is writable."
-                )
+                note("Compiling kernels for this machine. Where possible, they are kept.")
 
         def on_end(self, event: Any) -> None:
             pass
