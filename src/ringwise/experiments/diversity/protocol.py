@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import ceil
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -78,11 +78,15 @@ class _Fitted(NamedTuple):
 
 def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[Part]:
     """Yield all the work, the costly sweep last."""
-    for study, repeat, data in product(get_args(Study), range(repeats), data_sets):
-        if study == "sweep" and repeat >= SWEEP_REPEATS:
-            return
-        if study != "shares" or data.name in SHARE_SETS:
-            yield Part(data, study, repeat)
+    runs: dict[Study, int] = {
+        "main": repeats,
+        "shares": repeats,
+        "sweep": min(repeats, SWEEP_REPEATS),
+    }
+    for study, n_runs in runs.items():
+        for repeat, data in product(range(n_runs), data_sets):
+            if study != "shares" or data.name in SHARE_SETS:
+                yield Part(data, study, repeat)
 
 
 def network_for(n_rows: int) -> NetworkClassifier:
