@@ -46,11 +46,11 @@ def against_libsvm(stream):
 
 def against_tree(stream):
     q, X = stream.problem.q, stream.test_sample(TEST_ROWS).X
-    panel, tree = fitted(stream, q)._state.predictor, KDTree(stream.train.X)
-    answers, queries = panel.answers(Table.of_numbers(X)), X.astype(np.float32)
+    ensemble, tree = fitted(stream, q)._state.ensemble, KDTree(stream.train.X)
+    answers, queries = ensemble.answers(Table.of_numbers(X)), X.astype(np.float32)
 
     def block(rows):
-        return panel.memory.local_precision(queries[rows], answers[rows], [q])
+        return ensemble.validation.local_precision(queries[rows], answers[rows], [q])
 
     blocks = np.array_split(np.arange(len(X)), 8)
     works = [lambda: list(map_threads(block, blocks, -1)), lambda: tree.query(X, q, workers=-1)]

@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+    from ringwise.estimators.modular.classifier import ModularClassifier
     from ringwise.evaluation.backtesting import backtest
     from ringwise.evaluation.comparison import compare
     from ringwise.exceptions import InputError, ModelError, RingwiseWarning
-    from ringwise.incremental.adaptive import AdaptiveClassifier
-    from ringwise.incremental.modular import ModularClassifier
     from ringwise.neural.dbnne import DBNNEClassifier
     from ringwise.neural.network import NetworkClassifier
     from ringwise.store.models import load, save
@@ -34,11 +34,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AdaptiveClassifier": "incremental.adaptive",
+    "AdaptiveClassifier": "estimators.adaptive.classifier",
     "DBNNEClassifier": "neural.dbnne",
     "InputError": "exceptions",
     "ModelError": "exceptions",
-    "ModularClassifier": "incremental.modular",
+    "ModularClassifier": "estimators.modular.classifier",
     "NetworkClassifier": "neural.network",
     "RingwiseWarning": "exceptions",
     "backtest": "evaluation.backtesting",

@@ -22,7 +22,7 @@ from ringwise.cli import answers
 from ringwise.cli.app import main
 from ringwise.experiments.incremental import problems, study
 from ringwise.experiments.runs import Run
-from ringwise.tables.files import reading, remote
+from ringwise.io import reading, remote
 
 distributed = pytest.importorskip("distributed")
 

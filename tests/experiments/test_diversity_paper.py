@@ -111,7 +111,7 @@ def small(monkeypatch):
 @pytest.mark.usefixtures("small")
 def test_the_protocol_measures_the_public_estimators():
     X, y = datasets.load_iris(return_X_y=True)
-    records = protocol.run_part(protocol.Part(protocol.DataSet.read("iris", X, y), "main", 3))
+    records = protocol.run_part(protocol.FoldJob(protocol.DataSet.read("iris", X, y), "main", 3))
     train, test, seed = stratified_folds(y, 2, protocol.SEED, 3)[1]
     models = {
         ("dbnne", 5): DBNNEClassifier(WEAK, n_estimators=5),

@@ -6,12 +6,12 @@ import pytest
 from ringwise.experiments.runs import Run
 
 
-class Part(NamedTuple):
+class Job(NamedTuple):
     name: str
     values: np.ndarray
 
 
-PARTS = [Part(name, np.arange(size)) for name, size in zip("abc", (2, 3, 4), strict=True)]
+PARTS = [Job(name, np.arange(size)) for name, size in zip("abc", (2, 3, 4), strict=True)]
 RECORDS = [{"sum": 1}, {"sum": 3}, {"sum": 6}]
 
 
@@ -45,5 +45,5 @@ def test_a_part_cut_off_while_being_written_is_run_again(tmp_path):
 
 def test_a_part_with_other_data_is_run_again(tmp_path):
     attempt(tmp_path)
-    changed = [Part("a", np.array([5, 5])), *PARTS[1:]]
+    changed = [Job("a", np.array([5, 5])), *PARTS[1:]]
     assert attempt(tmp_path, changed)[:2] == ([{"sum": 10}, *RECORDS[1:]], "a")

@@ -84,6 +84,6 @@ def test_held_out_answers_do_not_know_their_labels(name):
     table, y = Table.of_numbers(rng.normal(size=(240, 60))), np.arange(240, dtype=np.int32) % 2
     _, rows = new_batch(table, np.arange(2), y, 0)
     expert, held_out = recipe_for(name, True).train(rows, ("number",) * 60, 0, True)
-    honest = expert.honest_proba(table, rows.ids, np.arange(240), held_out)
+    honest = expert.out_of_fold_proba(table, rows.ids, np.arange(240), held_out)
     assert np.mean(expert.proba(table).argmax(axis=1) == y) > 0.68
     assert np.mean(honest.argmax(axis=1) == y) < 0.6

@@ -9,9 +9,9 @@ from sklearn.svm import SVC
 
 from ringwise.experts.forest import grow_forest
 from ringwise.experts.svm import svm_from_sklearn
-from ringwise.kernels.chance import generator, hash_rows, random_bits
 from ringwise.kernels.dense import linear_proba
 from ringwise.kernels.growing import grow_tree, held_back_last
+from ringwise.kernels.rng import generator, hash_rows, random_bits
 from ringwise.kernels.scaling import column_moments, even_out, scale_columns, set_indicators
 
 seeds = st.integers(0, 2**32 - 1)

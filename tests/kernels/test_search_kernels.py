@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from ringwise.incremental.combiners.memory import Memory
+from ringwise.estimators.modular.validation import ValidationSet
 from ringwise.kernels.competence import (
     NO_EXPERT,
     add_weighted,
@@ -16,8 +16,8 @@ from ringwise.kernels.competence import (
     local_weights,
     mix_rules,
 )
-from ringwise.kernels.lanes import padded
 from ringwise.kernels.neighbours import as_tiles, nearest, new_search
+from ringwise.kernels.simd import padded
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -50,7 +50,7 @@ def test_local_precision(seed, n_rows, n_experts):
     answers = rng.integers(3, size=(9, n_experts), dtype=np.int16)
     remembered = rng.integers(3, size=(n_rows, n_experts), dtype=np.int16)
     truth = rng.integers(3, size=n_rows, dtype=np.int16)
-    planes = Memory(rows, remembered, truth, 3).local_precision(X, answers, [500, 20, 1])
+    planes = ValidationSet(rows, remembered, truth, 3).local_precision(X, answers, [500, 20, 1])
     for plane, q in zip(planes, [500, 20, 1], strict=True):
         near = plain_nearest(X, rows, q)
         alike = remembered[near] == answers[:, None]
@@ -66,7 +66,7 @@ def test_class_counts(seed, n_rows, n_experts):
     remembered = rng.integers(2, size=(n_rows, n_experts), dtype=np.int16)
     truth, members = rng.integers(4, size=n_rows, dtype=np.int16), rng.random(answers.shape) < 0.3
     alike = ((remembered == answers[:, None]) | ~members[:, None]).all(axis=2)
-    counts = Memory(grid_points(rng, n_rows, 1), remembered, truth, 4).class_counts(
+    counts = ValidationSet(grid_points(rng, n_rows, 1), remembered, truth, 4).class_counts(
         answers, members
     )
     np.testing.assert_array_equal(counts, alike @ np.eye(4)[truth])

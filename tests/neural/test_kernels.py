@@ -8,7 +8,7 @@ from scipy import special
 
 from ringwise.kernels import dense, network
 from ringwise.kernels.jit import kernel
-from ringwise.kernels.lanes import padded
+from ringwise.kernels.simd import padded
 from ringwise.neural.training import Network, Training, new_workspace, train_network
 
 seeds = st.integers(0, 2**32 - 1)

@@ -20,7 +20,7 @@ from ringwise.cli.app import main
 from ringwise.store.folder import FORMAT
 
 HERE = Path(__file__).parent
-FOLDERS = [HERE / f"format-{number}" for number in range(1, FORMAT + 1)]
+FOLDERS = sorted(HERE.glob("format-*"))
 
 
 def rows(seed, n_rows=16):
@@ -116,6 +116,6 @@ def write_fixture():
 
 
 if __name__ == "__main__":
-    FOLDERS[-1].mkdir()
-    with chdir(FOLDERS[-1]), warnings.catch_warnings(action="ignore"):
+    (newest := HERE / f"format-{FORMAT}").mkdir()
+    with chdir(newest), warnings.catch_warnings(action="ignore"):
         write_fixture()

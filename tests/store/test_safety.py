@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from samples import both_estimators, customers, learned
 
 from ringwise import AdaptiveClassifier, ModelError, ModularClassifier, load, save
-from ringwise.incremental.shelf import Entry
+from ringwise.batches.cache import Artifact
 from ringwise.store import codec, models
 from ringwise.store.folder import MANIFEST, Folder
 
@@ -132,7 +132,7 @@ def test_a_flipped_bit_in_any_file_is_caught(kind, tmp_path):
 def test_rebuild_mends_all_but_the_batches(kind, tmp_path):
     model = learned(kind(), BATCHES)
     save(model, tmp_path)
-    batches = {e.checksum for key, e in model._state.shelf.entries.items() if "batch" in key}
+    batches = {e.checksum for key, e in model._state.cache.artifacts.items() if "batch" in key}
     for file in tmp_path.rglob("*.npz"):
         if file.stem not in {*batches, Folder(tmp_path).manifest()["root"]}:
             file.write_bytes(b"lost")
@@ -150,18 +150,18 @@ def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):
 def round_trip(value):
     parts = {}
 
-    def store(entry):
-        parts[str(id(entry))] = codec.dumps(entry.get(), store)
-        return str(id(entry))
+    def store(artifact):
+        parts[str(id(artifact))] = codec.dumps(artifact.get(), store)
+        return str(id(artifact))
 
     def read(name):
-        return Entry(codec.loads(parts[name], read, False))
+        return Artifact(codec.loads(parts[name], read, False))
 
     return codec.loads(codec.dumps(value, store), read, False)
 
 
-def predictor(model):
-    return learned(model, BATCHES)._state.predictor
+def ensemble(model):
+    return learned(model, BATCHES)._state.ensemble
 
 
 def changed(array, place, value):
@@ -171,9 +171,9 @@ def changed(array, place, value):
 
 
 def test_indices_are_checked_even_where_the_checksum_is_right():
-    blend, panel = predictor(AdaptiveClassifier()), predictor(ModularClassifier())
-    trees, networks = (entry.get() for entry in blend.experts[:2])
-    svm, forest, network = panel.experts[0].get(), trees.learner, networks.learner.members[0]
+    adaptive, modular = ensemble(AdaptiveClassifier()), ensemble(ModularClassifier())
+    trees, networks = (artifact.get() for artifact in adaptive.experts[:2])
+    svm, forest, network = modular.experts[0].get(), trees.learner, networks.learner.members[0]
     short = replace(networks.learner, members=(replace(network, inner=network.inner[1:]),))
     for bad in [
         replace(trees, learner=replace(forest, splits=changed(forest.splits, (0, 0), 99))),
@@ -184,16 +184,21 @@ def test_indices_are_checked_even_where_the_checksum_is_right():
         replace(trees, classes=trees.classes[:1]),
         replace(networks, learner=short),
         replace(svm, learner=replace(svm.learner, starts=changed(svm.learner.starts, 1, 10**6))),
-        replace(blend, recall=replace(blend.recall, ends=blend.recall.ends + 99)),
-        replace(blend, recall=replace(blend.recall, losses=blend.recall.losses[:, 1:])),
-        replace(blend, classes=np.array(["other", "stay"])),
-        replace(blend, experts=(Entry(panel), *blend.experts[1:])),
-        replace(panel, n_neighbors=-1),
-        replace(panel, encoder="text"),
+        replace(
+            adaptive, competence=replace(adaptive.competence, ends=adaptive.competence.ends + 99)
+        ),
+        replace(
+            adaptive,
+            competence=replace(adaptive.competence, losses=adaptive.competence.losses[:, 1:]),
+        ),
+        replace(adaptive, classes=np.array(["other", "stay"])),
+        replace(adaptive, experts=(Artifact(modular), *adaptive.experts[1:])),
+        replace(modular, n_neighbors=-1),
+        replace(modular, encoder="text"),
     ]:
         with pytest.raises(ModelError, match="damaged"):
             round_trip(bad)
-    assert round_trip(blend).classes.tolist() == round_trip(panel).classes.tolist()
+    assert round_trip(adaptive).classes.tolist() == round_trip(modular).classes.tolist()
 
 
 @settings(max_examples=40)

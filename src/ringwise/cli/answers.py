@@ -9,14 +9,14 @@ import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
 from ringwise.exceptions import InputError, warn
+from ringwise.io.layout import Layout
+from ringwise.io.options import FileOptions
+from ringwise.io.reading import FileReader
+from ringwise.io.remote import Whereabouts, locate
 from ringwise.tables.cells import as_text
-from ringwise.tables.files.layout import Layout
-from ringwise.tables.files.options import FileOptions
-from ringwise.tables.files.reading import FileReader
-from ringwise.tables.files.remote import Whereabouts, locate
 
 if TYPE_CHECKING:
-    from ringwise.incremental.state import State
+    from ringwise.batches.state import State
 
 #: The model's columns and the kept ones.
 Rows = tuple[pl.DataFrame, pl.DataFrame]

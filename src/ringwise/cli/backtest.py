@@ -14,7 +14,7 @@ from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
     from ringwise.evaluation.backtesting import Backtest
-    from ringwise.tables.files.batches import Batch
+    from ringwise.io.batches import Batch
 
 #: An SVM's time grows with the square of its rows. Past this, the usual methods would take hours.
 _MOST_SVM_ROWS = 5_000
@@ -63,8 +63,8 @@ def backtest(
 
     from ringwise.evaluation import backtesting
     from ringwise.evaluation.contenders import USUAL, contender
+    from ringwise.io.batches import BatchReader
     from ringwise.tables.estimator import check_number
-    from ringwise.tables.files.batches import BatchReader
 
     check_number("--window", window, 1, whole=True)
     methods = {name: contender(name, expert, window) for name in method or USUAL}
@@ -119,7 +119,7 @@ def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any]]:
 
 
 def _spare_svms(methods: dict[str, Any], largest: int) -> None:
-    from ringwise.incremental.combiners import COMBINERS
+    from ringwise.estimators.modular.combiners import COMBINERS
 
     if largest > _MOST_SVM_ROWS:
         note(

@@ -8,7 +8,7 @@ from ringwise.cli.printing import note, print_table, say
 from ringwise.exceptions import warn
 
 if TYPE_CHECKING:
-    from ringwise.tables.files.layout import Column, Layout
+    from ringwise.io.layout import Column, Layout
 
 _ORDERS = {"dmy": "day first; ", "mdy": "month first; ", None: ""}
 _CHOSEN = ("as asked", "names the batches")

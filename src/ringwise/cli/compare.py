@@ -15,7 +15,7 @@ from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
     from ringwise.evaluation.comparison import Comparison
-    from ringwise.tables.files.options import ReadOptions
+    from ringwise.io.options import ReadOptions
 
 
 def compare(
@@ -90,7 +90,7 @@ def compare(
 
 def _read(files: Sequence[str], target: str | None, options: "ReadOptions") -> dict[str, Any]:
     """Return (X, y) by name. Files that would share a name go by their paths."""
-    from ringwise.tables.files.batches import BatchReader
+    from ringwise.io.batches import BatchReader
 
     if not files:
         raise InputError("Name at least one file, or - for standard input.")

@@ -27,8 +27,8 @@ from ringwise.cli.settings import check_unchanged, new_model, parse_settings
 from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
-    from ringwise.incremental.estimator import Outcome
-    from ringwise.tables.files.batches import BatchReader
+    from ringwise.estimators.base import Outcome
+    from ringwise.io.batches import BatchReader
 
 
 def learn(
@@ -73,9 +73,9 @@ def learn(
     changes = parse_settings(settings, seed)
     _check_naming(files, batch, by, rows_per_batch)
 
+    from ringwise.io.batches import BatchReader
+    from ringwise.io.layout import Layout
     from ringwise.store.models import editing
-    from ringwise.tables.files.batches import BatchReader
-    from ringwise.tables.files.layout import Layout
 
     with cluster(scheduler), editing(model, trust=trust) as edit:
         if (estimator := edit.model) is None:
@@ -109,7 +109,7 @@ def learn(
 def _check_naming(
     files: Sequence[str], batch: str | None, by: str | None, rows_per_batch: int | None
 ) -> None:
-    from ringwise.tables.files.opening import check_files
+    from ringwise.io.opening import check_files
 
     if batch is not None and (by is not None or rows_per_batch is not None):
         raise InputError("Pass only one of --batch, --by and --rows-per-batch.")
@@ -134,7 +134,7 @@ def _batches(
 def _learn(
     edit: Any, estimator: Any, batches: Iterator[Any], total: int | None, **how: bool
 ) -> list["Outcome"]:
-    from ringwise.incremental.estimator import learn_batches
+    from ringwise.estimators.base import learn_batches
 
     outcomes = []
     with progress("Learning batches", total) as advance:
@@ -160,7 +160,7 @@ def _report(
     assert reader.layout is not None
     if as_json:
         batches = [
-            {"batch": each.name, "status": each.status, "rows": each.n_rows, **asdict(each.record)}
+            {"batch": each.name, "status": each.status, "rows": each.n_rows, **asdict(each.scores)}
             for each in outcomes
         ]
         columns = [asdict(column) for column in reader.layout.columns]
@@ -168,7 +168,7 @@ def _report(
         return
     print_table(
         ["batch", "rows", "accuracy before", ""],
-        [(each.name, each.n_rows, each.record.accuracy, each.status) for each in outcomes],
+        [(each.name, each.n_rows, each.scores.accuracy, each.status) for each in outcomes],
     )
     batches_held, classes = len(estimator.batches_), len(estimator.classes_)
     say(f"The model has {counted(batches_held, 'batch')} and {counted(classes, 'class')}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from ringwise.tables.files.options import FileOptions, ReadOptions
+from ringwise.io.options import FileOptions, ReadOptions
 
 _READING = Parameter(
     name="*", group=Group("Reading files", sort_key=1), negative_bool="no-", show_default=False

@@ -49,8 +49,8 @@ def predict(
         A column of labels to pass over, where columns are matched by position.
     """
     from ringwise.cli.answers import Answerer, answer_files
-    from ringwise.tables.files.opening import check_files
-    from ringwise.tables.files.writing import check_output, write_table
+    from ringwise.io.opening import check_files
+    from ringwise.io.writing import check_output, write_table
 
     check_files(files)
     output = None if str(output) == "-" else output
@@ -81,7 +81,7 @@ def _counting(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
 
 
 def _print(frames: Iterable["pl.DataFrame"], exact: bool) -> None:
-    from ringwise.tables.files.writing import csv_blocks
+    from ringwise.io.writing import csv_blocks
 
     # A pipe often ends in a terminal, so only a program that asks for it gets control codes.
     raw = exact and not sys.stdout.isatty()

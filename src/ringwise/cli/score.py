@@ -10,8 +10,8 @@ from ringwise.cli.stored import open_fitted
 from ringwise.exceptions import warn
 
 if TYPE_CHECKING:
-    from ringwise.incremental.state import State
-    from ringwise.tables.files.batches import Batch
+    from ringwise.batches.state import State
+    from ringwise.io.batches import Batch
 
 #: About this many cells, and as many probabilities, are held at once.
 _CELLS = 2_000_000
@@ -33,8 +33,8 @@ def score(
 
     Prints accuracy, balanced accuracy, log loss and the confusion table, over all the files.
     """
-    from ringwise.tables.files.batches import BatchReader
-    from ringwise.tables.files.opening import check_files
+    from ringwise.io.batches import BatchReader
+    from ringwise.io.opening import check_files
 
     check_files(files)
     state, layout = open_fitted(model, trust)
@@ -59,7 +59,7 @@ def score(
 def _measure(state: "State", batches: Iterable["Batch"]) -> dict[str, Any]:
     import numpy as np
 
-    from ringwise.incremental import scores
+    from ringwise.batches import scores
     from ringwise.tables.cells import as_text
     from ringwise.tables.labels import class_positions
 

@@ -31,8 +31,8 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
 
 def new_model(method: str | None, expert: str | None, settings: dict[str, Any]) -> Any:
     """Return an estimator that has learned nothing."""
-    from ringwise.incremental.adaptive import AdaptiveClassifier
-    from ringwise.incremental.modular import ModularClassifier
+    from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+    from ringwise.estimators.modular.classifier import ModularClassifier
 
     if method in (None, "adaptive"):
         return configured(AdaptiveClassifier(expert), settings)

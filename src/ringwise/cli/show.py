@@ -9,7 +9,7 @@ from ringwise.cli.options import Json, Model, Trust
 from ringwise.cli.printing import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ringwise.incremental.state import State
+    from ringwise.batches.state import State
 
 _MOST_CLASSES = 20
 
@@ -19,8 +19,8 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
 
     A batch's figures were measured when it arrived, before it was learned.
     """
+    from ringwise.io.layout import Layout
     from ringwise.store.reading import open_model
-    from ringwise.tables.files.layout import Layout
 
     stored = open_model(model, trust=trust)
     state = stored.model
@@ -49,7 +49,7 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
 
 def _batches(state: "State") -> list[dict[str, Any]]:
     pairs = zip(state.history().to_dicts(), state.log.filled, strict=True)
-    return [line | {"held": slot.held} for line, slot in pairs]
+    return [line | {"held": info.held} for line, info in pairs]
 
 
 def _print_summary(facts: dict[str, Any]) -> None:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
-    from ringwise.incremental.state import State
-    from ringwise.tables.files.layout import Layout
+    from ringwise.batches.state import State
+    from ringwise.io.layout import Layout
 
 
 def open_fitted(path: Path, trust: bool) -> tuple["State", "Layout"]:
     """Return a model that can predict, and how it reads files. Loads no scikit-learn."""
+    from ringwise.io.layout import Layout
     from ringwise.store.reading import open_model
-    from ringwise.tables.files.layout import Layout
 
     stored = open_model(path, trust=trust)
     if stored.model is None:

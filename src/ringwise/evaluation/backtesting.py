@@ -15,11 +15,11 @@ import polars as pl
 from sklearn.base import clone
 
 from ringwise._parallel import map_jobs, single_threaded
+from ringwise.batches.scores import score
+from ringwise.estimators.base import IncrementalClassifier, group_rows
 from ringwise.evaluation.contenders import resolve_contenders
 from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
 from ringwise.exceptions import InputError
-from ringwise.incremental.estimator import IncrementalClassifier, group_rows
-from ringwise.incremental.scores import score
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, draw_seed
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
 from ringwise.tables.schema import Source

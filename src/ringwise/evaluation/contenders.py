@@ -8,10 +8,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from ringwise import baselines
+from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.modular.classifier import ModularClassifier
+from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.exceptions import InputError
-from ringwise.incremental.adaptive import AdaptiveClassifier
-from ringwise.incremental.combiners import COMBINERS
-from ringwise.incremental.modular import ModularClassifier
 from ringwise.tables.estimator import check_choice
 
 MEANINGS = {

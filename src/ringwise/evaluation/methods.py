@@ -10,9 +10,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
 from ringwise.evaluation.ensembles import BaselineEnsemble
 from ringwise.exceptions import InputError
-from ringwise.incremental.adaptive import AdaptiveClassifier
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
 from ringwise.tables.encoder import Encoder

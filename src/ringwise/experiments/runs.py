@@ -18,7 +18,7 @@ from ringwise.experiments.claims import Claim
 Records = list[dict[str, Any]]
 
 
-class Part(Protocol):
+class Job(Protocol):
     """A piece of work that holds all that its result depends on, in arrays and plain values."""
 
     @property
@@ -26,7 +26,7 @@ class Part(Protocol):
         """Fit for a file's name."""
 
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=Job)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Run:
         self.seconds += sum(result["seconds"] for result in results.values())
         return [record for _, path in work for record in results[path]["records"]]
 
-    def _path(self, part: Part) -> Path:
+    def _path(self, part: Job) -> Path:
         """Other data, other settings or another release give another name."""
         return self.folder / "parts" / f"{part.name}-{joblib.hash((__version__, part))[:12]}.json"
 

@@ -40,7 +40,7 @@ class Expert:
         starts = range(0, len(table), _BLOCK_ROWS)
         return np.concatenate([self.proba(table.view(at, at + _BLOCK_ROWS)) for at in starts])
 
-    def honest_proba(
+    def out_of_fold_proba(
         self, table: Table, ids: np.ndarray, rows: np.ndarray, held_out: HeldOut
     ) -> np.ndarray:
         """Return probabilities for some `rows` of a table, held-out ones for those it learned."""
@@ -54,4 +54,4 @@ class Expert:
     def check(self) -> None:
         """Validate a stored expert."""
         require(self.classes.ndim == 1 and len(self.classes), "an expert has no classes")
-        self.learner.check(self.encoder.width, len(self.classes))
+        self.learner.check_fits(self.encoder.width, len(self.classes))

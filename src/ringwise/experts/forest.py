@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.kernels.chance import generator
 from ringwise.kernels.growing import grow_tree, held_back_last
+from ringwise.kernels.rng import generator
 from ringwise.kernels.trees import forest_proba
 
 #: A root, splits and mixed leaves, numbered as if the tree stood alone.
@@ -28,7 +28,7 @@ class Forest:
     def proba(self, X: np.ndarray) -> np.ndarray:
         return forest_proba(X, self.roots, self.splits, self.leaves)
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.roots.dtype == self.splits.dtype == np.int32, "a forest is malformed")
         require(self.roots.ndim == 1 and self.splits.shape[1:] == (4,), "a forest is malformed")
         require(self.leaves.dtype == np.float32, "a forest's leaves are not float32")

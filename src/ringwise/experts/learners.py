@@ -19,7 +19,7 @@ class Learner(Protocol):
     def proba(self, X: np.ndarray) -> np.ndarray:
         """Return probabilities, of shape (n_rows, n_classes), whose largest is the answer."""
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         """Raise `ModelError` unless `proba` is safe to call. Stored arrays are not trusted."""
 
 
@@ -34,7 +34,7 @@ class Constant:
     def proba(self, X: np.ndarray) -> np.ndarray:
         return np.tile(self.shares, (len(X), 1))
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.shares.shape == (n_classes,), "an expert has the wrong classes")
 
 
@@ -50,7 +50,7 @@ class Linear:
     def proba(self, X: np.ndarray) -> np.ndarray:
         return linear_proba(X, self.weights, self.intercepts)
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         shapes = (self.weights.shape, self.intercepts.shape)
         require(shapes == ((n_inputs, n_classes), (n_classes,)), "a linear expert is malformed")
         require(
@@ -81,10 +81,10 @@ class Networks:
             proba += member.proba(X)
         return proba / len(self.members)
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.members, "an expert has no networks")
         for member in self.members:
-            member.check(n_inputs, n_classes)
+            member.check_fits(n_inputs, n_classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,5 +104,5 @@ class Foreign:
             answers = np.asarray(self.estimator.predict(X), dtype=np.intp)
         return np.eye(len(self.estimator.classes_))[answers]
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(len(self.estimator.classes_) == n_classes, "an expert has the wrong classes")

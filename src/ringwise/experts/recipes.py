@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import grow_forest
 from ringwise.experts.learners import Constant, Networks
-from ringwise.experts.rows import Rows, digest, seed_from
+from ringwise.experts.rows import Rows, seed_from
 from ringwise.neural.training import Training, train_network
 from ringwise.tables.cells import Kind
 from ringwise.tables.encoder import Encoder, Scaling
@@ -28,12 +27,12 @@ class Fitted(NamedTuple):
 
 
 class Recipe(ABC):
-    """A kind of expert with its settings. To add one, implement `fit`."""
+    """A kind of expert with its settings. To add one, give it an `identity` and a `fit`."""
 
-    @cached_property
+    @property
+    @abstractmethod
     def identity(self) -> str:
-        """Differs between recipes that train differently."""
-        return digest(self)
+        """Part of the keys of stored experts. Change it whenever the recipe trains differently."""
 
     @abstractmethod
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
@@ -83,6 +82,8 @@ def encode(
 class ForestRecipe(Recipe):
     """Randomised trees from `kernels.growing`. Few rows get more trees, which cost them little."""
 
+    identity = "29ab18dc2772350eeff4019f9452833e"
+
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         # Trees ignore scale, but centring keeps a time stamp's digits within float32.
         encoder, X = encode(rows, kinds, "standard")
@@ -97,6 +98,8 @@ class ForestRecipe(Recipe):
 @dataclass(frozen=True)
 class NetworksRecipe(Recipe):
     """A few wide networks. Each leaves out one fold of the rows, and answers for that fold."""
+
+    identity = "f9f65eaa8600985ad14cea2a0d96be76"
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         encoder, X = encode(rows, kinds, "ranked")

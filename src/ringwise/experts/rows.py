@@ -7,7 +7,7 @@ from hashlib import blake2b
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.kernels.chance import generator, hash_rows, random_bits
+from ringwise.kernels.rng import generator, hash_rows, random_bits
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions, merge_classes
 from ringwise.tables.table import Table

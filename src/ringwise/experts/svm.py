@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.kernels.lanes import LANES, aligned, padded
 from ringwise.kernels.neighbours import as_tiles, room_for_distances
 from ringwise.kernels.rbf import svm_proba
+from ringwise.kernels.simd import LANES, aligned, padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Svm:
         exact, room = (self.vectors, self.coefficients), room_for_distances(self._in_float32[0])
         return svm_proba(X, exact, self._in_float32, self.starts, self.intercepts, self.gamma, room)
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         places, starts = len(self.vectors), self.starts
         for array, shape in (
             (self.vectors, (places, n_inputs)),

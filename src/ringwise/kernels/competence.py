@@ -3,8 +3,8 @@
 import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
-from ringwise.kernels.lanes import LANES, exp, fill, largest, load, maximum, store, total
 from ringwise.kernels.neighbours import Search, measured, narrow, select
+from ringwise.kernels.simd import LANES, exp, fill, largest, load, maximum, store, total
 
 #: The loss of a padding column: it gets no weight.
 NO_EXPERT = 1e4

@@ -7,7 +7,7 @@ block. Here each entry is one chain of multiply-adds, wherever its row stands.
 import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
-from ringwise.kernels.lanes import (
+from ringwise.kernels.simd import (
     LANES,
     exp,
     fill,

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.kernels.chance import draw_below, draw_fraction
 from ringwise.kernels.jit import helper, kernel
+from ringwise.kernels.rng import draw_below, draw_fraction
 
 #: Trials are scored on at most this many of a node's rows, which come in random order.
 _SCORED_ROWS = 256

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
-from ringwise.kernels.lanes import (
+from ringwise.kernels.simd import (
     LANES,
     aligned,
     bits_at_most,

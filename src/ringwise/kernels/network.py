@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.kernels.chance import shuffle
 from ringwise.kernels.dense import product, softmax
 from ringwise.kernels.jit import helper, kernel
-from ringwise.kernels.lanes import LANES, fill, fma, if_less, load, maximum, sqrt, store, tanh
+from ringwise.kernels.rng import shuffle
+from ringwise.kernels.simd import LANES, fill, fma, if_less, load, maximum, sqrt, store, tanh
 
 _PREDICTION_ROWS = 64
 _MEAN_DECAY = 0.9

@@ -7,8 +7,8 @@ group's first place, then the end. `coefficients` has shape (n_classes - 1, plac
 import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
-from ringwise.kernels.lanes import LANES, exp, fill, fma, load, maximum, store, total
 from ringwise.kernels.neighbours import measured
+from ringwise.kernels.simd import LANES, exp, fill, fma, load, maximum, store, total
 
 
 @helper

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ringwise.kernels.jit import kernel
-from ringwise.kernels.lanes import LANES, bits_equal, fill, if_equal, load, lowest_bit, store
 from ringwise.kernels.neighbours import Search, measured, narrow, select
+from ringwise.kernels.simd import LANES, bits_equal, fill, if_equal, load, lowest_bit, store
 
 
 @kernel

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.kernels.chance import generator, random_bits
 from ringwise.kernels.dense import ABSENT
-from ringwise.kernels.lanes import aligned, padded
 from ringwise.kernels.network import Workspace, add_proba, train_steps
+from ringwise.kernels.rng import generator, random_bits
+from ringwise.kernels.simd import aligned, padded
 
 _PATIENCE = 10
 
@@ -28,7 +28,7 @@ class Network:
         add_proba(X, self.inner, self.outer, self.relu, proba)
         return proba
 
-    def check(self, n_inputs: int, n_classes: int) -> None:
+    def check_fits(self, n_inputs: int, n_classes: int) -> None:
         """Validate a stored network."""
         require(self.inner.dtype == self.outer.dtype == np.float32, "a network is not float32")
         require(self.outer.shape[1:] == (padded(n_classes),), "a network has the wrong outputs")

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from ringwise.estimators.base import IncrementalClassifier
 from ringwise.evaluation.backtesting import Backtest
 from ringwise.evaluation.comparison import Comparison
 from ringwise.exceptions import InputError
-from ringwise.incremental.estimator import IncrementalClassifier
 from ringwise.report import backtest, comparison, model
 from ringwise.report.comparison import plot_comparison
 from ringwise.report.plots import (

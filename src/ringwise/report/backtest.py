@@ -4,9 +4,9 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.evaluation.backtesting import Backtest, cautions, findings
 from ringwise.evaluation.contenders import MEANINGS
-from ringwise.incremental.combiners import COMBINERS
 from ringwise.report import plots
 from ringwise.report.page import Page, percent
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from ringwise.estimators.base import IncrementalClassifier
 from ringwise.experiments.demo import BAD_MONTH, LATE_MONTH, TARGET
-from ringwise.incremental.estimator import IncrementalClassifier
 from ringwise.report import model as sections
 from ringwise.report import plots
 from ringwise.report.page import Page, percent

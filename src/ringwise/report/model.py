@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from ringwise.incremental import inspection
-from ringwise.incremental.estimator import IncrementalClassifier
+from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.inspection import experts as inspection
 from ringwise.report import plots
 from ringwise.report.page import Page, percent
 from ringwise.report.style import span
@@ -33,7 +33,7 @@ def page(model: IncrementalClassifier, name: str = "") -> Page:
     add_history(page, model)
     page.heading("Classes over time")
     add_classes(page, model)
-    if model._fitted().shelf.entries:
+    if model._fitted().cache.artifacts:
         page.heading("Each expert on each batch")
         add_experts(page, model)
         page.heading("Which batches carry the weight now")

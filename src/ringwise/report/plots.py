@@ -10,10 +10,10 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
+from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.inspection import experts as inspection
 from ringwise.evaluation.backtesting import METRICS, Backtest
 from ringwise.exceptions import InputError
-from ringwise.incremental import inspection
-from ringwise.incremental.estimator import IncrementalClassifier
 from ringwise.report.style import (
     ALARM,
     COLOURS,

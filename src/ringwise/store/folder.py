@@ -15,7 +15,7 @@ from typing import Any
 
 from ringwise.exceptions import ModelError, require
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "ringwise.json"
 
 _LOCK = "ringwise.lock"

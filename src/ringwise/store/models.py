@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ringwise.batches.builder import batch_key
+from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.exceptions import InputError, ModelError, require
-from ringwise.incremental.adaptive import AdaptiveClassifier
-from ringwise.incremental.estimator import IncrementalClassifier
-from ringwise.incremental.modular import ModularClassifier
-from ringwise.incremental.workshop import batch_key
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
 from ringwise.store import settings, single
@@ -53,7 +53,7 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
     if type(model) not in _KINDS.values():
         raise InputError(f"save takes one of {', '.join(_KINDS)}, not a {type(model).__name__}.")
     state = getattr(model, "_state", None)
-    predict_only = state is not None and (predict_only or not state.shelf.entries)
+    predict_only = state is not None and (predict_only or not state.cache.artifacts)
     folder = Folder(path)
     with folder.locked():
         _check_replaceable(folder, predict_only)
@@ -94,8 +94,8 @@ def load(path: Place, *, trust: bool = False) -> Any:
         model = _estimator(version)
         if state := getattr(model, "_state", None):
             # No lock is held, so parts that the next writer will drop must be read now.
-            for key in state.shelf.entries.keys() - set(map(batch_key, state.log.held)):
-                version.held(version.root["shelf"][key])
+            for key in state.cache.artifacts.keys() - set(map(batch_key, state.log.held)):
+                version.held(version.root["cache"][key])
         return model
 
     return read_whole(path, trust, read)
@@ -114,7 +114,7 @@ def _unfitted(version: Version) -> Any:
 def _estimator(version: Version) -> Any:
     model = _unfitted(version)
     if isinstance(model, IncrementalClassifier):
-        model._become(version.state(with_shelf=True))
+        model._become(version.state(with_cache=True))
     elif version.root:
         single.restore(model, version.root)
     return model
@@ -131,12 +131,12 @@ class Edit:
     def stage(self, model: IncrementalClassifier) -> None:
         """Move new batches to disk, and out of memory. They count only once committed."""
         state = model._fitted()
-        in_use = state.predictor.entries()
-        for slot in state.log.held:
-            entry = state.shelf.entries[batch_key(slot)]
-            if entry.value is not None and entry not in in_use:
-                stored = on_disk(self._writer.folder, False, self._writer.entry(entry))
-                entry.read, entry.value = stored.read, None
+        in_use = state.ensemble.artifacts()
+        for info in state.log.held:
+            artifact = state.cache.artifacts[batch_key(info)]
+            if artifact.value is not None and artifact not in in_use:
+                stored = on_disk(self._writer.folder, False, self._writer.artifact(artifact))
+                artifact.read, artifact.value = stored.read, None
 
     def commit(self, model: IncrementalClassifier, notes: dict[str, Any]) -> None:
         """Make `model` the stored one. `notes` are kept beside it, and must suit JSON."""
@@ -175,8 +175,8 @@ def rebuild(
         if adjust:
             adjust(model)
         if root:
-            editor = model._editor(root["seed"], root.get("declared"))
-            model._become(editor.rebuild(root["schema"], root["log"], version.shelf()))
+            updater = model._updater(root["seed"], root.get("declared"))
+            model._become(updater.rebuild(root["schema"], root["log"], version.cache()))
         Writer(folder).commit(model, version.manifest["notes"], predict_only=False)
     return model
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from ringwise.batches.cache import Artifact, ArtifactCache
+from ringwise.batches.log import Log
+from ringwise.batches.state import State
+from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.estimators.modular.ensemble import ModularEnsemble
 from ringwise.exceptions import ModelError, require
-from ringwise.incremental.blend import Blend
-from ringwise.incremental.log import Log
-from ringwise.incremental.panel import Panel
-from ringwise.incremental.shelf import Entry, Shelf
-from ringwise.incremental.state import State
-from ringwise.store import codec
+from ringwise.store import codec, format
 from ringwise.store.folder import Folder, PartGone
 from ringwise.tables.schema import Schema
 
@@ -30,22 +30,22 @@ class Version:
         self.folder, self.trust, self.manifest = folder, trust, folder.manifest()
         for name, kind in _MANIFEST_TYPES.items():
             require(isinstance(self.manifest.get(name), kind), f"its manifest lacks its {name}")
-        self._entries: dict[str, Entry] = {}
+        self._artifacts: dict[str, Artifact] = {}
 
     def read(self, checksum: str) -> Any:
         return _read(self.folder, self.trust, checksum, self.held)
 
-    def entry(self, checksum: str) -> Entry:
+    def artifact(self, checksum: str) -> Artifact:
         """Return a part that stays on disk."""
-        if checksum not in self._entries:
-            self._entries[checksum] = on_disk(self.folder, self.trust, checksum)
-        return self._entries[checksum]
+        if checksum not in self._artifacts:
+            self._artifacts[checksum] = on_disk(self.folder, self.trust, checksum)
+        return self._artifacts[checksum]
 
-    def held(self, checksum: str) -> Entry:
+    def held(self, checksum: str) -> Artifact:
         """Return a part in memory."""
-        entry = self.entry(checksum)
-        entry.value = entry.get()
-        return entry
+        artifact = self.artifact(checksum)
+        artifact.value = artifact.get()
+        return artifact
 
     @cached_property
     def root(self) -> dict[str, Any]:
@@ -53,37 +53,42 @@ class Version:
         root = self.read(self.manifest["root"])
         require(isinstance(root, dict), "its root is malformed")
         if root and self.manifest["kind"] in INCREMENTAL_KINDS:
-            kinds = {"schema": Schema, "seed": int, "log": Log, "shelf": dict, "predictor": str}
+            root = format.root_from_format_1(root) if self.manifest["format"] == 1 else root
+            kinds = {"schema": Schema, "seed": int, "log": Log, "cache": dict, "ensemble": str}
             for name, kind in kinds.items():
                 require(isinstance(root.get(name), kind), f"it lacks its {name}")
         return root
 
-    def shelf(self) -> Shelf:
-        return Shelf({key: self.entry(checksum) for key, checksum in self.root["shelf"].items()})
+    def cache(self) -> ArtifactCache:
+        return ArtifactCache(
+            {key: self.artifact(checksum) for key, checksum in self.root["cache"].items()}
+        )
 
-    def state(self, with_shelf: bool) -> State | None:
+    def state(self, with_cache: bool) -> State | None:
         """Read all that predicting needs."""
         if not (root := self.root):
             return None
-        predictor = self.read(root["predictor"])
-        require(isinstance(predictor, Blend | Panel), "its predictor is malformed")
+        ensemble = self.read(root["ensemble"])
+        require(
+            isinstance(ensemble, AdaptiveEnsemble | ModularEnsemble), "its ensemble is malformed"
+        )
         require(root["log"].held, "it has no batches")
-        shelf = self.shelf() if with_shelf else Shelf()
+        cache = self.cache() if with_cache else ArtifactCache()
         return State(
-            root["schema"], root["seed"], root.get("declared"), root["log"], predictor, shelf
+            root["schema"], root["seed"], root.get("declared"), root["log"], ensemble, cache
         )
 
 
-def on_disk(folder: Folder, trust: bool, checksum: str) -> Entry:
-    return Entry(None, partial(_read, folder, trust, checksum, _no_entry), checksum)
+def on_disk(folder: Folder, trust: bool, checksum: str) -> Artifact:
+    return Artifact(None, partial(_read, folder, trust, checksum, _no_artifact), checksum)
 
 
-def _no_entry(checksum: str) -> Entry:
+def _no_artifact(checksum: str) -> Artifact:
     raise ModelError("The model is damaged: a part refers to another.")
 
 
-def _read(folder: Folder, trust: bool, checksum: str, entry: Callable[[str], Entry]) -> Any:
-    return codec.loads(folder.read(checksum), entry, trust)
+def _read(folder: Folder, trust: bool, checksum: str, artifact: Callable[[str], Artifact]) -> Any:
+    return codec.loads(folder.read(checksum), artifact, trust)
 
 
 def read_whole(path: str | os.PathLike[str], trust: bool, read: Callable[[Version], R]) -> R:

@@ -53,7 +53,7 @@ def restore(model: Any, root: dict[str, Any]) -> None:
 
 
 def _member(expert: Any, n_classes: int, n_inputs: int) -> Any:
-    expert.learner.check(n_inputs, n_classes)
+    expert.learner.check_fits(n_inputs, n_classes)
     if isinstance(expert.learner, Foreign):
         return ForeignMember(expert.learner.estimator, n_classes)
     return expert.learner.members[0]

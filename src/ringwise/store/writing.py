@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from ringwise import __version__
-from ringwise.incremental.estimator import IncrementalClassifier
-from ringwise.incremental.log import Log
-from ringwise.incremental.shelf import Entry
-from ringwise.incremental.state import State
+from ringwise.batches.cache import Artifact
+from ringwise.batches.log import Log
+from ringwise.batches.state import State
+from ringwise.estimators.base import IncrementalClassifier
 from ringwise.store import codec, settings, single
 from ringwise.store.folder import Folder
 
 
 class Writer:
-    """Adds the parts that a folder lacks, then commits."""
+    """Adds the artifacts that a folder lacks, then commits."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -24,28 +24,28 @@ class Writer:
 
     def value(self, value: Any) -> str:
         """Store a part, and return its checksum."""
-        self._whole.add(checksum := self.folder.write(codec.dumps(value, self.entry)))
+        self._whole.add(checksum := self.folder.write(codec.dumps(value, self.artifact)))
         self._listed.add(checksum)
         return checksum
 
-    def entry(self, entry: Entry) -> str:
+    def artifact(self, artifact: Artifact) -> str:
         """Store a part unless it is there already. One that is only on disk is not read."""
-        checksum = entry.checksum
-        if checksum is None or not self._has(checksum, verify=entry.value is not None):
-            checksum = entry.checksum = self.value(entry.get())
+        checksum = artifact.checksum
+        if checksum is None or not self._has(checksum, verify=artifact.value is not None):
+            checksum = artifact.checksum = self.value(artifact.get())
         self._listed.add(checksum)
         return checksum
 
     def root_of(self, state: State, predict_only: bool) -> dict[str, Any]:
         """Store a state's parts, and return what ties them together."""
-        entries = {} if predict_only else state.shelf.entries
+        artifacts = {} if predict_only else state.cache.artifacts
         return {
             "schema": state.schema,
             "seed": state.seed,
             "declared": state.declared,
             "log": _without_sketches(state.log) if predict_only else state.log,
-            "predictor": self.value(state.predictor),
-            "shelf": {key: self.entry(entry) for key, entry in entries.items()},
+            "ensemble": self.value(state.ensemble),
+            "cache": {key: self.artifact(artifact) for key, artifact in artifacts.items()},
         }
 
     def commit(self, model: Any, notes: dict[str, Any], predict_only: bool) -> None:
@@ -76,4 +76,4 @@ class Writer:
 
 
 def _without_sketches(log: Log) -> Log:
-    return Log(tuple(slot and replace(slot, sketch=slot.sketch[:0]) for slot in log.slots))
+    return Log(tuple(info and replace(info, sketch=info.sketch[:0]) for info in log.batches))

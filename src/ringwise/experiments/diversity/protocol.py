@@ -57,7 +57,7 @@ class DataSet:
         return cls(name, schema.read(X), schema.kinds, read_labels(y, len(X))[1])
 
 
-class Part(NamedTuple):
+class FoldJob(NamedTuple):
     """One run of cross-validation, for one study on one data set."""
 
     data: DataSet
@@ -76,7 +76,7 @@ class _Fitted(NamedTuple):
     artificial_size: float | None = None
 
 
-def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[Part]:
+def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[FoldJob]:
     """Yield all the work, the costly sweep last."""
     runs: dict[Study, int] = {
         "main": repeats,
@@ -86,7 +86,7 @@ def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[Part]:
     for study, n_runs in runs.items():
         for repeat, data in product(range(n_runs), data_sets):
             if study != "shares" or data.name in SHARE_SETS:
-                yield Part(data, study, repeat)
+                yield FoldJob(data, study, repeat)
 
 
 def network_for(n_rows: int) -> NetworkClassifier:
@@ -105,7 +105,7 @@ def network_for(n_rows: int) -> NetworkClassifier:
     )
 
 
-def run_part(part: Part) -> list[dict[str, Any]]:
+def run_part(part: FoldJob) -> list[dict[str, Any]]:
     """Return a record per fold and ensemble. Every study of a repeat has the same test rows."""
     table, y, records = part.data.table, part.data.y, []
     n_classes = int(y.max()) + 1
@@ -127,7 +127,7 @@ def run_part(part: Part) -> list[dict[str, Any]]:
     return records
 
 
-def _ensembles(part: Part, data: TrainingSet, seed: int) -> Iterator[_Fitted]:
+def _ensembles(part: FoldJob, data: TrainingSet, seed: int) -> Iterator[_Fitted]:
     learner = learner_for(network_for(len(data.y)))
     if part.study == "sweep":
         for ratio in ARTIFICIAL_SIZES:

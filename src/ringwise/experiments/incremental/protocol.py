@@ -14,12 +14,12 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 from ringwise import baselines
+from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.inspection.experts import combiner_answers
+from ringwise.estimators.modular.classifier import ModularClassifier
+from ringwise.estimators.modular.combiners import COMBINERS
+from ringwise.estimators.modular.ensemble import ModularEnsemble, disputed
 from ringwise.experiments.incremental.problems import STEPS, Labelled, Problem, Stream
-from ringwise.incremental.adaptive import AdaptiveClassifier
-from ringwise.incremental.combiners import COMBINERS
-from ringwise.incremental.inspection import combiner_answers
-from ringwise.incremental.modular import ModularClassifier
-from ringwise.incremental.panel import Panel, disputed
 from ringwise.tables.table import Table
 
 NEIGHBOURHOODS = (1, 3, 5, 10, 20, 50, 100, 300, 1_000, 4_000)
@@ -143,10 +143,13 @@ def failures(stream: Stream, seed: int) -> Iterator[Record]:
     after those were stored.
     """
     model = _learned(_papers_model(stream.problem, seed), stream)
-    panel, generator = cast(Panel, model._fitted().predictor), np.random.default_rng(seed)
+    ensemble, generator = (
+        cast(ModularEnsemble, model._fitted().ensemble),
+        np.random.default_rng(seed),
+    )
     X, y = stream.test_sample(TEST_ROWS)
     table = Table.of_numbers(X)
-    sound, order = panel.answers(table), generator.permutation(STEPS)
+    sound, order = ensemble.answers(table), generator.permutation(STEPS)
 
     def broken(answers: np.ndarray, count: int) -> np.ndarray:
         tosses = generator.integers(2, size=answers.shape, dtype=answers.dtype)
@@ -155,11 +158,11 @@ def failures(stream: Stream, seed: int) -> Iterator[Record]:
     for count in FAILED_EXPERTS:
         answers = broken(sound, count)
         rows = np.flatnonzero(disputed(answers))
-        recorded = replace(panel.memory, answers=broken(panel.memory.answers, count))
-        for failure, remembered in {"recorded": recorded, "silent": panel.memory}.items():
+        recorded = replace(ensemble.validation, answers=broken(ensemble.validation.answers, count))
+        for failure, remembered in {"recorded": recorded, "silent": ensemble.validation}.items():
             said = {method: answers[:, 0].copy() for method in COMBINERS}
             if len(rows):
-                dispute = replace(panel.dispute(table, answers, rows), memory=remembered)
+                dispute = replace(ensemble.dispute(table, answers, rows), validation=remembered)
                 for method, combine in COMBINERS.items():
                     said[method][rows] = combine(dispute).winners
             yield from _scores(said, y, table="failures", failure=failure, failed=count)

@@ -40,7 +40,7 @@ FULL = Plan(repeats=10, open_repeats=3, share=1.0)
 QUICK = Plan(repeats=3, open_repeats=2, share=0.15)
 
 
-class Part(NamedTuple):
+class StudyJob(NamedTuple):
     """One repetition of one study. `source` is a digest of the public rows, if any."""
 
     data: str
@@ -54,17 +54,17 @@ class Part(NamedTuple):
         return f"{self.data}-{self.study}-{self.repeat}"
 
 
-def parts(pools: Pools, plan: Plan) -> Iterator[Part]:
+def parts(pools: Pools, plan: Plan) -> Iterator[StudyJob]:
     """Yield all the work of `plan`."""
     sources = {name: joblib.hash(pool) for name, pool in pools.items()}
     for repeat in range(plan.repeats):
-        yield Part("digits", "late-classes", repeat)
+        yield StudyJob("digits", "late-classes", repeat)
         for name, source in sources.items():
             for study in _STUDIES if repeat < plan.open_repeats else protocol.PAPERS_STUDIES:
-                yield Part(name, study, repeat, plan.shrunk(PROBLEMS[name]), source)
+                yield StudyJob(name, study, repeat, plan.shrunk(PROBLEMS[name]), source)
 
 
-def run_part(pools: Pools, part: Part) -> Records:
+def run_part(pools: Pools, part: StudyJob) -> Records:
     """Run a study. All studies of one repetition see the same rows in the same batches."""
     seed = seed_from(part.data, part.repeat)
     if part.problem is None:

@@ -1,0 +1,105 @@
+"""Baselines that train one model again at every batch."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.svm import SVC
+
+from ringwise.baselines.base import Baseline
+from ringwise.experts.estimators import NAMED, recipe_for, to_learner
+from ringwise.experts.expert import Expert
+from ringwise.experts.recipes import encode
+from ringwise.experts.rows import Rows
+from ringwise.tables.estimator import check_number
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+
+
+class _Retrained(Baseline):
+    def _support(self, table: Table) -> np.ndarray:
+        return self._spread(self.experts_[0], table)
+
+
+class RetrainClassifier(_Retrained):
+    """Keeps the latest batches, and trains a new model on them whenever one arrives.
+
+    Parameters
+    ----------
+    estimator : str, classifier or None, default=None
+        As for `AdaptiveClassifier`. None is scikit-learn's extra trees, 50 of them.
+    window : int or None, default=None
+        How many batches to keep. None keeps all.
+    scale : bool, default=True
+        Whether columns are standardised.
+    random_state : int, RandomState or None, default=None
+
+    Examples
+    --------
+    >>> model = RetrainClassifier(window=1).partial_fit([[0], [9]], ["old", "other"])
+    >>> model.partial_fit([[0], [9]], ["new", "other"]).predict([[0]]).tolist()
+    ['new']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        window: int | None = None,
+        scale: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.window = window
+        self.scale = scale
+        self.random_state = random_state
+
+    def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:
+        kept = [*self._so_far("kept_"), rows]
+        if self.window is not None:
+            check_number("window", self.window, 1, whole=True)
+            kept = kept[-self.window :]
+        estimator = NAMED["forest"]() if self.estimator is None else self.estimator
+        recipe = recipe_for(estimator, self.scale)
+        expert, _ = recipe.train(Rows.concat(kept), schema.kinds, seed, False)
+        return {"kept_": kept, "experts_": [expert]}
+
+
+class SupportVectorRetrainClassifier(_Retrained):
+    """An RBF SVM, trained again on its own support vectors and the new batch.
+
+    Parameters
+    ----------
+    C, gamma
+        As for scikit-learn's `SVC`.
+    scale : bool, default=True
+        Whether columns are standardised.
+
+    References
+    ----------
+    Syed, Liu and Sung, "Incremental Learning with Support Vector Machines", IJCAI workshop, 1999.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SupportVectorRetrainClassifier().partial_fit(X[:100], y[:100])
+    >>> model.partial_fit(X[100:], y[100:]).predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
+    """
+
+    random_state = 0  # nothing here is random
+
+    def __init__(self, *, C: float = 1.0, gamma: float | str = "scale", scale: bool = True) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.scale = scale
+
+    def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:
+        rows = Rows.concat([*self._so_far("kept_"), rows])
+        svm = SVC(C=self.C, gamma=self.gamma)
+        if len(rows.classes) == 1:  # no boundary yet, so any row may turn out to support it
+            expert, _ = recipe_for(svm, self.scale).train(rows, schema.kinds, seed, False)
+            return {"kept_": [rows], "experts_": [expert]}
+        encoder, X = encode(rows, schema.kinds, "standard" if self.scale else "none", np.float64)
+        expert = Expert(rows.classes, encoder, to_learner(svm.fit(X, rows.y), X))
+        return {"kept_": [rows.take(np.sort(svm.support_))], "experts_": [expert]}

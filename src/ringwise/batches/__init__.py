@@ -1,0 +1,1 @@
+"""The log of batches, its edits, and the cache of what is derived from it."""

@@ -1,0 +1,143 @@
+"""A fitted model without its estimator. It predicts and explains, and needs no scikit-learn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from ringwise._parallel import map_jobs
+from ringwise.batches.cache import Artifact, ArtifactCache
+from ringwise.batches.log import Log
+from ringwise.tables.schema import Schema, Source
+from ringwise.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+R = TypeVar("R")
+
+REASONS = ("unanimous", "selected", "tied", "mixed")
+UNANIMOUS, SELECTED, TIED, MIXED = range(4)
+
+
+class Explanation(NamedTuple):
+    """Arrays of shape (n_rows, n_experts), and for each row a position in `REASONS`."""
+
+    weights: np.ndarray
+    answers: np.ndarray
+    local_accuracy: np.ndarray
+    reasons: np.ndarray
+
+
+class Ensemble(Protocol):
+    """Experts and the way they are combined."""
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The sorted labels."""
+
+    @property
+    def spans(self) -> np.ndarray:
+        """For each expert, the position in the log where its batches start, and where they stop."""
+
+    def proba(self, table: Table) -> np.ndarray:
+        """Return float64 probabilities of shape (n_rows, n_classes)."""
+
+    def explain(self, table: Table) -> Explanation:
+        """Say how each row is decided."""
+
+    def artifacts(self) -> set[Artifact]:
+        """Return the artifacts that predicting needs."""
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that a fitted model holds. A change makes a new state, so a failed one changes nothing.
+
+    `declared` are the classes that the user named. The cache of a predict-only model is empty.
+    """
+
+    schema: Schema
+    seed: int
+    declared: np.ndarray | None
+    log: Log
+    ensemble: Ensemble
+    cache: ArtifactCache
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.ensemble.classes
+
+    @property
+    def n_experts(self) -> int:
+        return len(self.ensemble.spans)
+
+    def expert_batches(self) -> list[list[str]]:
+        """Name the batches of each expert."""
+        spans = self.ensemble.spans.tolist()
+        return [[info.name for info in self.log.between(*span)] for span in spans]
+
+    def map_blocks(
+        self, function: Callable[[Table], R], X: Any, n_jobs: int | None, owner: str = "the model"
+    ) -> Iterator[R]:
+        """Apply `function` to the rows of `X` block by block, in order; on a cluster, if any."""
+        size = block_rows(Source(X).n_rows, len(self.schema.names) + len(self.classes))
+        return map_jobs(function, self.schema.blocks(X, size, owner), n_jobs)
+
+    def proba(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes). `owner` names the model in errors."""
+        proba, start = np.empty((Source(X).n_rows, len(self.classes))), 0
+        for block in self.map_blocks(self.ensemble.proba, X, n_jobs, owner):
+            proba[start : start + len(block)] = block
+            start += len(block)
+        return proba
+
+    def predict(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
+        """Return the likeliest class of each row, without holding all the probabilities."""
+        best = self.map_blocks(partial(_best, self.ensemble), X, n_jobs, owner)
+        return self.classes[np.concatenate(list(best))]
+
+    def explain(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> "pl.DataFrame":
+        """Return a line for each row and deciding expert, the heaviest expert first."""
+        import polars as pl
+
+        names = pl.Series(self.expert_batches(), dtype=pl.List(pl.String))
+        labels, reasons = pl.Series(self.classes), pl.Series(REASONS)
+        frames, start = [], 0
+        for block in self.map_blocks(self.ensemble.explain, X, n_jobs, owner):
+            rows, experts = np.nonzero(block.weights)
+            order = np.lexsort((-experts, -block.weights[rows, experts], rows))
+            cells = rows, experts = rows[order], experts[order]
+            columns = {
+                "row": rows + start,
+                "batches": names.gather(experts),
+                "weight": block.weights[cells],
+                "answer": labels.gather(block.answers[cells]),
+                "local_accuracy": block.local_accuracy[cells],
+                "reason": reasons.gather(block.reasons[rows]),
+            }
+            frames.append(pl.DataFrame(columns, nan_to_null=True))
+            start += len(block.weights)
+        return pl.concat(frames)
+
+    def history(self) -> "pl.DataFrame":
+        """Return a line for each batch, with its scores from before it was learned."""
+        import polars as pl
+
+        lines = [{"batch": s.name, "rows": s.n_rows, **asdict(s.scores)} for s in self.log.filled]
+        figures = dict.fromkeys(("accuracy", "balanced_accuracy", "log_loss"), pl.Float64)
+        types = {"batch": pl.String, "rows": pl.Int64, **figures, "warning": pl.String}
+        return pl.DataFrame(lines, schema=types)
+
+
+def _best(ensemble: Ensemble, table: Table) -> np.ndarray:
+    return ensemble.proba(table).argmax(axis=1)
+
+
+def block_rows(n_rows: int, width: int) -> int:
+    """Choose the rows in a block. It must not depend on the number of threads."""
+    most = min(max(2_000_000 // width, 64), 4_096)
+    n_blocks = max(-(-n_rows // most), min(n_rows // 256, 2), 1)
+    return -(-n_rows // (n_blocks + n_blocks % 2 * (n_blocks > 1)))

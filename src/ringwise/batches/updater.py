@@ -1,0 +1,213 @@
+"""Learning, forgetting and rebuilding: each edits the log, then derives the model it calls for."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from ringwise._parallel import map_threads
+from ringwise.batches import screening
+from ringwise.batches.builder import Builder, ExpertSpec, batch_key
+from ringwise.batches.cache import ArtifactCache
+from ringwise.batches.log import BatchInfo, BatchScores, Log
+from ringwise.batches.scores import chance_agreement, score
+from ringwise.batches.screening import Concern
+from ringwise.batches.state import Ensemble, State, block_rows
+from ringwise.exceptions import InputError, warn
+from ringwise.experts.rows import Rows, new_batch
+from ringwise.tables.labels import MAX_CLASSES, merge_classes, read_labels
+from ringwise.tables.schema import Schema
+
+#: A larger batch is scored on a random sample of this many rows.
+_SCORED_ROWS = 20_000
+
+
+class Trainer(Protocol):
+    """A way to get from a log to an ensemble, with its settings."""
+
+    def specs(self, log: Log) -> list[ExpertSpec]:
+        """List the experts that predict once `log` has been learned."""
+
+    def derive(
+        self, builder: Builder, log: Log, classes: np.ndarray, previous: Ensemble | None
+    ) -> Ensemble:
+        """Build the ensemble, and tell `builder` what to keep. `previous` only saves work."""
+
+    def concerns(self, info: BatchInfo) -> Iterator[Concern]:
+        """Say what is unsuitable about a batch's size."""
+
+
+class IncomingBatch(NamedTuple):
+    """A batch that has been read and checked. `schema` includes the columns that it settles."""
+
+    name: str | None
+    digest: str
+    rows: Rows
+    schema: Schema
+
+    @classmethod
+    def read(
+        cls, name: str | None, X: Any, y: Any, schema: Schema, seed: int, owner: str
+    ) -> "IncomingBatch":
+        table = schema.read(X, owner)
+        if (settled := schema.settle(X)) != schema:
+            table = settled.read(X, owner)
+        return cls(name, *new_batch(table, *read_labels(y, len(table)), seed), settled)
+
+    def info(self, log: Log, sketch: np.ndarray) -> BatchInfo:
+        name = log.next_name() if self.name is None else self.name
+        return BatchInfo(name, self.digest, self.rows.classes, np.bincount(self.rows.y), sketch)
+
+
+class Outcome(NamedTuple):
+    """What became of a batch."""
+
+    name: str
+    status: Literal["learned", "replaced", "unchanged"]
+    n_rows: int
+    scores: BatchScores
+
+
+@dataclass(frozen=True)
+class Updater:
+    """Makes a model's next state from its last one, which is None while it is unfitted."""
+
+    trainer: Trainer
+    seed: int
+    declared: np.ndarray | None
+    max_batches: int | None
+    n_jobs: int | None
+
+    def learn(
+        self,
+        state: State | None,
+        incoming: IncomingBatch,
+        spare: ArtifactCache,
+        may_replace: bool,
+        strict: bool,
+    ) -> tuple[State, Outcome]:
+        """Add or replace a batch. `spare` may hold experts that were trained ahead."""
+        log, hashes = state.log if state else Log(), screening.row_hashes(incoming.rows)
+        info = incoming.info(log, screening.sketch(hashes))
+        position = log.position(info.name)
+        if state and position is not None and (old := log.batches[position]):
+            if old.digest == info.digest:
+                return state, Outcome(info.name, "unchanged", info.n_rows, old.scores)
+            _check_replaceable(old, may_replace)
+        status: Any = "learned" if position is None else "replaced"
+        position = len(log.batches) if position is None else position
+        builder = self._builder(state, incoming.schema)
+        builder.cache.artifacts.update(spare.artifacts)
+        builder.cache[batch_key(info)] = incoming.rows
+        info, collapse = self._scored(builder, state, log.first(position), info, incoming.rows)
+        concerns = [_advised(collapse, info, strict)] if collapse else []
+        concerns += self._concerns(info, incoming, hashes, log.put(position, None).held)
+        brief = "; ".join(concern.brief for concern in concerns) or None
+        info = replace(info, scores=replace(info.scores, warning=brief))
+        changed = self._derived(builder, state, incoming.schema, log.put(position, info))
+        for concern in concerns:
+            warn(concern.message)
+        return changed, Outcome(info.name, status, info.n_rows, info.scores)
+
+    def train_ahead(self, state: State | None, incomings: Sequence[IncomingBatch]) -> ArtifactCache:
+        """Train in one parallel round the experts that learning `incomings` will call for."""
+        log, specs = state.log if state else Log(), []
+        builder = self._builder(state, incomings[-1].schema)
+        for incoming in incomings:
+            info = incoming.info(log, np.empty(0, np.uint32))
+            if log.position(info.name) is not None:
+                break
+            builder.cache[batch_key(info)] = incoming.rows
+            log = log.put(len(log.batches), info).limited(self.max_batches)
+            specs += self.trainer.specs(log)
+        builder.train(specs)
+        builder.keep(specs)
+        return builder.cache.only(builder.kept)
+
+    def forget(self, state: State, names: Iterable[str]) -> State | None:
+        """Take batches out. Returns None if no batch is left."""
+        log = state.log
+        for position in sorted({state.log.find(name) for name in names}, reverse=True):
+            log = log.put(position, None)
+        if not log.held:
+            return None
+        return self._derived(self._builder(state, state.schema), state, state.schema, log)
+
+    def rebuild(self, schema: Schema, log: Log, cache: ArtifactCache) -> State:
+        """Derive everything from the batches alone."""
+        batches = cache.only(map(batch_key, log.held))
+        builder = Builder(batches, schema.kinds, self.seed, self.n_jobs)
+        return self._derived(builder, None, schema, log)
+
+    def _builder(self, state: State | None, schema: Schema) -> Builder:
+        return Builder(
+            state.cache if state else ArtifactCache(), schema.kinds, self.seed, self.n_jobs
+        )
+
+    def _classes(self, log: Log) -> np.ndarray:
+        declared = [] if self.declared is None else [self.declared]
+        classes = merge_classes([*(info.classes for info in log.held), *declared])
+        if len(classes) > MAX_CLASSES:
+            raise InputError(f"That makes {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+        return classes
+
+    def _derived(self, builder: Builder, state: State | None, schema: Schema, log: Log) -> State:
+        log = log.limited(self.max_batches)
+        builder.kept = set(map(batch_key, log.held))
+        previous = state.ensemble if state else None
+        ensemble = self.trainer.derive(builder, log, self._classes(log), previous)
+        return State(
+            schema, self.seed, self.declared, log, ensemble, builder.cache.only(builder.kept)
+        )
+
+    def _scored(
+        self, builder: Builder, state: State | None, before: Log, info: BatchInfo, rows: Rows
+    ) -> tuple[BatchInfo, Concern | None]:
+        """Score a batch with the model of the batches before it."""
+        if state is None or not before.held:
+            return info, None
+        ensemble = state.ensemble
+        if len(before.batches) < len(state.log.batches):
+            ensemble = self.trainer.derive(builder, before, self._classes(before), ensemble)
+        rows = rows.sample(_SCORED_ROWS) if len(rows) > _SCORED_ROWS else rows
+        size = block_rows(len(rows), len(builder.kinds) + len(ensemble.classes))
+        blocks = (rows.table.view(start, start + size) for start in range(0, len(rows), size))
+        proba = np.concatenate(list(map_threads(ensemble.proba, blocks, self.n_jobs)))
+        truth = rows.codes_in(ensemble.classes)
+        info = replace(info, scores=score(truth, proba, rows.y))
+        return info, screening.collapse(info, chance_agreement(truth, proba), before)
+
+    def _concerns(
+        self, info: BatchInfo, incoming: IncomingBatch, hashes: np.ndarray, others: list[BatchInfo]
+    ) -> Iterator[Concern]:
+        if repeated := screening.repeated_rows(info, hashes, others):
+            yield repeated
+        if others and (info.classes.dtype.kind == "U") != (others[-1].classes.dtype.kind == "U"):
+            message = "Some batches have numbers for labels and some have text. All are now text."
+            yield Concern("labels of another type", message)
+        yield from screening.row_ids(incoming.rows.table, incoming.schema, others)
+        yield from self.trainer.concerns(info)
+
+
+def _check_replaceable(old: BatchInfo, may_replace: bool) -> None:
+    if not may_replace:
+        raise InputError(
+            f"The model already has a batch {old.name!r}, with other rows. Give this one another "
+            "name, or correct that one with --replace (in Python, replace=True)."
+        )
+    if not old.held:
+        raise InputError(f"Batch {old.name!r} is older than max_batches, so cannot be replaced.")
+
+
+def _advised(collapse: Concern, info: BatchInfo, strict: bool) -> Concern:
+    if strict:
+        raise InputError(
+            f"{collapse.message} It was refused, and the model is unchanged. If the labels are "
+            "right, learn it without --strict."
+        )
+    return collapse._replace(
+        message=f"{collapse.message} If the labels are wrong, take it out again: ringwise forget "
+        f"MODEL {shlex.quote(info.name)} (in Python, model.forget({info.name!r}))."
+    )

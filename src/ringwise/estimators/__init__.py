@@ -1,0 +1,1 @@
+"""The public estimators that learn batch by batch, and what they share."""

@@ -1,0 +1,1 @@
+"""The default model: experts at several time scales, mixed by their record."""

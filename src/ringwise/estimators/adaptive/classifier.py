@@ -1,0 +1,93 @@
+"""The default model: experts at several time scales, weighed by their record near each row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ringwise.estimators.adaptive.trainer import AdaptiveTrainer
+from ringwise.estimators.base import IncrementalClassifier
+from ringwise.experts.estimators import recipe_for
+from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
+from ringwise.tables.estimator import check_choice, check_number
+
+
+class AdaptiveClassifier(IncrementalClassifier):
+    """Learns batch after batch with bounded work, follows drift, and needs no tuning.
+
+    It keeps experts on the newest 1, 2, 4, ... batches and one on the whole past: about
+    2 log2(t) after t batches. Each row is answered by those that were right on similar rows. Every
+    batch is predicted before it is learned, which shows how far back and how near "similar" should
+    reach.
+
+    Parameters
+    ----------
+    estimator : classifier or {"forest", "network", "svm", "dbnne", "linear"}, optional
+        The expert. By default each expert has a forest and networks, weighed by their record. A
+        classifier is given scaled numbers, with blanks filled and categories one-hot coded.
+    class_weight : "balanced" or dict, optional
+        Multiplies the probabilities. "balanced" divides by each class's frequency, so that a rare
+        class is found as often as a common one.
+    max_rows : int, default=20000
+        An expert of several batches learns a sample of this many rows. A single batch is learned
+        whole up to ten times as many.
+    max_batches : int, optional
+        Keep only the newest batches, and drop the rows and experts of older ones.
+    categorical_features : list of str or int, optional
+        Columns of numbers that are codes for categories. Text columns need not be listed.
+    n_jobs : int or None, default=-1
+        Threads. The result does not depend on their number.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    batches_ : list of str
+    history_ : polars.DataFrame
+        A line per batch: `batch`, `rows`, then `accuracy`, `balanced_accuracy` and `log_loss` from
+        before it was learned, and `warning`.
+    n_experts_ : int
+    seed_ : int
+        Pass it as `random_state` to get the same model again.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = AdaptiveClassifier(random_state=0)
+    >>> for month, start in [("jan", 0), ("feb", 500), ("mar", 1000)]:
+    ...     model = model.partial_fit(X[start : start + 500], y[start : start + 500], batch=month)
+    >>> model.score(X[1500:], y[1500:]) > 0.9
+    True
+    >>> model.forget("feb").batches_
+    ['jan', 'mar']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        class_weight: str | dict[Any, float] | None = None,
+        max_rows: int = 20_000,
+        max_batches: int | None = None,
+        categorical_features: Sequence[str | int] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.class_weight = class_weight
+        self.max_rows = max_rows
+        self.max_batches = max_batches
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _trainer(self) -> AdaptiveTrainer:
+        check_number("max_rows", self.max_rows, 10, whole=True)
+        if isinstance(self.class_weight, dict):
+            for weight in self.class_weight.values():
+                check_number("A class's weight", weight, 0, 1e100)
+        else:
+            check_choice("class_weight, unless a dict,", self.class_weight, (None, "balanced"))
+        families: tuple[Recipe, ...] = (ForestRecipe(), NetworksRecipe())
+        if self.estimator is not None:
+            families = (recipe_for(self.estimator, scale=True),)
+        return AdaptiveTrainer(families, int(self.max_rows), self.class_weight)

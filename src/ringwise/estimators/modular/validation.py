@@ -1,0 +1,71 @@
+"""The paper's validation set: remembered rows, with every expert's answer for each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ringwise.kernels.neighbours import as_tiles, new_search
+from ringwise.kernels.rng import hash_rows
+from ringwise.kernels.simd import padded
+from ringwise.kernels.votes import tally_cells, tally_neighbours
+
+
+@dataclass(frozen=True, eq=False)
+class ValidationSet:
+    """Rows from oldest to newest.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, n_inputs), float32
+        Encoded for measuring distances.
+    answers : ndarray of shape (n_rows, n_experts), int16
+    truth : ndarray of shape (n_rows,), int16
+    """
+
+    X: np.ndarray
+    answers: np.ndarray
+    truth: np.ndarray
+    n_classes: int
+
+    def local_precision(self, X: np.ndarray, answers: np.ndarray, sizes: list[int]) -> np.ndarray:
+        """Return, of a row's neighbours that an expert answers alike, the share it has right.
+
+        `sizes` are numbers of neighbours, largest first. The result has a plane for each, of the
+        shape of `answers`, and is NaN where the expert answers no neighbour alike.
+        """
+        tiles, remembered = self._searchable
+        alike, right = tally_neighbours(
+            X,
+            _in_lanes(answers),
+            tiles,
+            remembered,
+            self.truth,
+            np.minimum(sizes, len(self.X)).astype(np.int64),
+            new_search(tiles),
+        )
+        alike, right = (tally[..., : answers.shape[1]].astype(float) for tally in (alike, right))
+        return right / np.where(alike > 0, alike, np.nan)
+
+    def class_counts(self, answers: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """Count, for each row, the true classes of the rows that its `members` answered alike."""
+        return tally_cells(answers, members, *self._cells, self.n_classes)
+
+    @cached_property
+    def _searchable(self) -> tuple[np.ndarray, np.ndarray]:
+        return as_tiles(self.X), _in_lanes(self.answers)
+
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = np.column_stack([self.answers, self.truth])
+        hashes = hash_rows(_in_lanes(keys).view(np.uint64), np.uint64(0))
+        _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+        sizes = np.zeros(padded(len(counts)), dtype=np.int64)
+        sizes[: len(counts)] = counts
+        return _in_lanes(keys[firsts].T), sizes
+
+
+def _in_lanes(codes: np.ndarray) -> np.ndarray:
+    wide = np.zeros((len(codes), padded(codes.shape[1])), dtype=np.int16)
+    wide[:, : codes.shape[1]] = codes
+    return wide

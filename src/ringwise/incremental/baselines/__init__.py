@@ -1,1 +1,0 @@
-"""The systems that modular incremental learning is compared with."""

@@ -1,0 +1,222 @@
+"""From files to labelled batches."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ringwise._parallel import map_jobs, on_cluster
+from ringwise.exceptions import InputError, warn
+from ringwise.io.dates import MONTHS, read_dates, share_of_dates
+from ringwise.io.layout import Layout
+from ringwise.io.opening import batch_name, check_files
+from ringwise.io.options import FileOptions
+from ringwise.io.raw import Piece, check_held
+from ringwise.io.reading import Chunk, FileReader
+from ringwise.io.remote import Whereabouts, locate
+from ringwise.io.targets import Labels, category_text
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows with their labels: integers if all are plain whole numbers, else text."""
+
+    name: str
+    X: pl.DataFrame
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Rows:
+    X: pl.DataFrame
+    labels: pl.Series
+
+    def slice(self, start: int, length: int | None = None) -> "_Rows":
+        return _Rows(self.X.slice(start, length), self.labels.slice(start, length))
+
+
+class BatchReader:
+    """Turns files into batches: one per file, per value of a column, or per so many rows.
+
+    Parameters
+    ----------
+    options : FileOptions
+        Pass `ReadOptions` unless the rows are only to be scored.
+    layout : Layout, optional
+        How a model's first file was read. By default the first file here decides.
+    classes : iterable
+        A model's classes, which new labels must not nearly match.
+
+    Attributes
+    ----------
+    layout : Layout or None
+        How files are read, as far as those read so far have settled it.
+    """
+
+    def __init__(
+        self,
+        options: FileOptions,
+        *,
+        target: str | None = None,
+        by: str | None = None,
+        rows_per_batch: int | None = None,
+        layout: Layout | None = None,
+        classes: Iterable[Any] = (),
+    ) -> None:
+        if by is not None and rows_per_batch is not None:
+            raise InputError("Pass either --by or --rows-per-batch, not both.")
+        if rows_per_batch is not None and rows_per_batch < 1:
+            raise InputError(f"--rows-per-batch must be at least 1, not {rows_per_batch}.")
+        self.layout = layout
+        self._options, self._target, self._by, self._size = options, target, by, rows_per_batch
+        self._labels = Labels(classes)
+
+    def read(self, files: Sequence[str | Path]) -> Iterator[Batch]:
+        """Yield batches, holding one at a time unless a column names them."""
+        check_files(files)
+        if self._by is not None:
+            yield from self._grouped(part for _, parts in self._files(files) for part in parts)
+            return
+        _check_names_differ(files)
+        for path, parts in self._files(files):
+            name, rows = batch_name(path), (rows for rows, _ in parts)
+            if self._size is None:
+                yield self._batch(name, list(_limited(rows)))
+            else:
+                for number, run in enumerate(_runs(rows, self._size), 1):
+                    yield self._batch(f"{name}-{number}", run)
+
+    def _reader(self, path: str | Path) -> FileReader:
+        return FileReader(
+            path, self._options, self.layout, target=self._target, by=self._by, whole=not self._size
+        )
+
+    def _files(
+        self, files: Sequence[str | Path]
+    ) -> Iterator[tuple[str | Path, Iterator[tuple[_Rows, Piece]]]]:
+        """Yield each file's rows. On a cluster, workers read the files after the first."""
+        ahead: Iterator[tuple[FileReader, list[Chunk]] | None] = iter(())
+        basis = None
+        for position, path in enumerate(files):
+            if position and on_cluster() and basis != self.layout:  # a file has settled something
+                basis = self.layout
+                jobs = [(self._reader(each), locate(each)) for each in files[position:]]
+                ahead = map_jobs(_read_whole, jobs, None)
+            if (result := next(ahead, None)) is None:
+                reader = self._reader(path)
+                yield path, self._admitted(reader, reader)
+            else:
+                yield path, self._admitted(*result)
+
+    def _admitted(
+        self, reader: FileReader, parts: Iterable[Chunk]
+    ) -> Iterator[tuple[_Rows, Piece]]:
+        for part in parts:
+            assert part.labels is not None
+            self.layout = reader.layout
+            labels = self._labels.admit(part.labels, reader.options.similar_labels, reader.declared)
+            yield _Rows(part.X, labels.alias("")), part.kept
+        for remark in reader.remarks:
+            warn(remark)
+
+    def _grouped(self, parts: Iterable[tuple[_Rows, Piece]]) -> Iterator[Batch]:
+        groups: dict[str, list[_Rows]] = {}
+        held = 0
+        orders: dict[str, str | None] = {}
+        for rows, kept in parts:
+            held = check_held(held + rows.X.height * rows.X.width)
+            names = self._group_names(kept, orders).to_frame("name").with_row_index()
+            for name, positions in names.group_by("name").agg("index").iter_rows():
+                groups.setdefault(name, []).append(_Rows(rows.X[positions], rows.labels[positions]))
+        for name in sorted(groups, key=_time_order):
+            yield self._batch(name, groups.pop(name))
+
+    def _group_names(self, kept: Piece, orders: dict[str, str | None]) -> pl.Series:
+        """Spell the values of the column given to --by. Days are spelled so that they sort."""
+        cells = kept.cells.to_series()
+        names = category_text(cells)
+        if names.null_count():
+            kept.refuse(cells.name, names.is_null(), "is blank, so the row is in no batch.")
+        if names.str.contains(r"^\d{4}-\d\d(-\d\d)?$").all() or share_of_dates(names) < 1:
+            return names
+        given = self._options.date_order or orders.get(kept.file)
+        usual = next(filter(None, orders.values()), None)
+        moments, orders[kept.file] = read_dates(kept, cells.name, given, usual)
+        return moments.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
+
+    def _batch(self, name: str, parts: list[_Rows]) -> Batch:
+        # A column that was blank in the first parts has its true type only in the last.
+        schema = parts[-1].X.schema
+        frames = [part.X if part.X.schema == schema else _retyped(part.X, schema) for part in parts]
+        labels = pl.concat([part.labels for part in parts])
+        return Batch(name, pl.concat(frames), self._labels.values(labels))
+
+
+def _check_names_differ(files: Sequence[str | Path]) -> None:
+    first: dict[str, int] = {}
+    for position, name in enumerate(map(batch_name, files)):
+        if (other := first.setdefault(name, position)) != position:
+            raise InputError(
+                f"{files[other]} and {files[position]} would both be the batch {name!r}. "
+                "Rename one, or learn each on its own with --batch."
+            )
+
+
+def _read_whole(
+    job: tuple[FileReader, Whereabouts | None],
+) -> tuple[FileReader, list[Chunk]] | None:
+    """Read a file on a worker. One that it cannot see, or refuses, is left to the caller."""
+    reader, place = job
+    if place is None or not place.is_here():
+        return None
+    reader.path = place.path
+    try:
+        return reader, list(reader)
+    except InputError:
+        return None
+
+
+def _retyped(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    blank = [name for name, dtype in frame.schema.items() if dtype != schema[name]]
+    return frame.with_columns(pl.lit(None, schema[name]).alias(name) for name in blank)
+
+
+def _limited(parts: Iterable[_Rows]) -> Iterator[_Rows]:
+    held = 0
+    for rows in parts:
+        held = check_held(held + rows.X.height * rows.X.width)
+        yield rows
+
+
+def _runs(parts: Iterable[_Rows], size: int) -> Iterator[list[_Rows]]:
+    """Regroup rows into runs of `size`; the last may be shorter."""
+    run: list[_Rows] = []
+    held = 0
+    for rows in parts:
+        while held + rows.X.height >= size:
+            yield [*run, rows.slice(0, size - held)]
+            rows, run, held = rows.slice(size - held), [], 0
+        if rows.X.height:
+            run.append(rows)
+            held += rows.X.height
+            check_held(held * rows.X.width)
+    if run:
+        yield run
+
+
+def _time_order(name: str) -> tuple[Any, ...]:
+    """Sort numbers by size, also within text, and the names of months by the calendar.
+
+    >>> sorted(["week 10", "week 9"], key=_time_order), sorted(["Feb", "Jan"], key=_time_order)
+    (['week 9', 'week 10'], ['Jan', 'Feb'])
+    """
+    if re.fullmatch(r"-?\d+(\.\d+)?", name):
+        return 0, float(name), name
+    if name.lower() in MONTHS:
+        return 1, MONTHS[name.lower()], name
+    parts = re.split(r"(\d+)", name)
+    return 2, [float(part) if odd % 2 else part for odd, part in enumerate(parts)], name

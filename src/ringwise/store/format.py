@@ -1,0 +1,150 @@
+"""The stored format: every kind of object that a part may hold, with its tag and its fields.
+
+Tags and field names here are the format; the names of classes and attributes are not. To rename an
+attribute, map it in `attributes`. To add or drop a field, give the thing an upgrade.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ringwise.batches.log import BatchInfo, BatchScores, Log
+from ringwise.estimators.adaptive.competence import CompetenceSet, Trial
+from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.estimators.modular.ensemble import AnswerBlock, ModularEnsemble
+from ringwise.exceptions import require
+from ringwise.experts.expert import Expert, HeldOut
+from ringwise.experts.forest import Forest
+from ringwise.experts.learners import Constant, Linear, Networks
+from ringwise.experts.rows import Rows
+from ringwise.experts.svm import Svm
+from ringwise.neural.training import Network
+from ringwise.tables.encoder import CategoryCode, Encoder
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Thing:
+    """One kind of stored object.
+
+    Attributes
+    ----------
+    fields : str
+        The stored names of its fields, with spaces between.
+    was : str or None
+        What format 1 called it, if format 1 had it.
+    upgrade : callable
+        Turns the fields that format 1 stored into today's.
+    attributes : mapping
+        The attribute that holds a field, where the two names differ.
+    """
+
+    tag: str
+    kind: type
+    fields: str
+    was: str | None = None
+    upgrade: Callable[[Values], Values] = dict
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+    def values(self, item: Any) -> Values:
+        """Return an object's fields by their stored names."""
+        return {key: getattr(item, self.attributes.get(key, key)) for key in self.fields.split()}
+
+    def build(self, values: Values) -> Any:
+        """Make an object from its stored fields, and call its `check` if it has one."""
+        built = self.kind(**{self.attributes.get(k, k): values[k] for k in self.fields.split()})
+        for each in fields(built):
+            if each.type in _CHECKED_TYPES:
+                fits = type(getattr(built, each.name)) is each.type
+                require(fits, f"the {each.name} of a stored {self.tag} is of the wrong type")
+        if hasattr(built, "check"):
+            built.check()
+        return built
+
+    def from_format_1(self, values: Values) -> Any:
+        return self.build(self.upgrade(values))
+
+
+def _renamed(**names: str) -> Callable[[Values], Values]:
+    return lambda values: {names.get(key, key): value for key, value in values.items()}
+
+
+def _with_rule_grid(values: Values) -> Values:
+    return {**values, "rules": np.array(list(product(range(3), (50, 10, 3), (4.0, 25.0))))}
+
+
+root_from_format_1 = _renamed(shelf="cache", predictor="ensemble")
+
+THINGS = (
+    # Tables
+    Thing("schema", Schema, "names kinds named", "Schema"),
+    Thing("table", Table, "values levels", "Table"),
+    Thing("rows", Rows, "table classes y ids", "Rows"),
+    Thing(
+        "encoder",
+        Encoder,
+        "n_columns dates columns centres factors fills flagged bend curves categories",
+        "Encoder",
+    ),
+    Thing(
+        "category-code",
+        CategoryCode,
+        "column levels n_indicators flags_blank shares",
+        "CategoryCode",
+    ),
+    # The log
+    Thing("log", Log, "batches", "Log", _renamed(slots="batches")),
+    Thing(
+        "batch-info",
+        BatchInfo,
+        "name digest classes counts sketch scores held",
+        "Slot",
+        _renamed(record="scores"),
+    ),
+    Thing("batch-scores", BatchScores, "accuracy balanced_accuracy log_loss warning", "Record"),
+    # Experts
+    Thing("expert", Expert, "classes encoder learner", "Expert"),
+    Thing("held-out", HeldOut, "ids proba", "HeldOut"),
+    Thing("constant", Constant, "shares", "Constant"),
+    Thing("forest", Forest, "roots splits leaves", "Forest"),
+    Thing("linear", Linear, "weights intercepts", "Linear"),
+    Thing("network", Network, "inner outer relu n_classes", "Network"),
+    Thing("networks", Networks, "members", "Networks"),
+    Thing("svm", Svm, "vectors coefficients starts intercepts gamma", "Svm"),
+    # The adaptive model
+    Thing(
+        "adaptive-ensemble",
+        AdaptiveEnsemble,
+        "classes spans experts competence fixed shares frequencies class_weights",
+        "Blend",
+        _renamed(recall="competence"),
+    ),
+    Thing(
+        "competence-set",
+        CompetenceSet,
+        "source keys rules encoder ends ids X losses right",
+        "Recall",
+        _with_rule_grid,
+    ),
+    Thing("trial", Trial, "products", "Trial"),
+    # The modular model
+    Thing(
+        "modular-ensemble",
+        ModularEnsemble,
+        "classes spans keys experts remembered blocks encoder combiner n_neighbors epsilon seed",
+        "Panel",
+        _renamed(strips="blocks"),
+    ),
+    Thing("answer-block", AnswerBlock, "own earlier", "Strip"),
+)
+
+BY_TAG = {thing.tag: thing for thing in THINGS}
+BY_TYPE = {thing.kind: thing for thing in THINGS}
+BY_FORMAT_1_NAME = {thing.was: thing for thing in THINGS if thing.was}
+_CHECKED_TYPES = {*BY_TYPE, np.ndarray, int, float, bool, str}

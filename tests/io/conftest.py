@@ -1,0 +1,37 @@
+import pytest
+
+from ringwise.io import delimited
+from ringwise.io.batches import BatchReader
+from ringwise.io.options import ReadOptions
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Write text or bytes to a file in the working folder, and return its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def read(save):
+    """Read texts as consecutive files. Return the last as a dictionary of columns, with "y"."""
+
+    def columns(*contents, target="y", name="{}.csv", **options):
+        files = [save(text, name.format(number)) for number, text in enumerate(contents, 1)]
+        *_, batch = BatchReader(ReadOptions(**options), target=target).read(files)
+        return batch.X.to_dict(as_series=False) | {"y": batch.y.tolist()}
+
+    return columns
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Cut text files into blocks of a few rows, as a large file is cut."""
+    monkeypatch.setattr(delimited, "_HEAD", 60)
+    monkeypatch.setattr(delimited, "_BLOCK", 40)
+    monkeypatch.setattr(delimited, "_BLOCK_PER_COLUMN", 1)

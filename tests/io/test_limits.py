@@ -1,0 +1,88 @@
+"""Past a limit, a file is refused in little memory. Just under it, the file is read."""
+
+import gzip
+import zipfile
+from io import BytesIO
+
+import polars as pl
+import pytest
+from xlsxwriter import Workbook
+
+from ringwise.exceptions import InputError
+from ringwise.io import raw
+from ringwise.tables.labels import MAX_CLASSES
+from ringwise.tables.schema import MAX_COLUMNS
+
+
+def wide(n_columns, quote=""):
+    names = (f"{quote}c{column}{quote}" for column in range(n_columns - 1))
+    return f"{','.join(names)},y\n{'1,' * (n_columns - 1)}a\n"
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_columns(read, quote):
+    with pytest.raises(InputError, match=f"has 20,001 columns; the limit is {MAX_COLUMNS:,}"):
+        read(wide(MAX_COLUMNS + 1, quote))
+    assert len(read(wide(500, quote))) == 500
+
+
+def test_a_libsvm_index_counts_as_columns(read):
+    with pytest.raises(InputError, match="has 1,000,000,001 columns"):
+        read("1 1000000000:1\n", name="{}.svm", target=None)
+
+
+def test_classes(read):
+    def text(n_classes):
+        return "x,y\n" + "".join(f"1,c{label}\n" for label in range(n_classes))
+
+    assert len(set(read(text(MAX_CLASSES))["y"])) == MAX_CLASSES
+    with pytest.raises(InputError, match="column 'y': the labels exceed the limit of 1,000"):
+        read(text(MAX_CLASSES + 1))
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_cell_length(read, quote):
+    def text(length):
+        return f"x,y\nb,a\n{quote}{'é' * length}{quote},a\n"
+
+    assert len(read(text(raw.MAX_CELL))["x"][1]) == raw.MAX_CELL
+    for length in (raw.MAX_CELL + 1, 3 * raw.MAX_CELL):
+        with pytest.raises(InputError, match=r"row 3.* longer than the limit of 100,000") as error:
+            read(text(length))
+        assert len(str(error.value)) < 200
+
+
+def test_line_length(read):
+    with pytest.raises(InputError, match="a line longer than the limit"):
+        read(gzip.compress(b"x" * 2 * raw.MAX_LINE, 1))
+
+
+def test_unpacked_size_of_gzip(read, monkeypatch):
+    monkeypatch.setattr("ringwise.io.opening.FREE_BYTES", 100_000)
+    with pytest.raises(InputError, match="unpacks to more than 400 times its size"):
+        read(gzip.compress(b"x,y\n" + b"1,a\n" * 2_000_000))
+
+
+def test_unpacked_size_of_a_workbook(read):
+    with zipfile.ZipFile(content := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(raw.FREE_BYTES + 1))
+    with pytest.raises(InputError, match="unpacks to 50,000,001 bytes"):
+        read(content.getvalue())
+
+
+def test_a_stray_cell_at_the_far_end_of_a_sheet(read):
+    with Workbook(content := BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["x", "y"])
+        sheet.write("XFD1048576", "oops")
+    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+        read(content.getvalue())
+
+
+def test_cells_held_at_once(read, monkeypatch):
+    monkeypatch.setattr(raw, "MAX_HELD_CELLS", 10)
+    frame = pl.DataFrame({"x": [0.5] * 11, "y": "a"})
+    frame.write_parquet(content := BytesIO())
+    for file in (frame.write_csv(), content.getvalue()):
+        with pytest.raises(InputError, match="--rows-per-batch"):
+            read(file)
