@@ -35,15 +35,8 @@ class Dated:
 
     @classmethod
     def read(cls, path):
-        frame = pl.read_csv(
-            path, infer_schema_length=None, try_parse_dates=True, schema_overrides={"period": str}
-        )
-        # A time of day counts as a date, of which only the hour and the minutes vary.
-        frame = frame.with_columns(
-            pl.date(1970, 1, 1).dt.combine(frame[name]).alias(name)
-            for name, kind in frame.schema.items()
-            if kind == pl.Time
-        ).with_columns(pl.col(pl.Date).cast(pl.Datetime))
+        frame = pl.read_csv(path, infer_schema_length=None)
+        frame = frame.with_columns(map(_dated, frame[:, 1:-1].select(pl.col(pl.String))))
         last = frame[:, -1].to_numpy()
         is_amount = frame.columns[-1] == "target"
         y = last.astype(float) if is_amount else np.unique(last, return_inverse=True)[1]
@@ -92,6 +85,13 @@ class Dated:
     def mean(self, measure, run):
         """Average `measure(truth, answers)` over the checkpoints."""
         return float(np.mean(list(map(measure, self.truths, run.answers))))
+
+
+def _dated(cells):
+    """Parse dates. A time of day is a date too, of which only the hour and the minutes vary."""
+    if cells.str.contains(r"^\d\d:\d\d$").all():
+        cells = ("1970-01-01 " + cells).alias(cells.name)
+    return cells.str.to_datetime() if cells.str.contains(r"^\d{4}-\d\d-\d\d").all() else cells
 
 
 def tables(folder):
