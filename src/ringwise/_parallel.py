@@ -1,12 +1,12 @@
 """Ordered maps over threads or a cluster. Results never depend on the number of workers."""
 
 import pickle
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -52,7 +52,7 @@ def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | No
     pending: deque[Future[R]] = deque()
     try:
         for item in chain(head, items):
-            pending.append(pool.submit(_as_worker, function, item))
+            pending.append(pool.submit(copy_context().run, _as_worker, function, item))
             if len(pending) > 4 * threads:
                 yield pending.popleft().result()
         while pending:
@@ -63,14 +63,15 @@ def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | No
 
 def _client() -> Any:
     """Return the client of joblib's Dask backend, if the caller has chosen it."""
-    if "distributed" not in sys.modules or getattr(_local, "is_worker", False):
-        return None
-    from distributed.utils import thread_state
     from joblib.parallel import get_active_backend
 
-    if hasattr(thread_state, "execution_state"):  # a worker that waited for workers could deadlock
+    client = getattr(get_active_backend()[0], "client", None)
+    if client is None or getattr(_local, "is_worker", False):
         return None
-    return getattr(get_active_backend()[0], "client", None)
+    from distributed.utils import thread_state
+
+    # A worker that waited for workers could deadlock.
+    return None if hasattr(thread_state, "execution_state") else client
 
 
 def on_cluster() -> bool:

@@ -1,7 +1,8 @@
 """The errors and the warning that Ringwise raises on purpose."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
 
 
@@ -15,6 +16,19 @@ class ModelError(InputError):
 
 class RingwiseWarning(UserWarning):
     """The work was done, but the result may not be what was intended."""
+
+
+#: How `option` spells. The command line sets this to a function that gives its own flags.
+SPELLING: ContextVar[Callable[..., str]] = ContextVar("spelling", default=str.format)
+
+
+def option(in_python: str, *values: object) -> str:
+    """Name an argument or a call in a message, in the words of whoever is calling.
+
+    >>> option("model.forget({!r})", "march")
+    "model.forget('march')"
+    """
+    return SPELLING.get()(in_python, *values)
 
 
 def warn(message: str) -> None:

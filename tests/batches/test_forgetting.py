@@ -41,8 +41,7 @@ def test_nothing_depends_on_a_forgotten_batch(kind, count, place, max_batches, n
     caps = {"max_rows": 30} if kind is AdaptiveClassifier else {"memory_fraction": 0.9}
     model = kind("forest", max_batches=max_batches, random_state=0, **caps)
     one, other = with_and_without(model, months(count), f"m{place % count}", n_rows)
-    if max_batches is None or place % count < count - 1 or count <= max_batches:
-        assert_same(one, other)
+    assert_same(one, other)
     assert_same(learned(one, months(2, 20)), learned(other, months(2, 20)))
 
 

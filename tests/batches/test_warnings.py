@@ -14,7 +14,7 @@ def steady(kind):
 
 @both_estimators
 def test_a_collapse_names_both_causes_and_the_cure(kind):
-    pattern = "labels are wrong, or the concept has changed.*ringwise forget MODEL 'bad month'"
+    pattern = r"labels are wrong, or the concept has changed.*model.forget\('bad month'\)"
     with pytest.warns(RingwiseWarning, match=pattern):
         model = steady(kind).partial_fit(*halves(150, 9, flipped=True), batch="bad month")
     assert model.history_["warning"].to_list() == [None] * 5 + ["accuracy collapsed"]

@@ -173,7 +173,7 @@ def records(folder):
 def test_reproduce_incremental(client, there, tmp_path):
     pools, _ = problems.load(tmp_path)
     small = replace(problems.PROBLEMS["spirals"], n_train=200, n_test=200, q=10)
-    parts = [study.Part("spirals", "curves", repeat, small) for repeat in range(2)]
+    parts = [study.StudyJob("spirals", "curves", repeat, small) for repeat in range(2)]
     work = partial(study.run_part, pools)
     local = Run(tmp_path / "local", n_jobs=1).records(work, parts)
     with parallel_config(backend="dask", client=client):

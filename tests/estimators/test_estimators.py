@@ -158,7 +158,7 @@ def test_the_same_batch_again_changes_nothing_and_another_needs_replace(kind):
     model = learned(kind(random_state=0), {"a": halves(50, 0)})
     state = model._state
     assert model.partial_fit(*halves(50, 0), batch="a")._state is state
-    with pytest.raises(InputError, match="--replace"):
+    with pytest.raises(InputError, match="replace=True"):
         model.partial_fit(*halves(50, 1), batch="a")
     with pytest.raises(InputError, match="expecting 4 features"):
         model.partial_fit(*blobs([1, 2]))

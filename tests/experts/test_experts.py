@@ -44,7 +44,7 @@ from ringwise.tables.table import Table
 def test_a_converted_estimator_answers_as_the_original(estimator, kind, same_proba, n_classes):
     X, y = make_classification(900, 8, n_informative=5, n_classes=n_classes, random_state=0)
     learner = to_learner(estimator.fit(X[:300], y[:300]), X[:300])
-    learner.check(8, n_classes)
+    learner.check_fits(8, n_classes)
     proba = learner.proba(X.astype(learner.input_dtype))
     assert type(learner) is kind
     np.testing.assert_array_equal(proba.argmax(axis=1), estimator.predict(X))

@@ -38,7 +38,7 @@ def table(seed, n_rows, levels):
 def test_a_grown_forest_is_valid_and_predicts_like_a_plain_walk(seed, n_rows, levels):
     X, y = table(seed, n_rows, levels)
     forest, held_out = grow_forest(X, y, 3, np.arange(n_rows) % 2, 4, 3, seed)
-    forest.check(3, 3)
+    forest.check_fits(3, 3)
     queries, _ = table(seed + 1, 30, levels)
     np.testing.assert_allclose(forest.proba(queries), plain_forest(queries, forest), atol=1e-6)
     np.testing.assert_allclose(held_out.sum(axis=1), 1, rtol=1e-6)

@@ -4,7 +4,10 @@ import errno
 import json
 import os
 import shutil
+import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -206,3 +209,56 @@ def test_indices_are_checked_even_where_the_checksum_is_right():
 def test_any_bytes_are_a_clear_error(data):
     with pytest.raises(ModelError):
         codec.loads(b"PK\x03\x04" * (len(data) % 2) + data, None, False)
+
+
+def test_parts_that_lost_their_manifest_are_never_swept(tmp_path):
+    learn(tmp_path, "first", 0)
+    copy, manifest = load(tmp_path), (tmp_path / MANIFEST).read_bytes()
+    (tmp_path / MANIFEST).unlink()
+    before = names(tmp_path)
+    for change in learn, load, lambda folder: models.rebuild(folder):
+        with pytest.raises(ModelError, match=r"damaged.*no ringwise\.json"):
+            change(tmp_path)
+    with pytest.raises(ModelError, match="would delete"):
+        save(copy, tmp_path, predict_only=True)
+    assert names(tmp_path) == before
+    (tmp_path / MANIFEST).write_bytes(manifest)
+    assert load(tmp_path).rebuild().batches_ == ["first"]
+
+
+def test_a_writer_goes_on_when_the_first_one_fails(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with suppress(ZeroDivisionError), models.editing(tmp_path / "m"):
+            waiting = pool.submit(learn, tmp_path / "m")
+            time.sleep(0.2)
+            raise ZeroDivisionError
+        waiting.result()
+    assert load(tmp_path / "m").batches_ == ["new"]
+
+
+def test_a_fresh_mount_that_cannot_sync_folders_takes_a_model(tmp_path, monkeypatch):
+    def only_files(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            synced.add(os.fstat(descriptor).st_ino)
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    synced = set()
+    monkeypatch.setattr(os, "fsync", only_files)
+    (tmp_path / "m" / "lost+found").mkdir(parents=True)
+    learn(tmp_path / "m")
+    assert load(tmp_path / "m").batches_ == ["new"]
+    assert tmp_path.stat().st_ino in synced
+
+
+def test_a_manifest_that_a_reader_holds_open_is_replaced_later(tmp_path, monkeypatch):
+    def busy(source, target):
+        if target.name == MANIFEST and next(tries) < 2:
+            raise PermissionError(errno.EACCES, "in use")
+        return rename(source, target)
+
+    learn(tmp_path, "first", 0)
+    tries, rename = count(), Path.replace
+    monkeypatch.setattr(Path, "replace", busy)
+    monkeypatch.setattr("ringwise.store.folder._PAUSES", (0, 0))
+    learn(tmp_path)
+    assert load(tmp_path).batches_ == ["first", "new"]

@@ -54,8 +54,10 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
         self.schema_: Schema = schema
         self.seed_: int = seed
         self.classes_: np.ndarray = merged
-        self._describe_columns(schema)
         return self
+
+    def _columns(self) -> Schema:
+        return self.schema_
 
     @abstractmethod
     def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:

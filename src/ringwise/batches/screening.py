@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ringwise.batches.log import BatchInfo, Log
+from ringwise.exceptions import option
 from ringwise.experts.rows import Rows, fingerprints
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
@@ -105,7 +106,7 @@ def row_ids(table: Table, schema: Schema, others: list[BatchInfo]) -> Iterator[C
         yield Concern(
             f"{name!r} looks like an id or a time stamp",
             f"Column {name!r} looks like a row id or a time stamp. {effect}: consider leaving it "
-            "out (--drop).",
+            f"out, with {option('X.drop({!r})', name)}.",
         )
 
 

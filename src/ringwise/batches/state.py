@@ -10,6 +10,7 @@ import numpy as np
 from ringwise._parallel import map_jobs
 from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.log import Log
+from ringwise.exceptions import ModelError
 from ringwise.tables.schema import Schema, Source
 from ringwise.tables.table import Table
 
@@ -73,6 +74,16 @@ class State:
     @property
     def n_experts(self) -> int:
         return len(self.ensemble.spans)
+
+    @property
+    def predicts_only(self) -> bool:
+        return not self.cache.artifacts
+
+    def whole(self) -> "State":
+        """Return this state, unless it is a copy without its batches."""
+        if self.predicts_only:
+            raise ModelError("This copy can only predict: it was saved without its batches.")
+        return self
 
     def expert_batches(self) -> list[list[str]]:
         """Name the batches of each expert."""

@@ -1,6 +1,5 @@
 """Learning, forgetting and rebuilding: each edits the log, then derives the model it calls for."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol
@@ -15,7 +14,7 @@ from ringwise.batches.log import BatchInfo, BatchScores, Log
 from ringwise.batches.scores import chance_agreement, score
 from ringwise.batches.screening import Concern
 from ringwise.batches.state import Ensemble, State, block_rows
-from ringwise.exceptions import InputError, warn
+from ringwise.exceptions import InputError, option, warn
 from ringwise.experts.rows import Rows, new_batch
 from ringwise.tables.labels import MAX_CLASSES, merge_classes, read_labels
 from ringwise.tables.schema import Schema
@@ -195,7 +194,7 @@ def _check_replaceable(old: BatchInfo, may_replace: bool) -> None:
     if not may_replace:
         raise InputError(
             f"The model already has a batch {old.name!r}, with other rows. Give this one another "
-            "name, or correct that one with --replace (in Python, replace=True)."
+            f"name, or correct that one with {option('replace=True')}."
         )
     if not old.held:
         raise InputError(f"Batch {old.name!r} is older than max_batches, so cannot be replaced.")
@@ -205,9 +204,9 @@ def _advised(collapse: Concern, info: BatchInfo, strict: bool) -> Concern:
     if strict:
         raise InputError(
             f"{collapse.message} It was refused, and the model is unchanged. If the labels are "
-            "right, learn it without --strict."
+            f"right, learn it without {option('strict=True')}."
         )
+    undo = option("model.forget({!r})", info.name)
     return collapse._replace(
-        message=f"{collapse.message} If the labels are wrong, take it out again: ringwise forget "
-        f"MODEL {shlex.quote(info.name)} (in Python, model.forget({info.name!r}))."
+        message=f"{collapse.message} If the labels are wrong, take it out again: {undo}"
     )

@@ -7,7 +7,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import is_dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from ringwise import __version__
 from ringwise.cli.printing import compile_notice, note, show_warning
+from ringwise.cli.spelling import spelled_as_flags
 from ringwise.exceptions import InputError, RingwiseWarning
 
 #: Each is the function of that name in the module of that name, imported only when it is run.
@@ -88,9 +88,10 @@ def _run(arguments: Sequence[str]) -> None:
         command(*bound.args, **bound.kwargs)
         return
     bound.arguments = {name: _with_dashes(value) for name, value in bound.arguments.items()}
-    with warnings.catch_warnings(), compile_notice():
+    model = bound.arguments.get("model")
+    with warnings.catch_warnings(), compile_notice(), spelled_as_flags(model):
         warnings.simplefilter("default", RingwiseWarning)
-        warnings.showwarning = partial(show_warning, model=bound.arguments.get("model"))
+        warnings.showwarning = show_warning
         command(*bound.args, **bound.kwargs)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -34,10 +33,9 @@ def note(line: str = "") -> None:
     print(safe(line), file=sys.stderr)
 
 
-def show_warning(message: Warning | str, *_: Any, model: object = None, **__: Any) -> None:
-    """Stand in for `warnings.showwarning`. A command that is advised names the model's folder."""
-    folder = "MODEL" if model is None else shlex.quote(str(model))
-    note(f"Warning: {message}".replace("ringwise forget MODEL", f"ringwise forget {folder}"))
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    """Stand in for `warnings.showwarning`."""
+    note(f"Warning: {message}")
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,10 @@
 """What the two incremental estimators share: the scikit-learn face of a `State`."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from threading import RLock
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -10,7 +13,7 @@ from ringwise._parallel import n_threads, on_cluster
 from ringwise.batches.cache import ArtifactCache
 from ringwise.batches.state import State
 from ringwise.batches.updater import IncomingBatch, Outcome, Trainer, Updater
-from ringwise.exceptions import InputError, ModelError
+from ringwise.exceptions import InputError
 from ringwise.experts.rows import new_batch
 from ringwise.tables.cells import as_text, is_blank
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
@@ -23,10 +26,17 @@ if TYPE_CHECKING:
 #: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
 _CELLS_AHEAD = 8_000_000
 _BATCHES_AHEAD_ON_CLUSTER = 32
+_TURNS: "WeakKeyDictionary[Any, RLock]" = WeakKeyDictionary()
+
+M = TypeVar("M", bound="IncrementalClassifier")
 
 
 class IncrementalClassifier(TableClassifier):
-    """Learns, forgets and explains. A subclass turns its settings into a `Trainer`."""
+    """Learns, forgets and explains. A subclass turns its settings into a `Trainer`.
+
+    All that is fitted is one immutable `State`. Changes take turns and swap it whole, so a reader
+    in another thread never waits.
+    """
 
     max_batches: int | None
     categorical_features: Any
@@ -34,7 +44,6 @@ class IncrementalClassifier(TableClassifier):
     random_state: Any
 
     _state: State | None = None
-    #: How the command line reads this model's files. Saving and loading carry it along.
     _notes: dict[str, Any]
 
     def _trainer(self) -> Trainer:
@@ -51,15 +60,20 @@ class IncrementalClassifier(TableClassifier):
         batches : array of shape (n_rows,), optional
             The batch of each row. Batches are learned in sorted order. By default there is one.
         """
-        updater = self._updater_after(None)
+        updater = _updater_after(self, None)
         whole = IncomingBatch.read(
-            None, X, y, self._schema(None, X), updater.seed, type(self).__name__
+            None,
+            X,
+            y,
+            Schema.infer(X, self.categorical_features),
+            updater.seed,
+            type(self).__name__,
         )
         incomings = [whole] if batches is None else _split(whole, batches, updater.seed)
         for state, _ in _learn(updater, None, incomings, False, False):
             last = state
-        self.__dict__.pop("_notes", None)
-        return self._become(last)
+        with _turn(self):
+            return restore(self, last, {})
 
     def partial_fit(
         self,
@@ -96,24 +110,20 @@ class IncrementalClassifier(TableClassifier):
 
         Forgetting every batch leaves the model unfitted.
         """
-        state = self._changeable(self._fitted())
         listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
-        return self._become(self._updater_after(state).forget(state, map(_name, listed)))
+        return self._change(lambda updater, state: updater.forget(state, map(_name, listed)))
 
     def rebuild(self) -> Self:
         """Derive every expert and weight again from the batches, with the current settings."""
-        state = self._changeable(self._fitted())
-        return self._become(
-            self._updater_after(state).rebuild(state.schema, state.log, state.cache)
-        )
+        return self._change(lambda updater, old: updater.rebuild(old.schema, old.log, old.cache))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
-        return self._fitted().proba(X, self.n_jobs, type(self).__name__)
+        return fitted_state(self).proba(X, self.n_jobs, type(self).__name__)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row."""
-        return self._fitted().predict(X, self.n_jobs, type(self).__name__)
+        return fitted_state(self).predict(X, self.n_jobs, type(self).__name__)
 
     def explain(self, X: Any) -> "pl.DataFrame":
         """Say which batches decide each row.
@@ -126,59 +136,97 @@ class IncrementalClassifier(TableClassifier):
             `local_accuracy` near the row, and the `reason`: "unanimous" if the experts agree,
             "selected" if one decided, "tied" if several had an equal claim, else "mixed".
         """
-        return self._fitted().explain(X, self.n_jobs, type(self).__name__)
+        return fitted_state(self).explain(X, self.n_jobs, type(self).__name__)
 
     @property
     def batches_(self) -> list[str]:
-        return [info.name for info in self._fitted().log.held]
+        return [info.name for info in fitted_state(self).log.held]
 
     @property
     def history_(self) -> "pl.DataFrame":
-        return self._fitted().history()
+        return fitted_state(self).history()
 
     @property
     def schema_(self) -> Schema:
-        return self._fitted().schema
+        return fitted_state(self).schema
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return fitted_state(self).classes
+
+    @property
+    def seed_(self) -> int:
+        return fitted_state(self).seed
+
+    @property
+    def n_experts_(self) -> int:
+        return fitted_state(self).n_experts
+
+    def _columns(self) -> Schema:
+        return fitted_state(self).schema
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
 
-    def _fitted(self) -> State:
-        if self._state is None:
-            check_is_fitted(self)
-        assert self._state is not None
-        return self._state
-
-    @staticmethod
-    def _changeable(state: State) -> State:
-        if not state.cache.artifacts:
-            raise ModelError("This copy can only predict: it was saved without its batches.")
-        return state
-
-    def _schema(self, state: State | None, X: Any) -> Schema:
-        return state.schema if state else Schema.infer(X, self.categorical_features)
-
-    def _updater_after(self, state: State | None, classes: Any = None) -> Updater:
-        declared = state.declared if state else None
-        if classes is not None and len(classes):
-            named, _ = read_labels(list(classes), len(classes))
-            declared = named if declared is None else merge_classes([declared, named])
-        return self._updater(state.seed if state else draw_seed(self.random_state), declared)
-
-    def _updater(self, seed: int, declared: np.ndarray | None) -> Updater:
-        check_n_jobs(self.n_jobs)
-        if self.max_batches is not None:
-            check_number("max_batches", self.max_batches, 1, whole=True)
-        return Updater(self._trainer(), seed, declared, self.max_batches, self.n_jobs)
-
-    def _become(self, state: State | None) -> Self:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        self._state = state
-        if state is not None:
-            self.classes_, self.seed_, self.n_experts_ = state.classes, state.seed, state.n_experts
-            self._describe_columns(state.schema)
+    def _change(self, edit: Callable[[Updater, State], State | None]) -> Self:
+        with _turn(self):
+            state = fitted_state(self).whole()
+            self._state = edit(_updater_after(self, state), state)
         return self
+
+
+# Ringwise itself reaches a model through these functions, which keeps its public face small.
+
+
+def state_of(model: Any) -> State | None:
+    """Return what a batch estimator has learned. None if it is unfitted, or another estimator."""
+    return model._state if isinstance(model, IncrementalClassifier) else None
+
+
+def fitted_state(model: IncrementalClassifier) -> State:
+    """Like `state_of`, but raise `NotFittedError` in place of None."""
+    while (state := model._state) is None:
+        check_is_fitted(model)
+    return state
+
+
+def notes_of(model: Any) -> dict[str, Any]:
+    """Return how the command line reads this model's files."""
+    return getattr(model, "_notes", {})
+
+
+def restore(model: M, state: State | None, notes: dict[str, Any]) -> M:
+    """Give a model a state that was stored or derived elsewhere."""
+    model._state, model._notes = state, notes
+    return model
+
+
+def trainer_of(model: IncrementalClassifier) -> Trainer:
+    """Check a model's settings, and return them as a trainer."""
+    return model._trainer()
+
+
+def updater_of(model: IncrementalClassifier, seed: int, declared: np.ndarray | None) -> Updater:
+    """Check a model's settings, and return what makes its changes."""
+    check_n_jobs(model.n_jobs)
+    if model.max_batches is not None:
+        check_number("max_batches", model.max_batches, 1, whole=True)
+    return Updater(trainer_of(model), seed, declared, model.max_batches, model.n_jobs)
+
+
+def _updater_after(
+    model: IncrementalClassifier, state: State | None, classes: Any = None
+) -> Updater:
+    declared = state.declared if state else None
+    if classes is not None and len(classes):
+        named, _ = read_labels(list(classes), len(classes))
+        declared = named if declared is None else merge_classes([declared, named])
+    return updater_of(model, state.seed if state else draw_seed(model.random_state), declared)
+
+
+def _turn(model: IncrementalClassifier) -> AbstractContextManager[Any]:
+    """Return the lock of a model's changes. It is kept outside, so that models can be copied."""
+    return _TURNS.setdefault(model, RLock())
 
 
 def learn_batches(
@@ -193,20 +241,24 @@ def learn_batches(
 
     The result is that of `partial_fit`, but the experts of a few batches train side by side.
     """
-    state = model._state and model._changeable(model._state)
-    updater = model._updater_after(state, classes)
 
-    def incomings(schema: Schema | None) -> Iterator[IncomingBatch]:
+    def incomings(schema: Schema | None, seed: int) -> Iterator[IncomingBatch]:
         for batch, X, y in batches:
-            name, schema = None if batch is None else _name(batch), schema or model._schema(None, X)
-            incoming = IncomingBatch.read(name, X, y, schema, updater.seed, type(model).__name__)
+            name, schema = (
+                None if batch is None else _name(batch),
+                schema or Schema.infer(X, model.categorical_features),
+            )
+            incoming = IncomingBatch.read(name, X, y, schema, seed, type(model).__name__)
             schema = incoming.schema
             yield incoming
 
-    known = state.schema if state else None
-    for changed, outcome in _learn(updater, state, incomings(known), replace, strict):
-        model._become(changed)
-        yield outcome
+    with _turn(model):
+        state = model._state and model._state.whole()
+        updater = _updater_after(model, state, classes)
+        read = incomings(state.schema if state else None, updater.seed)
+        for changed, outcome in _learn(updater, state, read, replace, strict):
+            model._state = changed
+            yield outcome
 
 
 def _learn(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ringwise.exceptions import warn
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import grow_forest
 from ringwise.experts.learners import Constant, Networks
@@ -17,6 +18,8 @@ from ringwise.tables.labels import class_positions
 
 _CROSS_VALIDATION_FOLDS = 3
 _FOREST_FOLDS = 4
+#: With fewer rows of a class, a learner that took a whole batch may yet refuse a part of it.
+_FEW_ROWS = 50
 
 
 class Fitted(NamedTuple):
@@ -57,7 +60,13 @@ class Recipe(ABC):
             rest, table = rows.take(np.flatnonzero(folds != fold)), rows.table.take(held)
             try:
                 answers = self.train(rest, kinds, seed_from(seed, fold), False)[0].proba(table)
-            except ValueError:  # the learner took the whole batch, but needs more than this part
+            except ValueError as error:
+                if np.bincount(rest.y).min() >= _FEW_ROWS:
+                    raise
+                warn(
+                    f"The expert failed on {len(rest)} of a batch's {len(rows)} rows, so it is "
+                    f"judged on the others by their class shares alone: {error}"
+                )
                 answers = _prior(rest).expert.proba(table)
             proba[np.ix_(held, class_positions(rest.classes, rows.classes))] = answers
         return proba

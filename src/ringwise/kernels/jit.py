@@ -1,12 +1,51 @@
 """The decorators that compile every kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
 import numba.extending
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Kernel = Callable[..., Any]
+
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_CONTENT = sha256(b"".join(file.read_bytes() for file in _SOURCES)).hexdigest()[:16]
+
+
+class _Files(IndexDataCacheFile):
+    """One kernel's machine code on disk. A file that is cut short counts as absent."""
+
+    def _load_index(self) -> Any:
+        with suppress(EOFError, UnpicklingError):
+            return super()._load_index()
+        return {}
+
+    def _load_data(self, name: str) -> Any:
+        with suppress(EOFError, UnpicklingError):
+            return super()._load_data(name)
+        return None
+
+
+class _ContentCache(FunctionCache):
+    """Keyed on all of this package. Numba's own key misses a changed helper in another file."""
+
+    def __init__(self, function: Kernel) -> None:
+        super().__init__(function)
+        self._stem = f"{function.__module__.rpartition('.')[2]}.{function.__name__}-"
+        name = self._stem + _CONTENT + self._impl.filename_base.rpartition(".")[2]
+        self._cache_file = _Files(self.cache_path, name, _CONTENT)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk is no reason to stop
+            for file in Path(self.cache_path).glob(f"{self._stem}*.nb[ic]"):
+                if _CONTENT not in file.name:
+                    file.unlink(missing_ok=True)
+            super().save_overload(sig, data)
 
 
 def kernel(function: Kernel) -> Kernel:
@@ -14,10 +53,10 @@ def kernel(function: Kernel) -> Kernel:
 
     Threads come from a pool around the kernels: Numba's own `prange` kills forked children.
     """
-    try:
-        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
-    except RuntimeError:  # Numba found no writable cache folder
-        return numba.njit(function, nogil=True, error_model="numpy")
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # Numba found no writable cache folder
+        compiled._cache = _ContentCache(function)
+    return compiled
 
 
 def helper(function: Kernel) -> Kernel:

@@ -88,7 +88,6 @@ class EnsembleClassifier(TableClassifier):
             FittedMember(member, schema, data.encoder, classes)
             for member in self._committee.members
         ]
-        self._describe_columns(schema)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -90,7 +90,6 @@ class NetworkClassifier(TableClassifier):
             matrix, codes, len(classes), training, seed, rows=rows, validation=validation
         )
         self._schema, self._encoder, self.classes_, self.seed_ = schema, encoder, classes, seed
-        self._describe_columns(schema)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

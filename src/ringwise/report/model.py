@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalClassifier, fitted_state
 from ringwise.estimators.inspection import experts as inspection
 from ringwise.report import plots
 from ringwise.report.page import Page, percent
@@ -33,7 +33,7 @@ def page(model: IncrementalClassifier, name: str = "") -> Page:
     add_history(page, model)
     page.heading("Classes over time")
     add_classes(page, model)
-    if model._fitted().cache.artifacts:
+    if not fitted_state(model).predicts_only:
         page.heading("Each expert on each batch")
         add_experts(page, model)
         page.heading("Which batches carry the weight now")

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalClassifier, fitted_state
 from ringwise.estimators.inspection import experts as inspection
 from ringwise.evaluation.backtesting import METRICS, Backtest
 from ringwise.exceptions import InputError
@@ -138,7 +138,7 @@ class ExpertGrid(NamedTuple):
         accuracy = scores["accuracy"].to_numpy().reshape(len(batches), -1).T
         spans = [
             (batches.index(own[0]), batches.index(own[-1]))
-            for own in model._fitted().expert_batches()
+            for own in fitted_state(model).expert_batches()
         ]
         order = sorted(range(len(spans)), key=lambda e: (spans[e][0], -spans[e][1]))
         learned, (_, endings) = [spans[expert] for expert in order], without_stem(batches)

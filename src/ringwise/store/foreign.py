@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ringwise.exceptions import ModelError
+from ringwise.exceptions import ModelError, option
 
 
 def dumps(estimator: Any) -> bytes:
@@ -18,7 +18,7 @@ def loads(data: bytes, trust: bool) -> Any:
     if not trust:
         raise ModelError(
             "The model holds an estimator that is not built in, and loading it can run code. If "
-            "you trust the folder, pass --trust (in Python, trust=True)."
+            f"you trust the folder, pass {option('trust=True')}."
         )
     from skops import io
 

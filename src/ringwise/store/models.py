@@ -7,7 +7,14 @@ from typing import Any
 
 from ringwise.batches.builder import batch_key
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import (
+    IncrementalClassifier,
+    fitted_state,
+    notes_of,
+    restore,
+    state_of,
+    updater_of,
+)
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.exceptions import InputError, ModelError, require
 from ringwise.neural.dbnne import DBNNEClassifier
@@ -19,9 +26,12 @@ from ringwise.store.writing import Writer
 
 Place = str | os.PathLike[str]
 
+#: The manifest's `kind` is the estimator's public name, which never changes.
 _KINDS = {
-    kind.__name__: kind
-    for kind in (AdaptiveClassifier, ModularClassifier, DBNNEClassifier, NetworkClassifier)
+    "AdaptiveClassifier": AdaptiveClassifier,
+    "ModularClassifier": ModularClassifier,
+    "DBNNEClassifier": DBNNEClassifier,
+    "NetworkClassifier": NetworkClassifier,
 }
 
 
@@ -52,12 +62,12 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
     """
     if type(model) not in _KINDS.values():
         raise InputError(f"save takes one of {', '.join(_KINDS)}, not a {type(model).__name__}.")
-    state = getattr(model, "_state", None)
-    predict_only = state is not None and (predict_only or not state.cache.artifacts)
+    state = state_of(model)
+    predict_only = state is not None and (predict_only or state.predicts_only)
     folder = Folder(path)
     with folder.locked():
         _check_replaceable(folder, predict_only)
-        Writer(folder).commit(model, getattr(model, "_notes", None) or {}, predict_only)
+        Writer(folder).commit(model, notes_of(model), predict_only)
 
 
 def _check_replaceable(folder: Folder, predict_only: bool) -> None:
@@ -69,7 +79,7 @@ def _check_replaceable(folder: Folder, predict_only: bool) -> None:
     except ModelError:  # no model, or a damaged one, which saving mends
         if folder.has_model() and not folder.has_parts():
             raise ModelError(f"{folder.name} exists and is not a Ringwise model.") from None
-        return
+        has_batches = folder.has_model() or folder.has_lost_manifest()
     if predict_only and has_batches:
         raise ModelError(
             f"{folder.name} holds a whole model, whose batches a predict-only copy would delete. "
@@ -78,10 +88,10 @@ def _check_replaceable(folder: Folder, predict_only: bool) -> None:
 
 
 def load(path: Place, *, trust: bool = False) -> Any:
-    """Open a stored model. It runs no code from the folder, and never retrains.
+    """Open a stored model. It never retrains, and without `trust` runs no code from the folder.
 
-    The batches stay on disk until learning or forgetting needs them, so keep the folder while the
-    model may still change.
+    All that was derived is read now. The batches stay on disk until learning or forgetting needs
+    them, so keep the folder while the model may still change.
 
     Parameters
     ----------
@@ -92,7 +102,7 @@ def load(path: Place, *, trust: bool = False) -> Any:
 
     def read(version: Version) -> Any:
         model = _estimator(version)
-        if state := getattr(model, "_state", None):
+        if state := state_of(model):
             # No lock is held, so parts that the next writer will drop must be read now.
             for key in state.cache.artifacts.keys() - set(map(batch_key, state.log.held)):
                 version.held(version.root["cache"][key])
@@ -103,18 +113,14 @@ def load(path: Place, *, trust: bool = False) -> Any:
 
 def _unfitted(version: Version) -> Any:
     require(version.manifest["kind"] in _KINDS, "it is of an unknown kind")
-    model = settings.build(
-        _KINDS[version.manifest["kind"]], version.manifest["settings"], version.read
-    )
-    if version.manifest["notes"]:
-        model._notes = version.manifest["notes"]
-    return model
+    kind = _KINDS[version.manifest["kind"]]
+    return settings.build(kind, version.manifest["settings"], version.read)
 
 
 def _estimator(version: Version) -> Any:
     model = _unfitted(version)
     if isinstance(model, IncrementalClassifier):
-        model._become(version.state(with_cache=True))
+        restore(model, version.state(with_cache=True), version.manifest["notes"])
     elif version.root:
         single.restore(model, version.root)
     return model
@@ -125,12 +131,12 @@ class Edit:
 
     def __init__(self, folder: Folder, model: Any) -> None:
         self.model: IncrementalClassifier | None = model
-        self.notes: dict[str, Any] = getattr(model, "_notes", None) or {}
+        self.notes: dict[str, Any] = notes_of(model)
         self._writer = Writer(folder)
 
     def stage(self, model: IncrementalClassifier) -> None:
         """Move new batches to disk, and out of memory. They count only once committed."""
-        state = model._fitted()
+        state = fitted_state(model)
         in_use = state.ensemble.artifacts()
         for info in state.log.held:
             artifact = state.cache.artifacts[batch_key(info)]
@@ -148,7 +154,8 @@ def editing(path: Place, trust: bool = False) -> Iterator[Edit]:
     """Load and change a model while other writers wait. Without a commit, nothing changes."""
     folder = Folder(path)
     with folder.locked():
-        yield Edit(folder, _estimator(_editable(folder, trust)) if folder.has_model() else None)
+        exists = folder.has_model() or folder.has_lost_manifest()
+        yield Edit(folder, _estimator(_editable(folder, trust)) if exists else None)
 
 
 def _editable(folder: Folder, trust: bool) -> Version:
@@ -175,8 +182,9 @@ def rebuild(
         if adjust:
             adjust(model)
         if root:
-            updater = model._updater(root["seed"], root.get("declared"))
-            model._become(updater.rebuild(root["schema"], root["log"], version.cache()))
+            updater = updater_of(model, root["seed"], root.get("declared"))
+            state = updater.rebuild(root["schema"], root["log"], version.cache())
+            restore(model, state, version.manifest["notes"])
         Writer(folder).commit(model, version.manifest["notes"], predict_only=False)
     return model
 

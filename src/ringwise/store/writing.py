@@ -9,7 +9,7 @@ from ringwise import __version__
 from ringwise.batches.cache import Artifact
 from ringwise.batches.log import Log
 from ringwise.batches.state import State
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalClassifier, state_of
 from ringwise.store import codec, settings, single
 from ringwise.store.folder import Folder
 
@@ -57,7 +57,7 @@ class Writer:
         if not isinstance(model, IncrementalClassifier):
             root = single.root_of(model)
         else:
-            root = self.root_of(model._state, predict_only) if model._state else {}
+            root = self.root_of(state, predict_only) if (state := state_of(model)) else {}
         manifest = {
             "written_by": f"ringwise {__version__}",
             "kind": type(model).__name__,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from ringwise.exceptions import InputError, near_match
 from ringwise.tables.schema import Schema
@@ -16,12 +17,21 @@ from ringwise.tables.schema import Schema
 class TableClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that takes text columns and blanks as they come."""
 
-    def _describe_columns(self, schema: Schema) -> None:
-        """Set the attributes by which scikit-learn knows the fitted columns."""
-        self.n_features_in_ = len(schema.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if schema.named:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
+    _schema: Schema
+
+    def _columns(self) -> Schema:
+        check_is_fitted(self)
+        return self._schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._columns().names)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not (schema := self._columns()).named:
+            raise AttributeError("The model has learned columns without names.")
+        return np.array(schema.names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

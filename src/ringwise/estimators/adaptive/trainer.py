@@ -22,6 +22,7 @@ from ringwise.estimators.adaptive.competence import (
     strata,
 )
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.exceptions import option
 from ringwise.experts.estimators import weights_by_class
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
@@ -62,7 +63,7 @@ class AdaptiveTrainer:
             yield Concern(
                 "sampled",
                 f"Batch {info.name!r} has {info.n_rows:,} rows, and its expert learns a sample of "
-                f"{most:,}. Raise max_rows, or cut it into smaller batches, to use them all.",
+                f"{most:,}. Raise {option('max_rows')}, or cut it up, to use them all.",
             )
 
     def derive(

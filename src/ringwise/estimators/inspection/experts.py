@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ringwise.batches.builder import Builder, Span, batch_key
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalClassifier, fitted_state, trainer_of
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.estimators.modular.ensemble import ModularEnsemble, disputed
@@ -22,7 +22,7 @@ def class_counts(model: IncrementalClassifier) -> pl.DataFrame:
     """Return a line per batch and class that it holds: `batch`, `class` (as text) and `rows`."""
     lines = [
         (info.name, as_text(label), count)
-        for info in model._fitted().log.filled
+        for info in fitted_state(model).log.filled
         for label, count in zip(info.classes.tolist(), info.counts.tolist(), strict=True)
     ]
     return pl.DataFrame(lines, schema=["batch", "class", "rows"], orient="row")
@@ -33,8 +33,8 @@ def expert_accuracy(model: IncrementalClassifier) -> pl.DataFrame:
 
     The columns are `expert` (a label), `batch` and `accuracy`.
     """
-    state = model._changeable(model._fitted())
-    specs = model._trainer().specs(state.log)
+    state = fitted_state(model).whole()
+    specs = trainer_of(model).specs(state.log)
     builder = Builder(state.cache, state.schema.kinds, state.seed, model.n_jobs)
     builder.train(specs)
     members = [(builder.cache[spec.key], builder.cache[spec.held_out_key]) for spec in specs]
@@ -61,7 +61,7 @@ def batch_weights(model: IncrementalClassifier) -> pl.DataFrame:
 
     An expert's weight is shared among its batches by their rows.
     """
-    state = model._changeable(model._fitted())
+    state = fitted_state(model).whole()
     rows = state.cache[batch_key(state.log.held[-1])].sample(_SAMPLE_ROWS)
     weights = dict.fromkeys(model.batches_, 0.0)
     by_expert = state.ensemble.explain(rows.table).weights.mean(axis=0)
@@ -88,7 +88,7 @@ def combiner_answers(
     model: ModularClassifier, X: Any, n_neighbors: int | None = None
 ) -> CombinerAnswers:
     """Answer with every combiner at once, sharing the experts' answers and the neighbours."""
-    state = model._fitted()
+    state = fitted_state(model)
     ensemble = cast(ModularEnsemble, state.ensemble)
 
     def answer(table: Table) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalClassifier, fitted_state
 from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.estimators.modular.ensemble import ModularEnsemble
 from ringwise.estimators.modular.trainer import ModularTrainer
@@ -104,7 +104,7 @@ class ModularClassifier(IncrementalClassifier):
 
     @property
     def n_neighbors_(self) -> int:
-        return cast(ModularEnsemble, self._fitted().ensemble).n_neighbors
+        return cast(ModularEnsemble, fitted_state(self).ensemble).n_neighbors
 
     def _trainer(self) -> ModularTrainer:
         check_choice("combiner", self.combiner, COMBINERS)

@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 
 from ringwise import baselines
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.base import fitted_state
 from ringwise.estimators.inspection.experts import combiner_answers
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
@@ -144,7 +145,7 @@ def failures(stream: Stream, seed: int) -> Iterator[Record]:
     """
     model = _learned(_papers_model(stream.problem, seed), stream)
     ensemble, generator = (
-        cast(ModularEnsemble, model._fitted().ensemble),
+        cast(ModularEnsemble, fitted_state(model).ensemble),
         np.random.default_rng(seed),
     )
     X, y = stream.test_sample(TEST_ROWS)

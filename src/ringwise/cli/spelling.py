@@ -1,0 +1,32 @@
+"""The command line's words for the arguments and calls that the library's messages name."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ringwise.exceptions import SPELLING
+
+#: What `exceptions.option` is given, and what a user of the command line would type.
+FLAGS = {
+    "replace=True": "--replace",
+    "strict=True": "--strict",
+    "trust=True": "--trust",
+    "X.drop({!r})": "--drop {}",
+    "model.forget({!r})": "ringwise forget {model} {}",
+    "max_rows": "--set max_rows",
+}
+
+
+@contextmanager
+def spelled_as_flags(model: object) -> Iterator[None]:
+    """Make messages name flags, and commands on the folder `model`."""
+    folder = "MODEL" if model is None else shlex.quote(str(model))
+
+    def spell(in_python: str, *values: object) -> str:
+        return FLAGS[in_python].format(*(shlex.quote(str(v)) for v in values), model=folder)
+
+    before = SPELLING.set(spell)
+    try:
+        yield
+    finally:
+        SPELLING.reset(before)

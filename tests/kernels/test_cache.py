@@ -1,0 +1,40 @@
+"""Machine code on disk follows the content of all kernels, and survives damage."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ringwise.kernels
+
+CALLER = """
+from ringwise.kernels.jit import kernel
+from ringwise.kernels.other import value
+
+@kernel
+def answer():
+    return value()
+"""
+OTHER = "from ringwise.kernels.jit import helper\n\n@helper\ndef value():\n    return {}\n"
+ASK = "from ringwise.kernels.caller import answer as a; print(a(), len(a.stats.cache_hits))"
+
+
+def test_the_cache_follows_other_files_and_mends_itself(tmp_path, monkeypatch):
+    def ask():
+        command = [sys.executable, "-B", "-c", ASK]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    kernels = tmp_path / "ringwise" / "kernels"
+    kernels.mkdir(parents=True)
+    (kernels.parent / "__init__.py").touch()
+    shutil.copy(Path(ringwise.kernels.__file__).with_name("jit.py"), kernels)
+    (kernels / "caller.py").write_text(CALLER)
+    (kernels / "other.py").write_text(OTHER.format(1))
+    assert [ask(), ask()] == [["1", "0"], ["1", "1"]]
+    (kernels / "other.py").write_text(OTHER.format(2))
+    assert ask() == ["2", "0"]
+    (index,), (code,) = kernels.rglob("*.nbi"), kernels.rglob("*.nbc")
+    for file in index, code:
+        file.write_bytes(b"")
+        assert ask() == ["2", "0"]
