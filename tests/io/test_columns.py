@@ -8,7 +8,7 @@ import pytest
 
 from ringwise.exceptions import InputError, RingwiseWarning
 from ringwise.io.batches import BatchReader
-from ringwise.io.kinds import infer_column
+from ringwise.io.layout import infer_column
 from ringwise.io.options import ReadOptions
 
 
@@ -132,7 +132,7 @@ def test_the_order_of_day_and_month(read):
     ],
 )
 def test_ids_and_free_text_are_left_out_and_nothing_else_is(name, cells, kind):
-    assert infer_column(pl.Series(name, cells)).kind == kind
+    assert infer_column(name, pl.Series(cells)).kind == kind
 
 
 def test_a_whole_number_is_one_label_however_it_is_written(read):

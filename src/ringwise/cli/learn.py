@@ -22,7 +22,7 @@ from ringwise.cli.options import (
     Target,
     Trust,
 )
-from ringwise.cli.printing import counted, print_json, print_table, progress, say
+from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
 from ringwise.cli.settings import check_unchanged, new_model, parse_settings
 from ringwise.exceptions import InputError, warn
 
@@ -62,7 +62,7 @@ def learn(
     replace
         Correct a batch of the same name, which keeps its place in time.
     strict
-        Refuse a batch on which the model's accuracy collapses, instead of warning.
+        Refuse a doubtful label, or a batch on which accuracy collapses, instead of warning.
     method
         How experts are combined. The default, adaptive, follows drift.
     expert
@@ -89,9 +89,10 @@ def learn(
             by=by,
             rows_per_batch=rows_per_batch,
             layout=before,
-            classes=getattr(estimator, "classes_", ()),
+            classes=(known := getattr(estimator, "classes_", ())),
+            strict=strict,
         )
-        batches = _batches(reader, files, batch, announce=before is None and not as_json)
+        batches = _batches(reader, files, batch, known, announce=before is None and not as_json)
         total = None if by or rows_per_batch else len(files)
         outcomes = _learn(edit, estimator, batches, total, replace=replace, strict=strict)
         assert reader.layout is not None
@@ -121,13 +122,23 @@ def _check_naming(
 
 
 def _batches(
-    reader: "BatchReader", files: Sequence[str], name: str | None, *, announce: bool
+    reader: "BatchReader", files: Sequence[str], name: str | None, classes: Any, *, announce: bool
 ) -> Iterator[tuple[str, Any, Any]]:
+    from ringwise.tables.cells import as_text, quoted
+
+    known = set(map(as_text, classes))
     for position, batch in enumerate(reader.read(files)):
         if announce and not position and reader.layout is not None:
             tell_columns(reader.layout)  # before the long wait, while a misreading costs little
             say("To overrule this, start a new model with --number, --category, --date or --drop.")
             say()
+        new = sorted(set(map(as_text, set(batch.y.tolist()))) - known)
+        if known and new:
+            listed = ", ".join(map(quoted, new[:20])) + ", ..." * (len(new) > 20)
+            note(f"Batch {name or batch.name!r} has a new class: {listed}.")
+        known.update(new)
+        if batch.weights is not None:
+            warn(f"The rows of batch {name or batch.name!r} have weights, which are not used.")
         yield name or batch.name, batch.X, batch.y
 
 

@@ -1,6 +1,5 @@
 """From files to labelled batches."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,32 +10,35 @@ import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
 from ringwise.exceptions import InputError, warn
-from ringwise.io.dates import MONTHS, read_dates, share_of_dates
 from ringwise.io.layout import Layout
 from ringwise.io.opening import batch_name, check_files
 from ringwise.io.options import FileOptions
 from ringwise.io.raw import Piece, check_held
 from ringwise.io.reading import Chunk, FileReader
 from ringwise.io.remote import Whereabouts, locate
-from ringwise.io.targets import Labels, category_text
+from ringwise.io.values import Labels, category_text, read_dates
+from ringwise.tables.dates import in_time_order, share_of_dates
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows with their labels: integers if all are plain whole numbers, else text."""
+    """Rows with their labels (whole numbers, truths or text), and weights if the file has any."""
 
     name: str
     X: pl.DataFrame
     y: np.ndarray
+    weights: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class _Rows:
     X: pl.DataFrame
     labels: pl.Series
+    weights: np.ndarray | None
 
-    def slice(self, start: int, length: int | None = None) -> "_Rows":
-        return _Rows(self.X.slice(start, length), self.labels.slice(start, length))
+    def take(self, rows: Any) -> "_Rows":
+        weights = None if self.weights is None else self.weights[rows]
+        return _Rows(self.X[rows], self.labels[rows], weights)
 
 
 class BatchReader:
@@ -50,6 +52,8 @@ class BatchReader:
         How a model's first file was read. By default the first file here decides.
     classes : iterable
         A model's classes, which new labels must not nearly match.
+    strict : bool
+        Whether to refuse a label that may be no class, and not only warn of it.
 
     Attributes
     ----------
@@ -66,6 +70,7 @@ class BatchReader:
         rows_per_batch: int | None = None,
         layout: Layout | None = None,
         classes: Iterable[Any] = (),
+        strict: bool = False,
     ) -> None:
         if by is not None and rows_per_batch is not None:
             raise InputError("Pass either --by or --rows-per-batch, not both.")
@@ -73,7 +78,7 @@ class BatchReader:
             raise InputError(f"--rows-per-batch must be at least 1, not {rows_per_batch}.")
         self.layout = layout
         self._options, self._target, self._by, self._size = options, target, by, rows_per_batch
-        self._labels = Labels(classes)
+        self._labels = Labels(classes, strict)
 
     def read(self, files: Sequence[str | Path]) -> Iterator[Batch]:
         """Yield batches, holding one at a time unless a column names them."""
@@ -92,7 +97,13 @@ class BatchReader:
 
     def _reader(self, path: str | Path) -> FileReader:
         return FileReader(
-            path, self._options, self.layout, target=self._target, by=self._by, whole=not self._size
+            path,
+            self._options,
+            self.layout,
+            target=self._target,
+            by=self._by,
+            classes=self._labels.classes,
+            whole=not self._size,
         )
 
     def _files(
@@ -115,12 +126,14 @@ class BatchReader:
     def _admitted(
         self, reader: FileReader, parts: Iterable[Chunk]
     ) -> Iterator[tuple[_Rows, Piece]]:
+        doubts: list[str] = []
         for part in parts:
             assert part.labels is not None
             self.layout = reader.layout
-            labels = self._labels.admit(part.labels, reader.options.similar_labels, reader.declared)
-            yield _Rows(part.X, labels.alias("")), part.kept
-        for remark in reader.remarks:
+            similar = reader.options.similar_labels
+            labels = self._labels.admit(part.labels, similar, reader.declared, doubts)
+            yield _Rows(part.X, labels, part.kept.weights), part.kept
+        for remark in (*reader.remarks, *doubts):
             warn(remark)
 
     def _grouped(self, parts: Iterable[tuple[_Rows, Piece]]) -> Iterator[Batch]:
@@ -131,21 +144,21 @@ class BatchReader:
             held = check_held(held + rows.X.height * rows.X.width)
             names = self._group_names(kept, orders).to_frame("name").with_row_index()
             for name, positions in names.group_by("name").agg("index").iter_rows():
-                groups.setdefault(name, []).append(_Rows(rows.X[positions], rows.labels[positions]))
-        for name in sorted(groups, key=_time_order):
+                groups.setdefault(name, []).append(rows.take(positions))
+        for name in in_time_order(groups):
             yield self._batch(name, groups.pop(name))
 
     def _group_names(self, kept: Piece, orders: dict[str, str | None]) -> pl.Series:
         """Spell the values of the column given to --by. Days are spelled so that they sort."""
-        cells = kept.cells.to_series()
-        names = category_text(cells)
+        column = kept.cells.columns[0]
+        names = category_text(kept.column(column))
         if names.null_count():
-            kept.refuse(cells.name, names.is_null(), "is blank, so the row is in no batch.")
+            kept.refuse(column, names.is_null(), "is blank, so the row is in no batch.")
         if names.str.contains(r"^\d{4}-\d\d(-\d\d)?$").all() or share_of_dates(names) < 1:
             return names
         given = self._options.date_order or orders.get(kept.file)
         usual = next(filter(None, orders.values()), None)
-        moments, orders[kept.file] = read_dates(kept, cells.name, given, usual)
+        moments, orders[kept.file] = read_dates(kept, column, given, usual, [])
         return moments.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
 
     def _batch(self, name: str, parts: list[_Rows]) -> Batch:
@@ -153,7 +166,11 @@ class BatchReader:
         schema = parts[-1].X.schema
         frames = [part.X if part.X.schema == schema else _retyped(part.X, schema) for part in parts]
         labels = pl.concat([part.labels for part in parts])
-        return Batch(name, pl.concat(frames), self._labels.values(labels))
+        weights = None
+        if any(part.weights is not None for part in parts):
+            each = (np.ones(len(p.labels)) if p.weights is None else p.weights for p in parts)
+            weights = np.concatenate(list(each))
+        return Batch(name, pl.concat(frames), self._labels.values(labels), weights)
 
 
 def _check_names_differ(files: Sequence[str | Path]) -> None:
@@ -198,25 +215,11 @@ def _runs(parts: Iterable[_Rows], size: int) -> Iterator[list[_Rows]]:
     held = 0
     for rows in parts:
         while held + rows.X.height >= size:
-            yield [*run, rows.slice(0, size - held)]
-            rows, run, held = rows.slice(size - held), [], 0
+            yield [*run, rows.take(slice(size - held))]
+            rows, run, held = rows.take(slice(size - held, None)), [], 0
         if rows.X.height:
             run.append(rows)
             held += rows.X.height
             check_held(held * rows.X.width)
     if run:
         yield run
-
-
-def _time_order(name: str) -> tuple[Any, ...]:
-    """Sort numbers by size, also within text, and the names of months by the calendar.
-
-    >>> sorted(["week 10", "week 9"], key=_time_order), sorted(["Feb", "Jan"], key=_time_order)
-    (['week 9', 'week 10'], ['Jan', 'Feb'])
-    """
-    if re.fullmatch(r"-?\d+(\.\d+)?", name):
-        return 0, float(name), name
-    if name.lower() in MONTHS:
-        return 1, MONTHS[name.lower()], name
-    parts = re.split(r"(\d+)", name)
-    return 2, [float(part) if odd % 2 else part for odd, part in enumerate(parts)], name

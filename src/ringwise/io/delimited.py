@@ -16,11 +16,12 @@ import polars as pl
 from ringwise.exceptions import InputError
 from ringwise.io.grid import Grid, table_of
 from ringwise.io.options import FileOptions
-from ringwise.io.raw import MAX_CELL, MAX_LINE, RawTable, check_width, tidy
+from ringwise.io.raw import MAX_CELL, MAX_LINE, RawTable, check_width, next_line, tidy
 
 #: The comma comes last because it also occurs inside the numbers of the other three.
 _SEPARATORS = "\t;|,"
 _HEAD = 200_000
+_WHOLLY_QUOTED = r'^"((?:[^"]|"")*)"$'
 _BLOCK = 3_000_000
 #: A wide file gets larger blocks, so that the work per column is spread over enough rows.
 _BLOCK_PER_COLUMN = 1_000
@@ -29,9 +30,9 @@ _BLOCK_PER_COLUMN = 1_000
 def read_delimited(file: str, text: TextIO, options: FileOptions) -> RawTable:
     """Open a text file whose cells are separated by one character."""
     for _ in range(options.skip_lines):
-        if not _line(file, text):
+        if not next_line(file, text):
             break
-    head = text.read(_HEAD) + _line(file, text)
+    head = text.read(_HEAD) + next_line(file, text)
     if "\0" in head:
         row = options.skip_lines + 1 + head.count("\n", 0, head.index("\0"))
         raise InputError(
@@ -59,65 +60,96 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     """Score a separator: how many rows it splits at all, then how many of them alike."""
     widths: Counter[int] = Counter()
     if any(separator in line for line in lines):
-        rows = csv.reader((line[:MAX_CELL] for line in lines), **_dialect(separator))
+        quoting = csv.QUOTE_NONE if separator == "\t" and _are_alike(lines) else csv.QUOTE_MINIMAL
+        rows = csv.reader((line[:MAX_CELL] for line in lines), **_dialect(separator, quoting))
         with suppress(csv.Error):  # reading proper will name the row
             widths.update(len(row) for row in rows if len(row) > 1)
     return widths.total(), max(widths.values(), default=separator == ",")
 
 
-def _dialect(separator: str) -> dict:
-    return {"delimiter": separator, "skipinitialspace": True}
+def _are_alike(lines: list[str], separator: str = "\t") -> bool:
+    """Tell whether all lines that have the separator have it equally often."""
+    return len({line.count(separator) for line in lines} - {0}) == 1
 
 
-def _line(file: str, text: TextIO) -> str:
-    line = text.readline(MAX_LINE)
-    if len(line) == MAX_LINE:
-        raise InputError(f"{file} has a line longer than the limit of {MAX_LINE:,} characters.")
-    return line
+def _dialect(separator: str, quoting: int = csv.QUOTE_MINIMAL) -> dict:
+    return {"delimiter": separator, "skipinitialspace": True, "quoting": quoting}
 
 
 def _grids(
     file: str, head: str, text: TextIO, separator: str, size: int, row: int
 ) -> Iterator[Grid]:
-    while block := head + text.read(size) + _line(file, text):
+    width = None
+    while block := head + text.read(size) + next_line(file, text):
         head = ""
-        if '"' in block or separator == " ":
-            grid, n_lines = _split_quoted(file, block, text, separator, row)
+        # TSV has no quoting by its specification, though many programs write it as if it had.
+        literal = separator == "\t" and '"' in block and _is_plain_tsv(block, width)
+        plain = literal or not ('"' in block or separator == " ")
+        if plain and (grid := _split_even(block, separator, row)):
+            n_lines = len(grid.rows)
         else:
-            grid, n_lines = _split_plain(block, separator, row)
-        row += n_lines
+            dialect = _dialect(separator, csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL)
+            grid, n_lines = _split_any(file, block, text, dialect, row)
+        if literal:
+            inner = grid.cells.str.extract(_WHOLLY_QUOTED).str.replace_all('""', '"', literal=True)
+            grid = replace(grid, cells=tidy(inner.fill_null(grid.cells)))
+        row, width = row + n_lines, width or int(grid.lengths.max())
         yield grid
 
 
-def _split_plain(block: str, separator: str, row: int) -> tuple[Grid, int]:
-    """Split a block without quotes, several times faster than the csv module can."""
-    rows = pl.Series([block.removesuffix("\n")]).str.split("\n").explode().str.split(separator)
-    lengths = rows.list.len().to_numpy().astype(np.int64)
-    return Grid(tidy(rows.explode(), block), lengths, row + np.arange(len(rows))), len(rows)
+def _is_plain_tsv(block: str, width: int | None) -> bool:
+    """Tell whether each line is a whole row, so that no quotation mark hides a tab or line end."""
+    lines = block.split("\n")
+    if not _are_alike(lines) or any('"' in line and "\t" not in line for line in lines):
+        return False
+    return width is None or any(line.count("\t") == width - 1 for line in lines)
 
 
-def _split_quoted(
-    file: str, block: str, text: TextIO, separator: str, row: int
-) -> tuple[Grid, int]:
+def _split_even(block: str, separator: str, row: int) -> Grid | None:
+    """Split unquoted rows of one length, several times faster than the csv module can."""
+    block = block.removesuffix("\n")
+    height, width = 1 + block.count("\n"), 1 + block.partition("\n")[0].count(separator)
+    # polars pads a short row in silence, but then it would refuse the long row that makes up.
+    if not (1 < width < 1_000 and separator.isascii()):
+        return None
+    if block.count(separator) != height * (width - 1):
+        return None
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    try:
+        frame = pl.read_csv(
+            f"{block}\n".encode(),
+            has_header=False,
+            separator=separator,
+            quote_char=None,
+            schema=schema,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    by_row = np.arange(height * width, dtype=np.uint32).reshape(width, height).T.ravel()
+    cells = tidy(pl.concat(frame.get_columns(), rechunk=True).gather(by_row).alias(""), block)
+    return Grid(cells, np.full(height, width), row + np.arange(height))
+
+
+def _split_any(file: str, block: str, text: TextIO, dialect: dict, row: int) -> tuple[Grid, int]:
     lines = StringIO(block).readlines()
     ended = False
 
     def rest() -> Iterator[str]:
         """Supply the lines of a quoted cell that runs past the block."""
         nonlocal ended
-        while line := _line(file, text):
+        while line := next_line(file, text):
             lines.append(line)
             yield line
         ended = True
 
     n_lines = len(lines)
-    reader = csv.reader(chain(lines.copy(), rest()), **_dialect(separator))
+    reader = csv.reader(chain(lines.copy(), rest()), **dialect)
     cells: list[str] = []
     lengths, rows = [], [row]
     try:
         for record in reader:
             taken = lines[rows[-1] - row : reader.line_num]
-            if ended or (len(taken) > 1 and not _is_well_quoted(taken, separator)):
+            if ended or (len(taken) > 1 and not _is_well_quoted(taken, dialect["delimiter"])):
                 raise InputError(f"{file}, row {rows[-1]}: a quotation mark is never closed.")
             cells += record or [""]
             lengths.append(len(record) or 1)
@@ -135,6 +167,9 @@ def _split_quoted(
 
 def _is_well_quoted(lines: list[str], separator: str) -> bool:
     """Tell a cell of several lines from a stray quotation mark that has swallowed some rows."""
+    ditto = re.compile(rf'(^|{re.escape(separator)})"({re.escape(separator)}|$)')
+    if _are_alike(lines, separator) and ditto.search(lines[0]) and ditto.search(lines[-1]):
+        return False
     if separator != " ":
         lines = [re.sub('" +', '"', line) for line in lines]
     try:

@@ -1,5 +1,7 @@
-"""Parquet, ARFF and LIBSVM, each through its library."""
+"""Parquet and LIBSVM, each through its library."""
 
+import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,52 +17,90 @@ from ringwise.io.options import FileOptions
 from ringwise.io.raw import (
     Piece,
     RawTable,
+    check_text_size,
     check_width,
     column_names,
+    library_call,
     piece_rows,
     read_whole,
     tidy,
 )
+from ringwise.tables.dates import MOMENT
 
-_ARFF_DATE = re.compile(r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""", re.I | re.M)
+_PERIODS = {
+    "Y": "y",
+    "A": "y",
+    "Q": "q",
+    "M": "mo",
+    "W": "w",
+    "D": "d",
+    "h": "h",
+    "min": "m",
+    "s": "s",
+}
 
 
 def read_parquet(file: str, stream: BinaryIO, options: FileOptions) -> RawTable:
     """Open a Parquet file, which is read a piece at a time if it lies on disk."""
-    scan = pl.scan_parquet(stream if stream.seekable() else BytesIO(read_whole(file, stream)))
+    # Moments are stored in UTC, so a zone that polars cannot parse, such as +05:30, is no loss.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    source = stream if stream.seekable() else BytesIO(read_whole(file, stream))
+    size = source.seek(0, os.SEEK_END)
+    source.seek(0)
+    with library_call(f"{file} cannot be read as Parquet."):
+        scan = pl.scan_parquet(source)
+        stored = scan.collect_schema().names()
+        height = scan.select(pl.len()).collect().item()
+    # pandas stores an index that has no name under this one.
+    own = [name for name in stored if not re.fullmatch(r"__index_level_\d+__", name)]
+    names = column_names(file, own)
 
     def frames(step: int) -> Iterator[pl.DataFrame]:
-        try:
-            for start in range(0, height, 8 * step):  # each read unpacks whole row groups
-                yield from scan.slice(start, 8 * step).collect().iter_slices(step)
-        except pl.exceptions.PolarsError:
-            raise InputError(f"{file} is a damaged Parquet file.") from None
+        n_bytes = 0
+        for start in range(0, height, 8 * step):  # each read unpacks whole row groups
+            with library_call(f"{file} is a damaged Parquet file."):
+                part = scan.slice(start, 8 * step).collect()
+                columns = [_plain_type(file, name, part.get_column(name).alias("")) for name in own]
+            n_bytes += sum(map(_text_size, columns))
+            check_text_size(file, n_bytes, (start + part.height) * len(own), size)
+            yield from pl.DataFrame(dict(zip(names, columns, strict=True))).iter_slices(step)
 
-    try:
-        names = column_names(file, scan.collect_schema().names())
-        height = scan.select(pl.len()).collect().item()
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{file} cannot be read as Parquet.") from None
     return replace(_typed_table(file, names, frames(piece_rows(len(names)))), height=height)
 
 
-def read_arff(file: str, text: TextIO, options: FileOptions) -> RawTable:
-    """Open an ARFF file. Nominal attributes are categories, and the last is the target."""
-    import arff
+def _text_size(cells: pl.Series) -> int:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return 0
+    return int(cells.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
 
-    try:
-        # The library knows no dates. As text they are recognised like those of any other file.
-        content = arff.loads(_ARFF_DATE.sub(r"\1string", read_whole(file, text)))
-    except arff.ArffException as error:
-        raise InputError(f"{file} cannot be read as ARFF: {error}") from None
-    names = column_names(file, [name for name, _ in content["attributes"]])
-    columns = []
-    for position, (name, declared) in enumerate(content["attributes"]):
-        is_text = declared == "STRING" or isinstance(declared, list)
-        values = [row[position] for row in content["data"]]
-        column = pl.Series(name, values, pl.String if is_text else pl.Float64)
-        columns.append(column.cast(pl.Categorical) if isinstance(declared, list) else column)
-    return replace(_typed_table(file, names, [pl.DataFrame(columns)]), target=names[-1])
+
+def _plain_type(file: str, name: str, cells: pl.Series) -> pl.Series:
+    """Give pandas' periods and intervals the values that they have in its CSV files."""
+    if isinstance(cells.dtype, pl.Datetime):
+        return cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit)).cast(MOMENT)
+    if not isinstance(cells.dtype, pl.Extension):
+        return cells
+    kind, details, cells = cells.dtype.ext_name(), cells.dtype.ext_metadata(), cells.ext.storage()
+    if kind == "pandas.period":
+        return _period_starts(file, name, cells, json.loads(details or "")["freq"])
+    if kind == "pandas.interval":
+        closed = json.loads(details or "")["closed"]
+        left, right = (end.cast(pl.String) for end in cells.struct.unnest())
+        opening, closing = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
+        return (opening + left + ", " + right + closing).cast(pl.Categorical)
+    return cells
+
+
+def _period_starts(file: str, name: str, ordinals: pl.Series, frequency: str) -> pl.Series:
+    """Periods are counted from the one that holds the first day of 1970."""
+    unit, _, anchor = frequency.lstrip("0123456789").partition("-")
+    if unit not in _PERIODS or anchor not in ("", "DEC", "SUN"):
+        raise InputError(
+            f"{file}, column {name!r}: periods of {frequency!r} cannot be read. Save them as dates."
+        )
+    first = pl.datetime(1969, 12, 22) if unit == "W" else pl.datetime(1970, 1, 1)
+    steps = pl.lit(ordinals.cast(pl.String) + _PERIODS[unit])
+    return pl.select(first.dt.offset_by(steps)).to_series()
 
 
 def read_libsvm(file: str, text: TextIO, options: FileOptions) -> RawTable:
@@ -106,7 +146,9 @@ def _typed_table(file: str, names: list[str], frames: Iterable[pl.DataFrame]) ->
     def pieces() -> Iterator[Piece]:
         row = 1
         for frame in frames:
-            cells = pl.DataFrame(dict(zip(names, map(_tidy_typed, frame), strict=True)))
+            cells = pl.DataFrame(
+                dict(zip(names, (_tidy_typed(cells.alias("")) for cells in frame), strict=True))
+            )
             piece = Piece(file, cells, np.arange(row, row + frame.height))
             check_cell_lengths(piece)
             row += frame.height

@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from ringwise.exceptions import InputError
+from ringwise.io.asides import NOTE, without_asides
 from ringwise.io.options import FileOptions
-from ringwise.io.raw import MAX_CELL, Piece, RawTable, column_names, quoted
+from ringwise.io.raw import MAX_CELL, Piece, RawTable, column_names
+from ringwise.tables.cells import quoted
 
 _HEAD_ROWS = 200
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
@@ -20,11 +22,15 @@ _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of any length, laid end to end in `cells`. An empty cell is null."""
+    """Rows of any length, laid end to end in `cells`. An empty cell is null.
+
+    `exact` runs beside `cells`, and means what it does in a `Piece`.
+    """
 
     cells: pl.Series
     lengths: np.ndarray
     rows: np.ndarray
+    exact: np.ndarray | None = None
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -62,7 +68,8 @@ def table_of(file: str, grids: Iterator[Grid], options: FileOptions) -> RawTable
             remarks.append(f"{file}: skipped {title} above row {grid.rows[first]}, as a title.")
     start = grid.rows[first] + named
     pieces = (_piece(file, each, names, start) for each in chain([grid], grids))
-    return RawTable(file, names, pieces, named, remarks=remarks)
+    header = grid.row(first) if named else []
+    return RawTable(file, names, without_asides(pieces, header, remarks), named, remarks=remarks)
 
 
 def _count_titles(grid: Grid, filled: list[int], named: bool) -> int:
@@ -77,6 +84,7 @@ def _count_titles(grid: Grid, filled: list[int], named: bool) -> int:
         else:
             set_apart = grid.rows[filled[n_titles + 1]] > grid.rows[position] + 1
             comment = cells[0].startswith("# ") and grid.extents[position] != usual
+            comment |= bool(grid.lengths[position] < usual and re.search(NOTE, cells[0]))
             few = len(cells) <= usual / 2 and (narrow or len(cells) == 1)
             is_title = few or comment or (narrow and set_apart)
         if not is_title:
@@ -104,29 +112,51 @@ def _check_is_header(file: str, grid: Grid, first: int, second: int) -> None:
         )
 
 
-def _piece(file: str, grid: Grid, names: list[str], start: int) -> Piece:
+def _piece(file: str, grid: Grid, names: list[str], start: int) -> tuple[Piece, np.ndarray]:
+    """Lay rows out in columns. Also return the rows that are too short, and so only text."""
     width = len(names)
     wanted = (grid.extents > 0) & (grid.rows >= start)
     ragged = wanted & ((grid.lengths < width) | (grid.extents > width))
-    if ragged.any():
-        position = int(ragged.argmax())
-        row = grid.row(position)
-        found = grid.lengths[position] if grid.lengths[position] < width else len(row)
-        raise InputError(
-            f"{file}, row {grid.rows[position]}: expected {width} cells but found {found}, "
-            f"ending in {quoted(row[-1])}."
-        )
+    for position in np.flatnonzero(ragged).tolist():
+        if not _is_note(grid, position, width):
+            row = grid.row(position)
+            found = grid.lengths[position] if grid.lengths[position] < width else len(row)
+            raise InputError(
+                f"{file}, row {grid.rows[position]}: expected {width} cells but found {found}, "
+                f"ending in {quoted(row[-1])}."
+            )
     starts = grid.starts[wanted].astype(np.uint32)
-    cells = grid.cells.gather((np.arange(width, dtype=np.uint32)[:, None] + starts).ravel())
+    places = np.arange(width, dtype=np.uint32)[:, None] + starts
+    notes = ragged[wanted]
+    places[:, notes] = starts[notes]
+    cells = grid.cells.gather(places.ravel())
     columns = {name: cells.slice(j * len(starts), len(starts)) for j, name in enumerate(names)}
-    piece = Piece(file, pl.DataFrame(columns), grid.rows[wanted])
+    exact = None if grid.exact is None else grid.exact[places.T]
+    piece = Piece(file, pl.DataFrame(columns), grid.rows[wanted], exact)
     if (cells.str.len_bytes() > MAX_CELL).any():
         check_cell_lengths(piece)
-    return piece
+    return piece, notes
+
+
+def _is_note(grid: Grid, position: int, width: int) -> bool:
+    """Tell a line of text from a broken row, which starts as its neighbours do."""
+    first, *others = (cell or "" for cell in grid.row(position))
+    if re.search(NOTE, first):
+        return True
+    if not any(map(str.isalpha, first)):
+        return False
+    whole = grid.starts[(grid.lengths >= width) & (grid.extents > 1)][-_HEAD_ROWS:]
+    usual = grid.cells.gather(whole).drop_nulls()[1:]
+    if not others and grid.lengths[position] == 1:
+        is_last = not (grid.extents[position:] > 1).any()
+        return first not in usual and (is_last or " " in first)
+    is_prose = " " in first and not any(map(_NUMBER.fullmatch, others))
+    return is_prose and not usual.str.contains(" ").any()
 
 
 def check_cell_lengths(piece: Piece) -> None:
     """Refuse a cell that is longer than the limit."""
-    for cells in piece.cells:
+    for name in piece.cells.columns:
+        cells = piece.column(name)
         if cells.dtype == pl.String and (long := cells.str.len_chars() > MAX_CELL).any():
-            piece.refuse(cells.name, long, f"is longer than the limit of {MAX_CELL:,} characters.")
+            piece.refuse(name, long, f"is longer than the limit of {MAX_CELL:,} characters.")

@@ -3,8 +3,13 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
+import polars as pl
+
 from ringwise.exceptions import InputError, ModelError, near_match, require
-from ringwise.io.raw import RawTable, folded
+from ringwise.io.raw import MAX_CELL, RawTable, folded
+from ringwise.tables.ids import suspect_id
+from ringwise.tables.kinds import CODE_WITH_POINT, judge
+from ringwise.tables.numbers import signs, units
 from ringwise.tables.schema import Schema
 
 Role = Literal["number", "category", "date", "blank", "label", "unused"]
@@ -22,6 +27,12 @@ class Column:
         Text that its numbers may carry, such as "kg".
     date_order : {"dmy", "mdy"} or None
         How its dates were read, if their spelling left a choice.
+    sign : str
+        The currency or percent sign of its numbers.
+    digits : int
+        The length of its codes, if all have one length and some start with a zero.
+    verbatim : bool
+        Whether its codes have a point, so that 250.0 is not 250.
     """
 
     name: str
@@ -29,10 +40,52 @@ class Column:
     remark: str = ""
     unit: str = ""
     date_order: str | None = None
+    sign: str = ""
+    digits: int = 0
+    verbatim: bool = False
 
     @property
     def is_input(self) -> bool:
         return self.kind not in ("label", "unused")
+
+
+def infer_column(name: str, cells: pl.Series) -> Column:
+    """Choose a column's kind from its first cells, and leave it out if it identifies the rows."""
+    filled = cells.drop_nulls()
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        return Column(name, "unused", "holds lists or bytes")
+    if cells.dtype == pl.Categorical:
+        return spelled_as(Column(name, "category"), cells)
+    if not len(filled) or cells.dtype.is_temporal():
+        return Column(name, "date" if len(filled) else "blank")
+    column = Column(name, *judge(filled)) if cells.dtype == pl.String else Column(name, "number")
+    suspicion = None
+    if column.kind == "number":
+        suspicion = suspect_id(name, filled.cast(pl.Float64, strict=False).to_numpy())
+    elif column.kind == "category":
+        levels = filled.unique(maintain_order=True)
+        codes = filled.cast(pl.Enum(levels)).to_physical().cast(pl.Float64)
+        suspicion = suspect_id(name, codes.to_numpy(), levels.to_list())
+    if suspicion and suspicion.certain:
+        return Column(name, "unused", suspicion.reason)
+    return spelled_as(column, cells)
+
+
+def spelled_as(column: Column, cells: pl.Series, ignore_unit: bool = False) -> Column:
+    """Note how a column's first cells are written. No value is kept, so none needs forgetting."""
+    if cells.dtype not in (pl.String, pl.Categorical):
+        return column
+    text = cells.cast(pl.String).drop_nulls()
+    if column.kind == "number":
+        unit = min(units(text).mode(), default="") if ignore_unit else ""
+        sign = "" if unit else min(signs(text).drop_nulls().mode(), default="")
+        return replace(column, unit=unit, sign=sign)
+    if column.kind != "category":
+        return column
+    codes = text.filter(text.str.contains(r"^\d+$"))
+    is_padded = codes.str.contains(r"^0\d").any() and codes.str.len_bytes().n_unique() == 1
+    verbatim = bool(text.str.contains(CODE_WITH_POINT).any())
+    return replace(column, digits=len(codes[0]) if is_padded else 0, verbatim=verbatim)
 
 
 @dataclass(frozen=True)
@@ -98,6 +151,7 @@ class Layout:
         except (KeyError, TypeError):
             raise ModelError("The model is damaged: its notes on reading files.") from None
         require(all(column.kind in get_args(Role) for column in columns), "an unknown kind")
+        require(all(c.digits in range(MAX_CELL) for c in columns), "a code of impossible length")
         return layout
 
     def match(self, table: RawTable, target: str | None) -> dict[str, str]:

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from ringwise.exceptions import InputError, near_match
+from ringwise.io.arff import read_arff
 from ringwise.io.delimited import read_delimited
-from ringwise.io.formats import read_arff, read_libsvm, read_parquet
+from ringwise.io.formats import read_libsvm, read_parquet
 from ringwise.io.options import FileOptions
 from ringwise.io.raw import FREE_BYTES, MAX_PACKING, RawTable
 from ringwise.io.workbooks import read_workbook

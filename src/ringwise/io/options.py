@@ -27,7 +27,7 @@ class FileOptions:
     blank
         A further word that stands for a missing value. May be repeated.
     similar_labels
-        Whether labels that differ only by case or a final period are merged or kept apart.
+        Whether labels that look like spellings of one class are merged or kept apart.
     """
 
     sheet: str | None = None

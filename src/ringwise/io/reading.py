@@ -7,14 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from ringwise.exceptions import InputError, near_match
-from ringwise.io.dates import read_dates
-from ringwise.io.kinds import commonest_unit, infer_column
-from ringwise.io.layout import Column, Layout, Role
-from ringwise.io.numbers import NumberReader
+from ringwise.io.layout import Column, Layout, Role, infer_column, spelled_as
 from ringwise.io.opening import open_table
 from ringwise.io.options import FileOptions, ReadOptions
-from ringwise.io.raw import Piece, RawTable, check_held, find_column, only
-from ringwise.io.targets import category_text, label_text
+from ringwise.io.raw import Piece, RawTable, check_held, find_column
+from ringwise.io.values import NumberReader, category_text, label_text, missing_labels, read_dates
+from ringwise.tables.cells import quoted
+from ringwise.tables.numbers import only
 
 _FLAGS: dict[str, Role] = {
     "drop": "unused",
@@ -36,7 +35,7 @@ class Chunk:
     labels : Piece or None
         One column of text.
     kept : Piece
-        The columns that were asked for, as they stand in the file.
+        The columns that were asked for, as they stand in the file, and any weights of the rows.
     """
 
     X: pl.DataFrame
@@ -55,6 +54,8 @@ class FileReader:
         Whether to read labels, and skip the rows that have none.
     by : str or None
         A column that names batches. It is kept, and is no input of a new layout.
+    classes : sequence of str
+        Labels that are known to be classes, even if they look like words for a missing one.
     whole : bool
         Whether the caller will hold all parts at once. Too large a file is then refused early.
 
@@ -78,6 +79,7 @@ class FileReader:
         target: str | None = None,
         by: str | None = None,
         keep: Sequence[str] = (),
+        classes: Sequence[str] = (),
         whole: bool = False,
     ) -> None:
         self.path, self.layout, self.labelled = path, layout, labelled
@@ -85,13 +87,14 @@ class FileReader:
         self.remarks: list[str] = []
         self.declared = False
         self._target, self._by, self._keep = target, by, [by] if by else keep
-        self._whole = whole
+        self._classes, self._whole = classes, whole
+        self._missing: set[str] = set()
         self._date_orders: dict[str, str | None] = {}
 
     def __iter__(self) -> Iterator[Chunk]:
         with open_table(self.path, self.options) as table:
             check_held(table.height * len(table.names) if self._whole else 0)
-            self.remarks += table.remarks
+            self._date_orders |= table.date_orders
             self._find_columns(table)
             n_rows = n_read = 0
             for as_read in table.pieces:
@@ -101,13 +104,19 @@ class FileReader:
                 if len(piece.rows):
                     self.layout = self.layout or self._first_layout(table, piece)
                     rows = piece if self.labelled else as_read
-                    kept = pl.DataFrame([_plain(rows, name) for name in self._kept])
-                    yield Chunk(self._convert(piece), labels, replace(piece, cells=kept))
+                    kept = pl.DataFrame({name: _plain(rows, name) for name in self._kept})
+                    yield Chunk(
+                        self._convert(piece), labels, replace(piece, cells=kept, exact=None)
+                    )
         if not n_rows:
             raise InputError(f"{table.file} has no rows{' with a label' if n_read else ''}.")
         if skipped := n_read - n_rows:
             noun = "row" if skipped == 1 else "rows"
-            self.remarks.append(f"{table.file}: skipped {skipped:,} {noun} with a blank label.")
+            words = "".join(f" or {quoted(word)}" for word in sorted(self._missing))
+            self.remarks.append(
+                f"{table.file}: skipped {skipped:,} {noun} with a blank label{words}."
+            )
+        self.remarks[:] = dict.fromkeys([*table.remarks, *self.remarks])
 
     def _find_columns(self, table: RawTable) -> None:
         """Find everything that is asked for by name, before any row is converted."""
@@ -135,9 +144,23 @@ class FileReader:
             self._check_target(table)
         same = layout is not None and layout.separator == table.separator
         remembered = layout.decimal if layout is not None and same else None
-        self._numbers = NumberReader(self.options.decimal, remembered, table.separator)
+        self._numbers = NumberReader(
+            self.options.decimal, remembered, table.separator, self.remarks
+        )
         if layout is not None:
             self.layout = self._overrule(layout)
+            self._remark_on_new_columns(table)
+
+    def _remark_on_new_columns(self, table: RawTable) -> None:
+        """Name the columns that a file to be learned has and the model has not."""
+        used = {*self._sources.values(), *self._kept, self._label_column}
+        new = [n for n in table.names if n not in used and self._overruled.get(n) != "unused"]
+        if new and isinstance(self.options, ReadOptions):
+            listed = ", ".join(map(quoted, new[:10])) + ", ..." * (len(new) > 10)
+            self.remarks.append(
+                f"{table.file}: ignored {listed}, which the model's first file did not have. "
+                "To learn from a new column, start a new model."
+            )
 
     def _check_target(self, table: RawTable) -> None:
         target, layout = self._label_column, self.layout
@@ -192,19 +215,25 @@ class FileReader:
             equal = text.cast(pl.Float64, strict=False).is_in(numbers).fill_null(False)
             return only(cells, ~(text.is_in(words) | equal))
 
-        return replace(piece, cells=pl.DataFrame(list(map(blanked, piece.cells))))
+        return replace(
+            piece, cells=pl.DataFrame({n: blanked(piece.column(n)) for n in piece.cells.columns})
+        )
 
     def _labelled_rows(self, piece: Piece) -> tuple[Piece, Piece | None]:
         if not self.labelled:
             return piece, None
         text = label_text(_scalars(piece, str(self._label_column)))
-        labels = replace(piece, cells=text.to_frame())
+        if not self.declared and (missing := missing_labels(text, self._classes)):
+            self._missing.update(missing)
+            text = only(text, ~text.is_in(missing))
+        labels = Piece(piece.file, pl.DataFrame({str(self._label_column): text}), piece.rows)
         if not text.null_count():
             return piece, labels
-        return piece.filter(text.is_not_null()), labels.filter(text.is_not_null())
+        filled = text.is_not_null().to_numpy()
+        return piece.filter(filled), labels.filter(filled)
 
     def _first_layout(self, table: RawTable, piece: Piece) -> Layout:
-        columns = tuple(map(self._first_column, piece.cells))
+        columns = tuple(self._first_column(name, piece.column(name)) for name in table.names)
         if not any(column.is_input for column in columns):
             left_out = [f"{c.name!r} {c.remark}" for c in columns if c.kind == "unused"]
             why = "; ".join(left_out[:3]) + ". --number or --category keeps a column"
@@ -221,24 +250,23 @@ class FileReader:
             similar_labels=options.similar_labels,
         )
 
-    def _first_column(self, cells: pl.Series) -> Column:
-        name, kind = cells.name, self._overruled.get(cells.name)
+    def _first_column(self, name: str, cells: pl.Series) -> Column:
+        kind = self._overruled.get(name)
         if name == self._label_column:
             return Column(name, "label", "as asked" if self.declared else "")
         if kind is not None:
-            unit = commonest_unit(cells) if kind == "number" else ""
-            return Column(name, kind, "as asked", unit)
+            return spelled_as(Column(name, kind, "as asked"), cells, ignore_unit=True)
         if self._by and name in self._kept:
             return Column(name, "unused", "names the batches")
-        return infer_column(cells)
+        return infer_column(name, cells)
 
     def _convert(self, piece: Piece) -> pl.DataFrame:
         layout = self._settled(piece)
         present = [column for column in layout.inputs if column.name in self._sources]
-        units = {self._sources[c.name]: c.unit for c in present if c.kind == "number"}
-        for name in units:
+        numeric = {self._sources[c.name]: c for c in present if c.kind == "number"}
+        for name in numeric:
             _scalars(piece, name)
-        numbers = self._numbers.read(piece, units)
+        numbers = self._numbers.read(piece, numeric)
         columns, dated = {}, []
         for column in layout.inputs:
             source = self._sources.get(column.name)
@@ -250,7 +278,8 @@ class FileReader:
             elif column.kind == "number":
                 columns[column.name] = numbers[source]
             elif column.kind == "category":
-                columns[column.name] = category_text(_scalars(piece, source)).cast(pl.Categorical)
+                text = category_text(_scalars(piece, source), column.verbatim, column.digits)
+                columns[column.name] = text.cast(pl.Categorical)
             else:
                 columns[column.name], order = self._dates(piece, source, column.date_order)
                 dated.append(replace(column, date_order=column.date_order or order))
@@ -262,7 +291,7 @@ class FileReader:
     def _dates(self, piece: Piece, name: str, usual: str | None) -> tuple[pl.Series, str | None]:
         _scalars(piece, name)
         given = self.options.date_order or self._date_orders.get(name)
-        moments, self._date_orders[name] = read_dates(piece, name, given, usual)
+        moments, self._date_orders[name] = read_dates(piece, name, given, usual, self.remarks)
         return moments, self._date_orders[name]
 
     def _settled(self, piece: Piece) -> Layout:
@@ -273,9 +302,9 @@ class FileReader:
         changed = []
         for column in self.layout.inputs:
             if column.kind == "blank" and column.name in self._sources:
-                kind = infer_column(piece.cells[self._sources[column.name]]).kind
+                found = infer_column(column.name, piece.column(self._sources[column.name]))
                 # It is one of the model's columns by now, even if it turns out to hold ids.
-                changed.append(Column(column.name, "category" if kind == "unused" else kind))
+                changed.append(found if found.is_input else Column(column.name, "category"))
         return self.layout.with_columns(changed)
 
 
@@ -298,7 +327,7 @@ def _borrowed_names(layout: Layout, table: RawTable) -> list[str]:
 
 
 def _scalars(piece: Piece, name: str) -> pl.Series:
-    cells = piece.cells[name]
+    cells = piece.column(name)
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         raise InputError(f"{piece.file}, column {name!r}: lists and bytes cannot be read.")
     return cells

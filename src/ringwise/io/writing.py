@@ -3,7 +3,8 @@
 import gzip
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -47,8 +48,12 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = Fal
             _write_excel(frames, draft)
         else:
             separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-            with gzip.open(draft, "wb", 6) if name.endswith(".gz") else draft.open("wb") as out:
-                out.writelines(csv_blocks(frames, separator=separator, exact=exact))
+            with draft.open("wb") as file:
+                # gzip stores a name to unpack to, which must not be the draft's.
+                packs = name.endswith(".gz")
+                packed = gzip.GzipFile(path.name[:-3], "wb", 6, file, mtime=0) if packs else None
+                with packed or nullcontext(file) as out:
+                    out.writelines(csv_blocks(frames, separator=separator, exact=exact))
     return sum(heights)
 
 
@@ -88,14 +93,25 @@ def csv_blocks(
     """
     for position, frame in enumerate(frames):
         header = [] if position else [pl.DataFrame([pl.Series(n, [n]) for n in frame.columns])]
-        for rows in (*header, frame):
+        for rows in (*header, _spelled_truths(frame)):
             for change in filter(None, (None if exact else _inert, shown)):
                 rows = _map_text(rows, change)
             yield rows.write_csv(include_header=False, separator=separator).encode()
 
 
 def _map_text(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame([change(cells) if cells.dtype == pl.String else cells for cells in frame])
+    # Without its name, since polars takes one like "^x$" for a pattern.
+    return pl.DataFrame({c.name: change(c.alias("")) if c.dtype == pl.String else c for c in frame})
+
+
+def _spelled_truths(frame: pl.DataFrame) -> pl.DataFrame:
+    """Spell truths as Python does, and so as the names of their classes are."""
+    return pl.DataFrame(
+        {
+            c.name: c.alias("").cast(pl.String).str.to_titlecase() if c.dtype == pl.Boolean else c
+            for c in frame
+        }
+    )
 
 
 def _inert(text: pl.Series) -> pl.Series:
@@ -125,9 +141,16 @@ def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:
         "remove_timezone": True,
         "nan_inf_to_errors": True,
     }
-    with path.open("wb") as out, Workbook(out, settings) as book:
+    # The library keeps each sheet in a file of its own, which a failure would leave behind.
+    with (
+        TemporaryDirectory(prefix="ringwise-") as folder,
+        path.open("wb") as out,
+        Workbook(out, settings | {"tmpdir": folder}) as book,
+    ):
         sheet = book.add_worksheet("predictions")
         sheet.add_write_handler(str, _write_text)
+        sheet.add_write_handler(int, _write_long_number)
+        sheet.add_write_handler(Decimal, _write_long_number)
         sheet.freeze_panes(1, 0)
         row = 1
         for frame in frames:
@@ -142,6 +165,12 @@ def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:
             for values in frame.iter_rows():
                 sheet.write_row(row, 0, values)
                 row += 1
+
+
+def _write_long_number(sheet: Any, row: int, column: int, number: Any, style: Any = None) -> Any:
+    """Write as text a number that has more digits than the 15 that a sheet keeps."""
+    is_long = abs(number) >= 10**15
+    return sheet.write_string(row, column, str(number), style) if is_long else None
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:

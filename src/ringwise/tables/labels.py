@@ -1,19 +1,50 @@
 """Class labels: checking them, and lining up the classes of different batches."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ringwise.exceptions import InputError
-from ringwise.tables.cells import as_text, is_blank
+from ringwise.tables.cells import as_text, is_blank, quoted
+from ringwise.tables.spellings import plain_spelling
 
 MAX_CLASSES = 1_000
 
+#: What programs write for a missing value, and nobody calls a class.
+MISSING_LABEL = (
+    r"NULL|null|NaN|nan|NAN|NaT|N/A|n/a|<NA>|\\N|#N/A|#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?"
+)
+#: What may mean the same, but may also be a class.
+_VAGUE = re.compile(
+    r"n ?/?a|n a|none|nil|null|nan|missing|unknown|undefined|blank|tbd|[-.?_\u2013]+"
+)
+TOTAL = (
+    r"(?i)^\W*(((grand|sub|overall)[- ]?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal"
+    r"|average|mean)\b|\b(sub)?totals?\W*$"
+)
+_SYNONYMS = (
+    {"yes", "y", "true", "t", "1", "positive", "pos", "ja", "oui", "si"},
+    {"no", "n", "false", "f", "0", "-1", "negative", "neg", "nein", "non"},
+)
 
-def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Check `y` and return its sorted classes, and each row's position among them (int32)."""
+
+class Doubt(NamedTuple):
+    """A new label that may be no class. `twin` is the class that it may stand for."""
+
+    label: str
+    reason: str
+    twin: str | None = None
+
+
+def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Check `y` and return its sorted classes, and each row's position among them (int32).
+
+    Pass `declared` if the labels are known to be classes, however much they look like amounts.
+    """
     from sklearn.utils import column_or_1d
 
     if y is None:
@@ -27,9 +58,84 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     classes, codes = np.unique(_of_one_type(labels), return_inverse=True)
     if classes.dtype.kind == "f" and np.any(~np.isfinite(classes) | (classes != classes.round())):
         raise InputError("Unknown label type: y looks continuous, or holds NaN or infinity.")
+    is_list = np.array_equal(codes, np.arange(n_rows))  # each class once, in order
+    if classes.dtype.kind in "iuf" and not (declared or is_list):
+        check_not_amounts(classes, np.bincount(codes), "y", "pass them as text")
     if len(classes) > MAX_CLASSES:
         raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     return classes, codes.astype(np.int32)
+
+
+def check_not_amounts(numbers: np.ndarray, counts: np.ndarray, where: str, remedy: str) -> None:
+    """Refuse a target whose distinct `numbers`, ascending, seem to measure and not to name."""
+    if _are_amounts(numbers.astype(np.float64), counts):
+        raise InputError(
+            f"{where} has {len(numbers):,} different numbers, so the target looks continuous. "
+            f"Ringwise predicts classes: group the numbers or, if they do name classes, {remedy}."
+        )
+
+
+def _are_amounts(numbers: np.ndarray, counts: np.ndarray) -> bool:
+    n_values, n_rows = len(numbers), counts.sum()
+    if n_values < 3:
+        return False
+    if np.any(numbers != numbers.round()):
+        return bool(n_values > min(20, n_rows / 2))
+    if n_values <= 30:
+        return False
+    # Neighbouring amounts are about equally common, and neighbouring codes need not be.
+    sizes = np.log(counts)
+    smooth = np.diff(sizes).var() < 0.6 * sizes.var()
+    span = numbers[-1] - numbers[0] + 1
+    if numbers[0] in (0, 1) and n_values >= 0.6 * span:  # numbered, as classes usually are
+        ragged_tail = smooth and n_values < span and counts[-1] <= 2
+        return bool(ragged_tail or (n_values > 50 and n_values > 0.8 * n_rows))
+    in_a_run = n_values >= 0.5 * span / np.diff(numbers).min()
+    return bool(smooth or (n_values > 50 and (in_a_run or np.median(counts) < 5)))
+
+
+def doubt_labels(counts: Mapping[str, int], known: Sequence[str]) -> Iterator[Doubt]:
+    """Question the labels of a batch that are not `known`. `counts` gives each label's rows.
+
+    >>> next(doubt_labels({"yes": 90, "no": 70, "yse": 1}, []))
+    Doubt(label='yse', reason="may be a slip for 'yes'", twin='yes')
+    """
+    old, n_rows = set(known), sum(counts.values())
+    new = [label for label in counts if label not in old]
+    plain = {label: plain_spelling(label[:100]) for label in (*known, *counts)}
+    for label in new:
+        rare = counts[label] <= max(2, n_rows // 100)
+        usual = [other for other, count in counts.items() if count >= 10 * counts[label]]
+        usual = [*known, *(other for other in usual if other not in old)]
+        if len(twins := [c for c in usual if _is_respelling(plain[label], plain[c])]) == 1:
+            yield Doubt(label, f"may be another spelling of {quoted(twins[0])}", twins[0])
+        elif _VAGUE.fullmatch(plain[label]) and (known or counts[label] < 0.2 * n_rows):
+            yield Doubt(label, "may stand for a missing label")
+        elif rare and re.search(TOTAL, label):
+            yield Doubt(label, "may belong to a row of totals")
+        elif rare and (twins := [c for c in usual[:100] if _is_slip(plain[label], plain[c])]):
+            yield Doubt(label, f"may be a slip for {quoted(twins[0])}", twins[0])
+        elif counts[label] == 1 and n_rows >= 100 and len(counts) <= 10:
+            yield Doubt(label, f"is in one row of {n_rows:,}, so it may be a slip")
+        elif len(new) == len(counts) == len(known) > 1:
+            yield Doubt(label, "comes without any known class, so it may be one renamed")
+
+
+def _is_respelling(one: str, other: str) -> bool:
+    if one == other:
+        return True
+    if any({one, other} <= synonyms for synonyms in _SYNONYMS):
+        return {one, other} != {"0", "-1"}  # these often stand beside 1 as classes of their own
+    short, long = sorted((one, other), key=len)
+    shortened = short.isalpha() and long.isalpha() and long.startswith(short)
+    return shortened and ((len(short) <= 3 and len(long) > 3) or long == f"{short}s")
+
+
+def _is_slip(one: str, other: str) -> bool:
+    """Tell words a letter or two apart. Those that differ in a digit are a series."""
+    if re.sub(r"\D", "", one) != re.sub(r"\D", "", other) or len(one + other) < 4:
+        return False
+    return sorted(one) == sorted(other) or SequenceMatcher(None, one, other).ratio() >= 0.66
 
 
 def _of_one_type(labels: np.ndarray) -> np.ndarray:
@@ -48,7 +154,9 @@ def _of_one_type(labels: np.ndarray) -> np.ndarray:
 def _like(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Spell numeric labels as text if `classes` are text."""
     if classes.dtype.kind == "U" and labels.dtype.kind != "U":
-        return np.array([as_text(label) for label in labels.tolist()], dtype=str)
+        truths = {name.title(): name for name in classes.tolist()} if labels.dtype == bool else {}
+        names = map(as_text, labels.tolist())
+        return np.array([truths.get(name, name) for name in names], dtype=str)
     return labels
 
 

@@ -1,74 +1,25 @@
 """The names and kinds of a model's columns, and reading arrays and frames against them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
-from ringwise.exceptions import InputError, near_match, require
-from ringwise.tables.cells import Kind, as_categories, as_numbers, infer_kind
+from ringwise.exceptions import InputError, near_match, require, warn
+from ringwise.tables.cells import (
+    Kind,
+    as_categories,
+    as_category,
+    as_number,
+    as_numbers,
+    infer_kind,
+)
+from ringwise.tables.source import Source
 from ringwise.tables.table import Table
 
 MAX_COLUMNS = 20_000
-
-
-class Source:
-    """A user's array, sparse matrix or data frame, seen as rows and columns."""
-
-    def __init__(self, X: Any) -> None:
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        self._is_frame = isinstance(frame, nw.DataFrame)
-        self._data = frame if self._is_frame else _as_matrix(X)
-        self.n_rows, self.n_columns = shape = self._data.shape
-        named = self._is_frame and all(isinstance(name, str) for name in frame.columns)
-        self.names: tuple[str, ...] | None = tuple(frame.columns) if named else None
-        for size, unit in zip(shape, ("sample", "feature"), strict=True):
-            if size == 0:
-                raise InputError(
-                    f"Found 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
-                )
-
-    def is_categorical(self, column: int) -> bool:
-        """Tell whether the frame itself declares a column to be categories."""
-        return self._is_frame and self._data[:, column].dtype in (nw.Categorical, nw.Enum)
-
-    def columns(self, order: Sequence[int], start: int, stop: int) -> np.ndarray | list[np.ndarray]:
-        """Return some rows column by column; as one transposed matrix where that is possible."""
-        whole = start == 0 and stop >= self.n_rows
-        part = self._data if whole else self._data[start:stop]
-        if not self._is_frame:
-            matrix = (part.toarray() if hasattr(part, "toarray") else part).T
-            return matrix if list(order) == list(range(self.n_columns)) else matrix[list(order)]
-        if all(dtype.is_float() or dtype.is_integer() for dtype in part.schema.values()):
-            matrix = part.to_numpy().T
-            if matrix.dtype.kind in "iuf" and not (np.abs(matrix) >= 2**53).any():
-                return matrix[list(order)]
-        series = list(part.iter_columns())
-        return [_series_values(series[column]) for column in order]
-
-
-def _as_matrix(X: Any) -> Any:
-    if hasattr(X, "tocsr") and X.ndim == 2:
-        return X.tocsr()
-    matrix = np.asarray(X)
-    if matrix.dtype.kind == "U" and not isinstance(X, np.ndarray):
-        matrix = np.asarray(X, dtype=object)
-    if matrix.dtype.kind == "c":
-        raise InputError("Complex data not supported.")
-    if matrix.ndim != 2:
-        raise InputError(
-            f"Expected a 2D table, got {matrix.ndim}D. Reshape your data with X.reshape(-1, 1) if "
-            "it is one column, or X.reshape(1, -1) if it is one row."
-        )
-    return matrix
-
-
-def _series_values(series: Any) -> np.ndarray:
-    if series.dtype == nw.Datetime and series.dtype.time_zone:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return series.to_numpy()
 
 
 @dataclass(frozen=True)
@@ -80,22 +31,16 @@ class Schema:
     named: bool
 
     @classmethod
-    def infer(cls, X: Any, categorical: Sequence[str | int] | None = None) -> "Schema":
-        """Take names and kinds from a first table. `categorical` lists names or positions."""
+    def infer(cls, X: Any, categorical: Any = None) -> "Schema":
+        """Take names and kinds from a first table. `categorical` is names, positions or a mask."""
         source = Source(X)
         if source.n_columns > MAX_COLUMNS:
             raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         names = source.names or tuple(f"x{column}" for column in range(source.n_columns))
         kinds: list[Kind] = ["blank"] * len(names)
-        for wanted in () if categorical is None else categorical:
-            if wanted in names:
-                kinds[names.index(wanted)] = "category"
-            elif type(wanted) is not bool and wanted in range(len(names)):
-                kinds[int(wanted)] = "category"
-            else:
-                hint = near_match(str(wanted), names)
-                raise InputError(f"categorical_features names no column: {wanted!r}.{hint}")
-        return cls(names, tuple(kinds), source.names is not None).settle(X)
+        for column in () if categorical is None else _chosen(categorical, names):
+            kinds[column] = "category"
+        return cls(names, tuple(kinds), source.named).settle(X)
 
     def settle(self, X: Any) -> "Schema":
         """Give a kind to the columns that have been blank so far and that `X` fills."""
@@ -103,11 +48,16 @@ class Schema:
         if not waiting:
             return self
         source, kinds = Source(X), list(self.kinds)
-        order = self._order(source, "the model")
-        cells = source.columns([order[column] for column in waiting], 0, source.n_rows)
-        for column, values in zip(waiting, cells, strict=True):
-            declared = source.is_categorical(order[column])
-            kinds[column] = "category" if declared else infer_kind(values, self.names[column])
+        order, rows = self._order(source, "the model"), slice(0, source.n_rows)
+        matrix = source.matrix(rows)
+        for column in waiting:
+            place = order[column]
+            if matrix is not None:
+                kinds[column] = infer_kind(matrix[:, place], self.names[column])
+            elif source.is_categorical(place):
+                kinds[column] = "category"
+            else:
+                kinds[column] = infer_kind(source.column(place, rows), self.names[column])
         return replace(self, kinds=tuple(kinds))
 
     def read(self, X: Any, owner: str = "the model") -> Table:
@@ -115,20 +65,28 @@ class Schema:
         return next(self.blocks(X, None, owner))
 
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
-        """Yield `X` as tables of `size` rows, converting one at a time."""
-        source = Source(X)
+        """Yield `X`, which may be a `Source`, as tables of `size` rows, one at a time."""
+        source = X if isinstance(X, Source) else Source(X)
         order = self._order(source, owner)
+        if (cells := source.only_row()) and (table := self._row(cells, order)):
+            yield table
+            return
         size = size or source.n_rows
         for start in range(0, source.n_rows, size):
-            yield self._table(source.columns(order, start, start + size), start)
+            yield self._table(source, order, slice(start, min(start + size, source.n_rows)))
 
     def _order(self, source: Source, owner: str) -> Sequence[int]:
-        if self.named and source.names is not None:
+        if source.names == self.names:
+            return range(len(self.names))
+        if source.names is not None:
             index = {name: column for column, name in enumerate(source.names)}
-            if missing := [name for name in self.names if name not in index]:
+            if not (missing := [name for name in self.names if name not in index]):
+                return [index[name] for name in self.names]
+            if self.named and source.named:
                 hint = near_match(missing[0], set(source.names) - set(self.names))
                 raise InputError(f"X lacks the column {', '.join(map(repr, missing[:10]))}.{hint}")
-            return [index[name] for name in self.names]
+            if len(missing) < len(self.names) == source.n_columns:
+                warn(f"X lacks the column {missing[0]!r}, so its columns are taken by position.")
         if source.n_columns != len(self.names):
             raise InputError(
                 f"X has {source.n_columns} features, but {owner} is expecting "
@@ -136,29 +94,73 @@ class Schema:
             )
         return range(len(self.names))
 
-    def _table(self, columns: np.ndarray | list[np.ndarray], first_row: int) -> Table:
-        plain = isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf"
+    def _row(self, cells: Sequence[Any], order: Sequence[int]) -> Table | None:
+        """Convert one row of plain cells, far faster than as columns. Return None for others."""
+        values: list[float] = []
+        levels: list[tuple[str, ...]] = [()] * len(order)
+        try:
+            for column, kind in enumerate(self.kinds):
+                cell = cells[order[column]]
+                if kind != "category":
+                    values.append(math.nan if kind == "blank" else as_number(cell, kind))
+                elif cell is None or isinstance(cell, str | int | float | np.integer):
+                    name = as_category(cell)
+                    values.append(0.0 if name else math.nan)
+                    levels[column] = (name,) if name else ()
+                else:
+                    return None
+        except (TypeError, ValueError, OverflowError):
+            return None
+        return None if any(map(math.isinf, values)) else Table(np.array([values]), tuple(levels))
+
+    def _table(self, source: Source, order: Sequence[int], rows: slice) -> Table:
+        matrix = source.matrix(rows)
+        plain = matrix is not None and matrix.dtype.kind in "biuf"
+        if matrix is not None and order != range(source.n_columns):
+            matrix = matrix[:, list(order)]
         if plain:
-            values = np.array(np.transpose(columns), dtype=np.float64, order="C")
+            values = np.array(matrix, dtype=np.float64, order="C")
         else:
-            values = np.empty((len(columns[0]), len(columns)))
-        levels: list[tuple[str, ...]] = [()] * len(columns)
+            values = np.empty((rows.stop - rows.start, len(order)), order="F")
+        levels: list[tuple[str, ...]] = [()] * len(order)
         for column, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):
-            if kind == "category":
-                values[:, column], levels[column] = as_categories(columns[column])
-            elif kind == "blank":
+            if kind == "blank":
                 values[:, column] = np.nan
-            elif not plain or kind == "date":
-                values[:, column] = as_numbers(columns[column], kind, name, first_row)
+            elif not plain or kind != "number":
+                place, exact = order[column], kind == "category"
+                cells = source.column(place, rows, exact) if matrix is None else matrix[:, column]
+                if kind == "category":
+                    values[:, column], levels[column] = as_categories(cells)
+                else:
+                    values[:, column] = as_numbers(cells, kind, name, rows.start)
         if np.isinf(values).any():
             row, column = np.argwhere(np.isinf(values))[0]
             raise InputError(
-                f"Column {self.names[column]!r} holds infinity in row {first_row + row} "
+                f"Column {self.names[column]!r} holds infinity in row {rows.start + row} "
                 "(counting from 0)."
             )
-        return Table(values, tuple(levels))
+        return Table(np.ascontiguousarray(values), tuple(levels))
 
     def check(self) -> None:
         """Validate a stored schema."""
         require(len(self.names) == len(self.kinds), "its columns and their kinds differ in number")
         require(set(self.kinds) <= set(get_args(Kind)), "a column has an unknown kind")
+
+
+def _chosen(categorical: Any, names: Sequence[str]) -> Iterator[int]:
+    """Yield the positions of the columns that `categorical_features` means."""
+    listed = [categorical] if isinstance(categorical, str) else list(categorical)
+    if listed and all(isinstance(each, bool | np.bool_) for each in listed):
+        if len(listed) != len(names):
+            raise InputError(
+                f"categorical_features is a mask of {len(listed)} columns, but X has {len(names)}."
+            )
+        listed = np.flatnonzero(listed).tolist()
+    for wanted in listed:
+        if wanted in range(-len(names), len(names)) and not isinstance(wanted, bool | np.bool_):
+            yield int(wanted)
+        elif str(wanted) in names:
+            yield names.index(str(wanted))
+        else:
+            hint = near_match(str(wanted), names)
+            raise InputError(f"categorical_features names no column: {wanted!r}.{hint}")

@@ -1,18 +1,17 @@
-"""Dates and times in their usual spellings."""
+"""Dates, times and periods in their usual spellings."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
+from typing import Any
 
 import polars as pl
-
-from ringwise.io.numbers import without_blank_words
-from ringwise.io.raw import Piece
 
 MOMENT = pl.Datetime("us")
 
 _NAMES = "january february march april may june july august september october november december"
-MONTHS = {
+_MONTHS = {
     name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in (3, 9)
 } | {"sept": 9}
 
@@ -41,6 +40,8 @@ _SPELLINGS = [
         r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
     )
 ]
+#: A numbered part of a year: a quarter, half, month, period or week.
+_PART = r"(?<![a-z])(?P<unit>q|qtr|quarter|h|m|p|w|wk|cw|kw|week) ?(?P<n>\d\d?)(?!\d)"
 
 
 @lru_cache(maxsize=100_000)
@@ -51,23 +52,26 @@ def _days(text: str) -> tuple[date | None, date | None]:
     if match is None:
         return None, None
     parts = match.groupdict()
-    year = int(parts["y"])
-    if len(parts["y"]) == 2:
-        year += 1900 if year >= 69 else 2000  # as POSIX has it
+    year = _year(parts["y"])
     if "a" in parts:
         return _day(year, parts["b"], parts["a"]), _day(year, parts["a"], parts["b"])
     day = _day(year, parts["m"], parts.get("d", "1"))
     return day, day
 
 
+def _year(digits: str) -> int:
+    year = int(digits)
+    return year if len(digits) > 2 else year + (1900 if year >= 69 else 2000)  # as POSIX has it
+
+
 def _day(year: int, month: str, day: str) -> date | None:
     try:
-        return date(year, MONTHS.get(month) or int(month), int(day))
+        return date(year, _MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return None
 
 
-def _readings(text: pl.Series) -> pl.DataFrame:
+def day_readings(text: pl.Series) -> pl.DataFrame:
     """Return the columns "dmy" and "mdy": each cell's day under that order, or null."""
     days = text.str.replace(_CLOCK, "")
     distinct = days.drop_nulls().unique()
@@ -82,33 +86,19 @@ def share_of_dates(text: pl.Series) -> float:
     text = text.gather_every(1 + len(text) // 500)
     if not text.str.contains(r"\d\d").any():
         return 0.0
-    both = _readings(text.filter(text.str.contains(r"\D")))
+    both = day_readings(text.filter(text.str.contains(r"\D")))
     return both["dmy"].fill_null(both["mdy"]).count() / len(text)
 
 
-def read_dates(
-    piece: Piece, name: str, given: str | None, remembered: str | None
-) -> tuple[pl.Series, str | None]:
-    """Convert a column to UTC moments. Also return the order of day and month, if it mattered.
-
-    The order is the one `given`, else the one that the cells show, else the one `remembered`.
-    """
-    cells = piece.cells[name]
-    if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.cast(MOMENT), None
-    text = without_blank_words(cells.cast(pl.String))
-    both = _readings(text)
+def shown_order(both: pl.DataFrame) -> str | None:
+    """Return the order of day and month that fits more of some `day_readings`, if one does."""
     lead = both["dmy"].count() - both["mdy"].count()
-    order = given or ("dmy" if lead > 0 else "mdy" if lead < 0 else remembered)
-    if order is None and (doubtful := both["dmy"] != both["mdy"]).any():
-        fault = "may start with the day or the month. Pass --date-order dmy or --date-order mdy."
-        piece.refuse(name, doubtful, fault)
-    days = both[order or "dmy"]
-    if (faulty := text.is_not_null() & days.is_null()).any():
-        like = " in the order of the others" if order else ""
-        fault = f"is not a date{like}. Correct it, or pass it to --blank if it means none."
-        piece.refuse(name, faulty, fault)
-    return days.cast(MOMENT) + _time_of_day(text), order
+    return "dmy" if lead > 0 else "mdy" if lead < 0 else None
+
+
+def moments(text: pl.Series, days: pl.Series) -> pl.Series:
+    """Add to the days that were read from `text` its times of day, giving UTC."""
+    return days.cast(MOMENT) + _time_of_day(text)
 
 
 def _time_of_day(text: pl.Series) -> pl.Series:
@@ -124,3 +114,62 @@ def _time_of_day(text: pl.Series) -> pl.Series:
     seconds = 60 * (60 * hour + part("minute") - zone) + part("second")
     clock = text.str.extract_groups(_CLOCK).struct.unnest()
     return clock.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def in_time_order(names: Iterable[str]) -> list[str]:
+    """Sort names of batches: dates and periods by the calendar, and numbers by size.
+
+    >>> in_time_order(["Jan-16", "Nov-15"]), in_time_order(["Q1 2025", "2024-Q3"])
+    (['Nov-15', 'Jan-16'], ['2024-Q3', 'Q1 2025'])
+    >>> in_time_order(["week 10", "week 9"])
+    ['week 9', 'week 10']
+    """
+    names = list(names)
+    keys = time_keys(names) or list(map(_natural_key, names))
+    return [name for _, name in sorted(zip(keys, names, strict=True))]
+
+
+def time_keys(names: list[str]) -> list[Any] | None:
+    """Return keys that sort names by time, or None unless all read as dates or periods.
+
+    Where day and month could be either way round, and the order depends on it, that is None too.
+    """
+    if not names:
+        return None
+    text = pl.Series(names, dtype=pl.String)
+    both = day_readings(text)
+    if fits := [moments(text, days) for days in both if not days.null_count()]:
+        return fits[0].to_list() if fits[0].arg_sort().equals(fits[-1].arg_sort()) else None
+    periods = [period for name in names if (period := _period(name.lower()))]
+    return periods if len(periods) == len(names) else None
+
+
+def _period(name: str) -> tuple[int, int] | None:
+    """Find a year, if there is one, and a numbered part of it, among whatever else a name holds."""
+    name = re.sub(r"(?<!\d)([1-4])q(?![a-z])", r"q\1 ", name)
+    words = [word for word in re.finditer("[a-z]+", name) if word[0] in _MONTHS]
+    if len(words) == 1:
+        found, number = words[0], _MONTHS[words[0][0]]
+    elif part := re.search(_PART, name):
+        found, number = part, int(part["n"])
+    elif (part := re.search(r"(?<!\d)(0?[1-9]|1[0-2])(?=[-/._]\d{4}$)", name)) or (
+        part := re.match(r"(0[1-9]|1[0-2])(?=/\d\d$)", name)
+    ):
+        found, number = part, int(part[0])
+    else:
+        return None
+    numbers = re.findall(r"\d+", f"{name[: found.start()]} {name[found.end() :]}")
+    if len(numbers) == 1 and len(words) == 1 and len(numbers[0]) == 1:
+        return None  # a day, as in "Jan 5"
+    if len(numbers) > 1 or (numbers and len(numbers[0]) not in (2, 4)):
+        return None
+    return _year(numbers[0]) if numbers else 0, number
+
+
+def _natural_key(name: str) -> tuple[Any, ...]:
+    if re.fullmatch(r"-?\d+(\.\d+)?", name):
+        return 0, float(name)
+    name = re.sub("[A-Za-z]+", lambda word: f"{_MONTHS.get(word[0].lower(), word[0])} ", name)
+    return 1, [
+        float(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", name))
+    ]

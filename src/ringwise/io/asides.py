@@ -1,0 +1,158 @@
+"""Rows of a text file or a sheet that are not data: notes, totals, units, a repeated header."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from ringwise.io.raw import Piece
+from ringwise.tables.cells import quoted
+from ringwise.tables.labels import TOTAL
+from ringwise.tables.numbers import plain_numbers, readings, without_blank_words
+
+#: How the lines start that programs and people put around a table.
+NOTE = (
+    r"(?i)^(#+ |\*+ ?[a-z]|// |©|[-=_*]{3,}$|\x1a|\(?\d[\d,]* (rows?|records?)\b|page \d|end of "
+    r"|(sources?|notes?) ?:|(generated|exported|printed|created|downloaded) (on|by|at|from)\b)"
+)
+#: Evidence is sought in this many columns at the left, and rows at the top.
+_COLUMNS, _ROWS = 30, 200
+
+
+def without_asides(
+    pieces: Iterable[tuple[Piece, np.ndarray]], header: Sequence[str | None], remarks: list[str]
+) -> Iterator[Piece]:
+    """Take such rows out, and name them in `remarks`. Each piece comes with its known notes."""
+    skipped: dict[str, list[str]] = {}
+    file, first = "", True
+    for piece, notes in pieces:
+        file, starts, first = piece.file, first and bool(header), first and not len(piece.rows)
+        finders: dict[str, Callable[[Piece], np.ndarray]] = {
+            "as a line of text": lambda rows, known=notes: known | _notes(rows),  # type: ignore[misc]
+            "as the header again": lambda rows: _headers(rows, header),
+            **({"as a row of units": _units} if starts else {}),
+            "as a row of totals": _totals,
+        }
+        for reason, find in finders.items():
+            if len(piece.rows) and (found := find(piece)).any():
+                skipped.setdefault(reason, []).extend(_places(piece, found))
+                piece = piece.filter(~found)
+        yield piece
+    for reason, places in skipped.items():
+        more = f" and {len(places) - 3:,} more" * (len(places) > 3)
+        remarks.append(f"{file}: skipped {', '.join(places[:3])}{more}, {reason}.")
+
+
+def _places(piece: Piece, found: np.ndarray) -> Iterator[str]:
+    for position in np.flatnonzero(found).tolist():
+        start = next(filter(None, piece.cells.row(position)))
+        yield f"row {piece.rows[position]} ({quoted(start)})"
+
+
+def _left(piece: Piece, n_columns: int = _COLUMNS) -> list[pl.Series]:
+    return [piece.column(name) for name in piece.cells.columns[:n_columns]]
+
+
+def _mask(flags: pl.Series) -> np.ndarray:
+    return flags.fill_null(False).to_numpy().copy()
+
+
+def _numbers(cells: pl.Series) -> np.ndarray:
+    if (plain := plain_numbers(cells)) is not None:
+        return plain.to_numpy()
+    both = readings(cells)
+    return both["comma" if both["comma"].count() > both["point"].count() else "point"].to_numpy()
+
+
+def _notes(piece: Piece) -> np.ndarray:
+    """Find rows whose only cell is the first, and is text unlike the rest of its column."""
+    first, *others = _left(piece, 2)
+    if not others or not others[0].null_count():
+        return np.zeros(len(first), bool)
+    lone = _mask(first.is_not_null())
+    for cells in _left(piece, piece.cells.width)[1:]:
+        lone &= cells.is_null().to_numpy()
+    usual = first.filter(~lone).drop_nulls().head(_ROWS)
+    unlike = first.str.contains(NOTE)
+    if len(usual) >= 5 and not usual.str.contains(r"\p{L} +\S|\S +\p{L}").any():
+        unlike |= first.str.contains(r"\p{L}{3}.* .*\p{L}{2}|: ")
+    return lone & _mask(unlike)
+
+
+def _headers(piece: Piece, header: Sequence[str | None]) -> np.ndarray:
+    """Find the header again, as in files joined end to end, or a rule drawn under it."""
+    first = _left(piece, 1)[0]
+    found = np.zeros(len(first), bool)
+    names = [name and name.casefold() for name in header]
+    if len(names) < 2 or not any(map(str.isalpha, "".join(filter(None, names)))):
+        return found
+    lead = next(position for position, name in enumerate(header) if name)
+    suspects = piece.column(piece.cells.columns[lead]).is_in([header[lead]])
+    for position in (suspects | first.str.starts_with("---")).arg_true():
+        row = [cell and cell.casefold() for cell in piece.cells.row(position)]
+        found[position] = row == names or not "".join(filter(None, row)).strip("-:=")
+    return found
+
+
+def _units(piece: Piece) -> np.ndarray:
+    """Find a first row that has words above every column of numbers, and no number itself."""
+    found = np.zeros(len(piece.rows), bool)
+    tops = without_blank_words(pl.Series(piece.cells.row(0)[:_COLUMNS], dtype=pl.String))
+    if len(found) < 5 or tops.str.contains(r"^\W*\d").any():
+        return found
+    below = (without_blank_words(cells[1:_ROWS]).drop_nulls() for cells in _left(piece))
+    numeric = [len(cells) > 0 and cells.str.contains(r"^[-+]?[\d.,]+$").all() for cells in below]
+    words = tops.filter(pl.Series(numeric)).drop_nulls()
+    found[0] = len(words) >= 2 or words.str.contains(r"^[(\[].*[)\]]$").any()
+    return found
+
+
+def _totals(piece: Piece) -> np.ndarray:
+    """Find rows that are called totals and add up, and a last row that adds up unnamed."""
+    called = np.zeros(len(piece.rows), bool)
+    for cells in _left(piece, 3):
+        called |= _mask(cells.str.contains(TOTAL))
+    is_gapped = None in piece.cells.row(-1)
+    if not (called.any() or (is_gapped and len(called) > 10)):
+        return called
+    columns = np.column_stack(list(map(_numbers, _left(piece))))
+    numeric = np.isfinite(columns[~called]).sum(axis=0) > 0.5 * max(1, (~called).sum())
+    numbers = columns[:, numeric]
+    # "Total" may be a category. Then most rows of that name neither add up nor replace a number.
+    positions = np.flatnonzero(called)
+    sample = positions[:: 1 + len(positions) // 20]
+    proofs = [
+        _adds_up(numbers, called, at) or _replaces_number(piece, numeric, at) for at in sample
+    ]
+    if proofs and np.mean(proofs) <= 0.5:
+        called[:] = False
+        called[-1] = bool(sample[-1] == len(called) - 1 and proofs[-1])
+    elif not proofs:
+        sums = np.nansum(numbers[:-1], axis=0)
+        telling = np.isfinite(numbers[-1]) & (np.count_nonzero(numbers[:-1] > 0, axis=0) > 5)
+        called[-1] = telling.any() and np.allclose(numbers[-1, telling], sums[telling], rtol=1e-4)
+    return called
+
+
+def _replaces_number(piece: Piece, numeric: np.ndarray, position: int) -> bool:
+    cells = pl.Series(piece.cells.row(position)[: len(numeric)], dtype=pl.String)
+    return bool((_mask(cells.str.contains(TOTAL)) & numeric).any())
+
+
+def _adds_up(numbers: np.ndarray, called: np.ndarray, position: int) -> bool:
+    """Tell whether a row holds sums or means, of its section or of all the rows above it."""
+    row, above = numbers[position], np.flatnonzero(~called[:position])
+    start = max(np.flatnonzero(called[:position]), default=-1)
+    filled = np.isfinite(row)
+    if len(above) < 2 or not filled.any():
+        return False
+    for rows in filter(len, (above[above > start], above)):
+        part = numbers[np.ix_(rows, filled)]
+        sums, counts = np.nansum(part, axis=0), np.isfinite(part).sum(axis=0)
+        means = sums / np.maximum(counts, 1)
+        fits = np.isclose(row[filled], sums, 1e-3, 0.006) | np.isclose(row[filled], means, 0, 0.006)
+        if len(rows) > 1 and (fits & (row[filled] != 0)).mean() >= 0.5:
+            return True
+    # The rows that it adds may be in an earlier piece, but it dwarfs these.
+    largest = np.nan_to_num(np.abs(numbers[np.ix_(above, filled)])).max(axis=0)
+    return len(above) > 10 and bool((np.abs(row[filled]) > 10 * largest).mean() >= 0.5)

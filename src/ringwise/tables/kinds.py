@@ -1,0 +1,101 @@
+"""Deciding from its cells what a column of text holds, for files and frames alike."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from ringwise.tables.cells import Kind
+from ringwise.tables.dates import day_readings, moments, share_of_dates, shown_order
+from ringwise.tables.numbers import (
+    in_doubt,
+    plain_numbers,
+    readings,
+    shown_mark,
+    signs,
+    units,
+    without_blank_words,
+)
+
+#: Leading zeros, more digits than a float keeps, or an exponent as no program writes one.
+_CODE = r"^(0\d+|\d{17,}|\d\d+E\d+)$"
+CODE_WITH_POINT = r"^0\d+\.\d+$"
+
+
+class Verdict(NamedTuple):
+    """A column's kind, and why, where that is not plain."""
+
+    kind: Kind
+    remark: str = ""
+
+
+def judge(text: pl.Series) -> Verdict:
+    """Choose the kind of a column of trimmed text.
+
+    A column of numbers with a stray word or a unit is still a column of numbers, so that
+    converting it names the cell at fault.
+
+    >>> [judge(pl.Series(c)).kind for c in (["1,5", "NA"], ["007", "12"], ["3 Jan 2026"], ["-"])]
+    ['number', 'category', 'date', 'blank']
+    """
+    filled = text.drop_nulls()
+    if not (plain := plain_numbers(filled) is not None):
+        filled = without_blank_words(filled).drop_nulls()
+    if not len(filled):
+        return Verdict("blank")
+    if not plain and share_of_dates(filled) > 0.8:
+        return Verdict("date")
+    if _are_codes(filled):
+        return Verdict("category", "codes")
+    if plain:
+        return Verdict("number")
+    both = readings(filled)
+    numbers = both["point"].fill_null(both["comma"])
+    words = filled.filter(numbers.is_null())
+    if _are_strays(words, numbers.drop_nulls(), filled) or _are_measures(filled):
+        return Verdict("number")
+    return Verdict("category", "numbers and words" if len(words) < len(filled) else "")
+
+
+def _are_codes(filled: pl.Series) -> bool:
+    if not filled.str.contains(f"{_CODE}|{CODE_WITH_POINT}").any():
+        return False
+    # Amounts padded to a fixed width look like 038.10 too, but seldom repeat.
+    decimals = filled.str.extract(r"(\.\d+)$").str.len_bytes()
+    padded = decimals.n_unique() == 1 and filled.n_unique() > len(filled) / 2
+    return bool(filled.str.contains(_CODE).any()) or not padded
+
+
+def _are_strays(words: pl.Series, numbers: pl.Series, filled: pl.Series) -> bool:
+    """Tell words that slipped in among numbers from a scale like 1, 2, 3, "more"."""
+    if len(words) <= 0.1 * len(filled):
+        return True
+    if words.n_unique() > 3 or not len(numbers):
+        return False
+    is_round = (numbers == numbers.round()).all() or signs(filled).count()
+    return not (numbers.n_unique() <= 5 and is_round) or len(words) == 1
+
+
+def _are_measures(filled: pl.Series) -> bool:
+    """Tell amounts like "12 kg" from a few categories like "36 months"."""
+    if filled.n_unique() <= min(10, len(filled) / 2) or len(filled) < 3:
+        return False
+    found = units(filled)
+    return len(found) >= len(filled) / 2 and found.n_unique() <= 3
+
+
+def convert(text: pl.Series, kind: Kind) -> tuple[pl.Series, pl.Series]:
+    """Read numbers, or days since 1970, by what the cells themselves show.
+
+    Also return which cells could not be read, or could be read in two ways.
+    """
+    text = without_blank_words(text)
+    if kind == "date":
+        both = day_readings(text)
+        shown, doubtful = shown_order(both), (both["dmy"] != both["mdy"]).fill_null(False)
+        microseconds = moments(text, both[shown or "dmy"]).to_physical().to_numpy()
+        values = pl.Series(microseconds / 86_400e6, nan_to_null=True)
+    else:
+        both = readings(text)
+        shown, doubtful = shown_mark(both), in_doubt(both)
+        values = both[shown or "point"]
+    return values, (text.is_not_null() & values.is_null()) | (doubtful & (shown is None))

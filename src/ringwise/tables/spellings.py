@@ -1,0 +1,81 @@
+"""Recognising a learned category that a later table spells another way."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ringwise.tables.cells import quoted
+from ringwise.tables.table import Table
+
+_NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?", re.ASCII)
+_TRUTHS = ({"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"})
+
+
+def plain_spelling(text: str) -> str:
+    """Reduce a value to what typing it again, or a trip through a spreadsheet, would leave.
+
+    >>> [plain_spelling(text) for text in ("São_Paulo.", "01001", "1,50", "A-", "-5")]
+    ['sao paulo', '1001', '1.5', 'a-', '-5']
+    """
+    if len(text) <= 40 and (number := _NUMBER.fullmatch(text.removeprefix("'"))):
+        sign, whole, fraction = number.groups()
+        return sign + whole + (f".{fraction}" if fraction else "")
+    # Only Latin accents: in other scripts a combining mark makes another letter.
+    text = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text.casefold()))
+    text = re.sub("[\u200b-\u200d\ufeff'\u2019]", "", text)
+    text = re.sub("[\u2010-\u2015]", "-", text)
+    text = re.sub(r"(?<=[^\W\d])[-.](?=\w)|(?<=[^\W\d])\.|_", " ", text)
+    return " ".join(text.split()) or text
+
+
+class Vocabulary:
+    """The categories that a model has learned in one column."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = frozenset(known)
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for name in sorted(self._known):
+            index.setdefault(plain_spelling(name), []).append(name)
+        if len(index) == 2 and all(truths & index.keys() for truths in _TRUTHS):
+            sides = [(truths, index[min(truths & index.keys())]) for truths in _TRUTHS]
+            return {word: names for truths, names in sides for word in truths}
+        return index
+
+    def twins(self, name: str) -> list[str]:
+        """List the learned categories that a new one may be another spelling of."""
+        return [] if name in self._known else self._by_spelling.get(plain_spelling(name), [])
+
+
+def respelled(table: Table, learned: Sequence[Vocabulary]) -> Table:
+    """Give each new category that has exactly one twin the spelling that was learned."""
+    values, levels = table.values, list(table.levels)
+    for column, names in enumerate(table.levels):
+        matched = [t[0] if len(t := learned[column].twins(name)) == 1 else name for name in names]
+        if tuple(matched) != names:
+            values = values.copy() if values is table.values else values
+            levels[column] = tuple(sorted(set(matched)))
+            index = {name: position for position, name in enumerate(levels[column])}
+            codes = np.array([*map(index.get, matched), np.nan])
+            values[:, column] = codes[table.positions(column, names)]
+    return table if values is table.values else Table(values, tuple(levels))
+
+
+def respellings(
+    table: Table, learned: Sequence[Vocabulary], names: Sequence[str], least_twins: int = 1
+) -> Iterator[str]:
+    """Name each column in which a new category has that many twins, with the spellings."""
+    for name, levels, vocabulary in zip(names, table.levels, learned, strict=True):
+        pairs = [(new, t) for new in levels if len(t := vocabulary.twins(new)) >= least_twins]
+        if pairs:
+            new, twins = pairs[0]
+            more = f", and {len(pairs) - 1:,} more like it" * (len(pairs) > 1)
+            yield (
+                f"Column {name!r} holds {quoted(new)} where the model has learned "
+                f"{' and '.join(map(quoted, twins[:3]))}{more}. They count as different values."
+            )
