@@ -26,7 +26,7 @@ def labelled(*labels):
         (["1.5", "2.5", "three"], "row 4, column 'x': 'three' is not a number"),
         ([*map(str, range(0, 40, 2)), "unknown"], "row 22, column 'x': 'unknown' is not a number"),
         (["1.5", "2.5", "3 kg"], "row 4, column 'x': '3 kg' is a number with a unit"),
-        (["$10", "$25", "$31"], r"row 2, column 'x': '\$10' is a number with a unit"),
+        (["$10", "$25", "€31"], r"row 4, column 'x': '€31' is in another unit than .* '\$'"),
         (["1.5", "-inf"], "row 3, column 'x': '-inf' is infinite"),
         (["1.5", "1e999"], "row 3, column 'x': '1e999' is infinite"),
         (["12", "1,234"], "row 3, column 'x': '1,234' may hold a decimal mark or a thousands"),
@@ -48,6 +48,12 @@ def test_a_doubtful_cell_is_named(read, cells, message):
         (["1,5", "1,234"], {}, [1.5, 1.234]),
         (["1,234", "1,234,567"], {}, [1234, 1234567]),
         (["1.234", "2"], {}, [1.234, 2]),
+        (["$1,200.50", "($12.50)", "-$3", "$ -", "7.25-"], {}, [1200.5, -12.5, -3, 0, -7.25]),
+        (["1.200,50 €", "(12,50 €)", "EUR 3"], {}, [1200.5, -12.5, 3]),
+        (["12.5%", "(3%)", "100 %"], {}, [0.125, -0.03, 1]),
+        (["12.5%", "3%"], {"number": ("x",)}, [12.5, 3]),
+        (["038.1", "038.10", "250.0", "250"], {}, None),
+        (["012.50", "003.25", "140.00"], {}, [12.5, 3.25, 140]),
         (["TRUE", "false", ""], {}, [1, 0, None]),
         (["3 kg", "4.5kg", "6"], {"number": ("x",)}, [3, 4.5, 6]),
         (["1.5", "unknown", "-999.0"], {"blank": ("unknown", "-999")}, [1.5, None, None]),
@@ -109,6 +115,23 @@ def test_dates_in_the_usual_spellings(read, spelling):
     assert read(table(spelling, "NA"))["x"] == [datetime(2026, 3, 25), None]
 
 
+@pytest.mark.parametrize("count", ["46106.5", "1774440000", "1774440000000"])
+def test_numbers_in_a_column_of_dates_are_read_and_named(read, count):
+    with pytest.warns(RingwiseWarning, match="column 'x' holds numbers, read as"):
+        assert read(table("2026-01-01"), table(count))["x"] == [datetime(2026, 3, 25, 12)]
+
+
+@pytest.mark.parametrize(("first", "later"), [("12.5%", "12.5"), ("12.5", "12.5%")])
+def test_a_percent_sign_that_comes_or_goes_is_named(read, first, later):
+    with pytest.warns(RingwiseWarning, match="column 'x' .*in percent"):
+        read(table(first), table(later))
+
+
+def test_a_new_column_is_named(read):
+    with pytest.warns(RingwiseWarning, match="2.csv: ignored 'w'"):
+        assert list(read(table("1"), "x,w,y\n1,2,a\n")) == ["x", "y"]
+
+
 def test_the_order_of_day_and_month(read):
     assert read(table("01/02/2026"), date_order="mdy")["x"] == [datetime(2026, 1, 2)]
     assert read(table("01/02/2026", "13/02/2026"))["x"][0] == datetime(2026, 2, 1)
@@ -154,6 +177,28 @@ def test_a_label_that_is_nearly_a_known_one(read, twin):
         read(*files)
     assert read(*files, similar_labels="merge")["y"] == ["no", "yes"]
     assert read(*files, similar_labels="keep")["y"] == ["no", twin]
+
+
+def test_words_for_a_missing_label_are_skipped_by_name(read):
+    with pytest.warns(RingwiseWarning, match="3 rows with a blank label or '#N/A' or 'NULL'"):
+        assert read(labelled("a", "NULL", "b", "#N/A", ""))["y"] == ["a", "b"]
+
+
+def test_a_respelled_label_is_questioned_or_merged(read):
+    files = labelled("yes", "no"), labelled("N", "Y")
+    with pytest.warns(RingwiseWarning, match="row 2, column 'y': 'N' may be .* spelling of 'no'"):
+        assert read(*files)["y"] == ["N", "Y"]
+    with pytest.warns(RingwiseWarning, match="is read as"):
+        assert read(*files, similar_labels="merge")["y"] == ["no", "yes"]
+    with pytest.raises(InputError, match="--similar-labels keep"):
+        list(BatchReader(ReadOptions(), target="y", classes=["no"], strict=True).read(["2.csv"]))
+
+
+def test_labels_take_the_type_of_the_models_classes(save):
+    file = save(labelled("True", "False"))
+    for classes, kind in ([], bool), ([False], bool), (["False", "True"], object):
+        (batch,) = BatchReader(ReadOptions(), target="y", classes=classes).read([file])
+        assert batch.y.dtype == kind
 
 
 def test_a_continuous_target_is_refused_unless_declared(read):

@@ -4,11 +4,14 @@ import gzip
 from datetime import date, datetime
 from io import BytesIO
 
+import pandas as pd
 import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
 from ringwise.exceptions import InputError, RingwiseWarning
+from ringwise.io.batches import BatchReader
+from ringwise.io.options import ReadOptions
 
 TYPED = {
     "size": [0.1 + 0.023456789012345, None, 1234567.0],
@@ -88,9 +91,47 @@ def test_a_formulas_error_is_reported(read):
         assert read(content.getvalue())["x"] == [1.5, None]
 
 
+def test_a_sheet_is_read_as_it_is_shown(read):
+    with Workbook(content := BytesIO()) as book:
+        book.add_worksheet("Draft").hide()
+        book.add_chartsheet().set_chart(chart := book.add_chart({"type": "line"}))
+        chart.add_series({"values": "=Data!$C$4:$C$5"})
+        (sheet := book.add_worksheet("Data")).activate()
+        sheet.merge_range("A1:E1", "A title", None)
+        sheet.merge_range("A2:A3", "town", None)
+        sheet.merge_range("B2:C2", "Figures", None)
+        sheet.write_row("B3", ["rate", "width", "zip", "y"])
+        sheet.merge_range("A4:A5", "York", None)
+        sheet.write_column("B4", [0.125, 0.07], book.add_format({"num_format": "0%"}))
+        sheet.write_column("C4", [1.125, "2,5"])
+        sheet.write_column("D4", [1001, 20000], book.add_format({"num_format": "00000"}))
+        sheet.write_column("E4", ["a", "b"])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert read(content.getvalue()) == {
+        "town": ["York", "York"],
+        "rate": [0.125, 0.07],
+        "width": [1.125, 2.5],
+        "zip": ["01001", "20000"],
+        "y": ["a", "b"],
+    }
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q", "M", "W", "D", "h"])
+def test_parquet_from_pandas(read, frequency):
+    periods = pd.period_range("2024-03-06", periods=2, freq=frequency)
+    moments = pd.to_datetime(["2024-03-04 09:00Z"] * 2).tz_convert("+05:30")
+    columns = {"p": periods, "z": moments, "age": pd.interval_range(0, 80, 2), "y": "a"}
+    assert read(pd.DataFrame(columns, index=[7, 7]).to_parquet()) == {
+        "p": periods.to_timestamp().tolist(),
+        "z": [datetime(2024, 3, 4, 9)] * 2,
+        "age": ["(0, 40]", "(40, 80]"],
+        "y": ["a", "a"],
+    }
+
+
 def test_parquet_columns_that_hold_no_plain_values(read):
     frame = pl.DataFrame({"x": [1.5, float("nan")], "tags": [["a"], []], "y": [True, False]})
-    assert read(parquet(frame)) == {"x": [1.5, None], "y": ["True", "False"]}
+    assert read(parquet(frame)) == {"x": [1.5, None], "y": [True, False]}
     with pytest.raises(InputError, match="row 1, column 'x': 'inf' is infinite"):
         read(parquet(frame.with_columns(x=float("inf"))))
 
@@ -118,6 +159,24 @@ def test_arff_keeps_its_declared_kinds_and_names_its_target(read, text, name):
         "day": [datetime(2026, 1, 2), None],
         "y": ["yes", "no"],
     }
+
+
+def test_arff_as_weka_specifies_it(save):
+    text = """@relation r
+@attribute dose integer % may hold fractions
+@attribute kind {a,'b, \\'c\\'', '?'} % a remark
+@attribute day date "MM/dd/yyyy"
+@attribute class {no,yes}
+@data
+3.5\t'b, \\'c\\''\t02/11/2024\tyes, {2.5} % tabs and a weight
+{2 01/02/2024}
+"""
+    (batch,) = BatchReader(ReadOptions()).read([save(text, "a.arff")])
+    assert batch.X.rows() == [
+        (3.5, "b, 'c'", datetime(2024, 2, 11)),
+        (0, "a", datetime(2024, 1, 2)),
+    ]
+    assert (batch.y.tolist(), batch.weights.tolist()) == (["yes", "no"], [2.5, 1])
 
 
 def test_libsvm_files_of_different_widths_line_up(read):

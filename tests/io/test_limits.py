@@ -1,6 +1,7 @@
 """Past a limit, a file is refused in little memory. Just under it, the file is read."""
 
 import gzip
+import re
 import zipfile
 from io import BytesIO
 
@@ -70,13 +71,49 @@ def test_unpacked_size_of_a_workbook(read):
         read(content.getvalue())
 
 
-def test_a_stray_cell_at_the_far_end_of_a_sheet(read):
+def sheet_of(cells, dimension=b""):
+    """Write a workbook whose sheet states another extent than its own, or none."""
     with Workbook(content := BytesIO()) as book:
         sheet = book.add_worksheet()
-        sheet.write_row("A1", ["x", "y"])
-        sheet.write("XFD1048576", "oops")
-    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+        for cell in cells:
+            sheet.write(*cell)
+    with zipfile.ZipFile(content) as old, zipfile.ZipFile(changed := BytesIO(), "w", 8) as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(b"<dimension[^>]*>", dimension, old.read(name)))
+    return changed.getvalue()
+
+
+@pytest.mark.parametrize("dimension", [b"", b'<dimension ref="A1:B2"/>'])
+def test_only_cells_that_hold_something_count(read, dimension):
+    cells = [("A1", "x"), ("XFD1", "y"), ("A1048576", 1.5), ("XFD1048576", "a")]
+    assert read(sheet_of(cells, dimension)) == {"x": [1.5], "y": ["a"]}
+    with pytest.raises(InputError, match="limit of 25,000,000 cells"):
+        read(sheet_of([(step, step, 1) for step in range(5_001)], dimension))
+
+
+def test_repeated_cells_in_opendocument(read):
+    cell = '<table-cell number-columns-repeated="9000" value-type="float"/>'
+    with zipfile.ZipFile(content := BytesIO(), "w") as archive:
+        archive.writestr(
+            "content.xml", f'<table-row number-rows-repeated="9000">{cell}</table-row>'
+        )
+    with pytest.raises(InputError, match="limit of 25,000,000 cells"):
         read(content.getvalue())
+
+
+def test_text_that_is_stored_once_and_used_everywhere(read):
+    long = "w" * 30_000
+    frame = pl.DataFrame({"x": pl.repeat(long, 3_000, eager=True), "y": "a"})
+    frame.write_parquet(content := BytesIO())
+    for file in content.getvalue(), sheet_of([(row, 0, long) for row in range(3_000)]):
+        with pytest.raises(InputError, match="bytes of text"):
+            read(file)
+
+
+def test_a_long_name_is_refused_and_not_printed(read):
+    with pytest.raises(InputError, match="longer than the limit") as error:
+        read("w" * 5_000_000 + ",y\n1,a\n")
+    assert len(str(error.value)) < 250
 
 
 def test_cells_held_at_once(read, monkeypatch):

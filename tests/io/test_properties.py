@@ -72,7 +72,7 @@ def libsvm(rows):
 
 WRITERS = {
     "csv": delimited(",", str, "%Y-%m-%d"),
-    "tsv": delimited("\t", "{:e}".replace("e", ".12e").format, "%d %b %Y"),
+    "tsv": delimited("\t", "{:.12e}".format, "%d %b %Y"),
     "german": delimited(";", lambda x: f"{x:,.2f} €".translate({44: 46, 46: 44}), "%d.%m.%Y"),
     "ledger": delimited(",", lambda x: f"(${-x:,.2f})" if x < 0 else f"${x:,.2f}", "%m/%d/%y"),
     "parquet": parquet,

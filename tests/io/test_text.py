@@ -6,7 +6,7 @@ import io
 import unicodedata
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from ringwise.exceptions import InputError, RingwiseWarning
@@ -74,8 +74,9 @@ def test_the_way_a_file_is_saved_does_not_matter(read, text):
         "note,size,café,code,y\nanything,2,Bern,12,no\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*ignored 'note'")
 def test_later_files_are_matched_by_name_and_read_as_the_first_was(read, later):
-    assert read(CLEAN, later) == {"size": [2.0], "café": ["Bern"], "code": ["12"], "y": ["no"]}
+    assert read(CLEAN, later) == {"size": [2.0], "café": ["Bern"], "code": ["012"], "y": ["no"]}
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -138,6 +139,13 @@ def test_a_missing_column_is_named_with_its_near_match(read):
         read(CLEAN, CLEAN.replace("size", "sise"))
 
 
+def test_quotation_marks_in_tsv_swallow_no_rows(read):
+    text = 'x\tw\ty\n1\t"\ta\n2\t"Big" Joe\ta\n3\t"\tb\n4\t"a ""b"""\tb\n'
+    assert read(text)["w"] == ['"', '"Big" Joe', '"', 'a "b"']
+    with pytest.raises(InputError, match="row 2: a quotation mark is never closed"):
+        read('x,w,y\n1,",a\n2,same,a\n3,",b\n')
+
+
 def test_rows_are_numbered_across_blocks(read, small_blocks):
     rows = '"1.5",a\n' * 30 + "\n" + "2.5,b\n" * 30
     with pytest.raises(InputError, match="row 63, column 'x': 'oops'"):
@@ -154,6 +162,9 @@ cells = st.text(st.sampled_from('ab é,;"\n\t'), max_size=6).map("<{}>".format)
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_whatever_the_csv_module_writes_comes_back(save, small_blocks, rows, separator, quoting):
+    # In TSV, a cell of several lines that each have a whole row's tabs can be read in two ways.
+    lines = "\n".join(map("\t".join, rows)).split("\n")
+    assume(separator != "\t" or len(lines) == len(rows) or any(x.count("\t") != 2 for x in lines))
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([["p", "q", "r"], *rows])
     with open_table(save(text.getvalue()), FileOptions()) as table:

@@ -56,6 +56,23 @@ def test_a_failure_leaves_the_old_output(tmp_path, name):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
 
 
+def test_a_failed_workbook_leaves_no_temporary_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(InputError, match="longer than"):
+        write_table([FRAME, pl.DataFrame({"=name": "w" * 40_000, "p": 0.5})], tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_long_numbers_keep_their_digits_in_a_workbook(tmp_path):
+    write_table([pl.DataFrame({"id": [10**17 + 1]})], path := tmp_path / "out.xlsx")
+    assert fastexcel.read_excel(path).load_sheet(0).to_polars().item() == str(10**17 + 1)
+
+
+def test_gzip_output_unpacks_to_its_own_name(tmp_path):
+    write_table(HALVES, path := tmp_path / "out.csv.gz")
+    assert path.read_bytes()[10:18] == b"out.csv\0"
+
+
 def test_rows_that_a_sheet_cannot_hold_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "EXCEL_ROWS", FRAME.height)
     with pytest.raises(InputError, match=r"Write a \.csv or \.parquet"):

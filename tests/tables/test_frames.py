@@ -23,8 +23,16 @@ COLUMNS = {
 
 @pytest.mark.parametrize(
     "frame",
-    [pl.DataFrame(COLUMNS), pd.DataFrame(COLUMNS), pd.DataFrame(COLUMNS).convert_dtypes()],
-    ids=["polars", "pandas", "nullable"],
+    [
+        pl.DataFrame(COLUMNS),
+        pd.DataFrame(COLUMNS),
+        pd.DataFrame(COLUMNS).convert_dtypes(),
+        pl.DataFrame(COLUMNS).to_arrow(),
+        COLUMNS,
+        pl.DataFrame(COLUMNS).to_dicts(),
+        COLUMNS | {"size": ["$1.50", "n/a", "$3"], "day": ["1970-01-02", "11 Jan 1970", ""]},
+    ],
+    ids=["polars", "pandas", "nullable", "arrow", "columns", "records", "text"],
 )
 def test_every_kind_of_frame_reads_alike(frame):
     schema = Schema.infer(frame)
@@ -44,6 +52,49 @@ def test_columns_are_matched_by_name():
         schema.read(frame.rename({"town": "Town"}))
 
 
+@pytest.mark.parametrize("library", ["polars", "pandas"])
+def test_a_row_reads_alike_alone_and_among_many(library):
+    rows = np.arange(1_200)
+    frame = pl.DataFrame(
+        {
+            "text": [None if row % 7 == 0 else f" t{row % 5}" for row in rows],
+            "kind": pl.Series(
+                [f"k{row % 3}" for row in rows], dtype=pl.Enum(["k2", "k1", "k0", "z"])
+            ),
+            "code": [None if row % 4 == 0 else 10**17 + int(row) % 4 for row in rows],
+            "when": (rows * 123_456_789_123).astype("datetime64[us]"),
+            "size": (rows / 7).astype(np.float32),
+        }
+    ).with_columns(pl.col("when").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo"))
+    if library == "pandas":
+        frame = frame.to_pandas().assign(code=pd.array(frame["code"].to_list(), "Int64"))
+    schema = Schema.infer(frame, ["code"])
+    whole = schema.read(frame)
+    assert whole.levels[1:3] == (("k0", "k1", "k2"), tuple(str(10**17 + n) for n in (1, 2, 3)))
+    assert whole.values[1, 3] == 123_456_789_123 / 86_400e6
+    for start, stop in (0, 1), (5, 6), (1_199, 1_200), (3, 9):
+        part, expected = schema.read(frame[start:stop]), whole.take(rows[start:stop])
+        assert part.levels == expected.levels
+        np.testing.assert_array_equal(part.values, expected.values)
+
+
+def test_a_dictionary_is_one_row():
+    row = {"member": True, "day": "1970-01-03T12:00", "town": "York", "size": None}
+    table = Schema.infer(COLUMNS).read(row)
+    np.testing.assert_array_equal(table.values, [[np.nan, 0, 2.5, 1]])
+    with pytest.raises(InputError, match="'size' of X is not a list of 2 values"):
+        Schema.infer({"town": ["a", "b"], "size": [1]})
+
+
+def test_numbers_as_names_a_mask_and_repeated_names():
+    frame = pd.DataFrame({2023: [1.5, 2.5], 2024: [3, 4]})
+    schema = Schema.infer(frame, np.array([False, True]))
+    assert schema.kinds == ("number", "category")
+    assert schema.read(frame.iloc[:, ::-1]).values.tolist() == [[1.5, 0], [2.5, 1]]
+    with pytest.raises(InputError, match="2 columns named 'depth'"):
+        Schema.infer(frame.set_axis(["depth", "depth"], axis=1))
+
+
 def test_a_sparse_matrix_reads_as_the_dense_one():
     X = np.eye(3)
     np.testing.assert_array_equal(Schema.infer(X).read(sparse.csc_array(X)).values, X)
@@ -58,8 +109,8 @@ def test_a_bad_number_is_named(cell, message):
 
 
 def test_a_word_among_numbers_is_pointed_out():
-    with pytest.warns(RingwiseWarning, match="'n/a' among numbers"):
-        Schema.infer(pd.DataFrame({"x": [*(f"{n}.5" for n in range(50)), "n/a"]}))
+    with pytest.warns(RingwiseWarning, match="'oops' among numbers"):
+        Schema.infer(pd.DataFrame({"x": [*(f"{n}.5" for n in range(50)), "oops"]}))
 
 
 def test_spellings_of_one_category_are_one():

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from io import StringIO
 from itertools import chain
@@ -40,7 +39,7 @@ def read_delimited(file: str, text: TextIO, options: FileOptions) -> RawTable:
             "UTF-16, pass --encoding."
         )
     lines = head.split("\n", 100)[:100]
-    separator = _given_separator(options) or max(_SEPARATORS, key=lambda s: _fit(lines, s))
+    separator = _given_separator(options) or _likeliest_separator(head)
     width = 1 + max(line.count(separator) for line in lines)
     if '"' not in head:
         check_width(file, width - 1)  # before any cell is split off; one separator may trail
@@ -56,15 +55,15 @@ def _given_separator(options: FileOptions) -> str | None:
     return separator
 
 
-def _fit(lines: list[str], separator: str) -> tuple[int, int]:
-    """Score a separator: how many rows it splits at all, then how many of them alike."""
-    widths: Counter[int] = Counter()
-    if any(separator in line for line in lines):
-        quoting = csv.QUOTE_NONE if separator == "\t" and _are_alike(lines) else csv.QUOTE_MINIMAL
-        rows = csv.reader((line[:MAX_CELL] for line in lines), **_dialect(separator, quoting))
-        with suppress(csv.Error):  # reading proper will name the row
-            widths.update(len(row) for row in rows if len(row) > 1)
-    return widths.total(), max(widths.values(), default=separator == ",")
+def _likeliest_separator(head: str) -> str:
+    """Choose the one that splits most rows at all, then most of them alike."""
+    lines = re.sub('"[^"]*"', "", head).split("\n", 100)[:100]
+
+    def fit(separator: str) -> tuple[int, int]:
+        widths = Counter(line.count(separator) for line in lines if separator in line)
+        return widths.total(), max(widths.values(), default=separator == ",")
+
+    return max(_SEPARATORS, key=fit)
 
 
 def _are_alike(lines: list[str], separator: str = "\t") -> bool:
@@ -100,7 +99,9 @@ def _grids(
 def _is_plain_tsv(block: str, width: int | None) -> bool:
     """Tell whether each line is a whole row, so that no quotation mark hides a tab or line end."""
     lines = block.split("\n")
-    if not _are_alike(lines) or any('"' in line and "\t" not in line for line in lines):
+    if not _are_alike(lines):
+        return False
+    if any('"' in line and "\t" not in line for line in lines):
         return False
     return width is None or any(line.count("\t") == width - 1 for line in lines)
 

@@ -42,6 +42,7 @@ _SPELLINGS = [
 ]
 #: A numbered part of a year: a quarter, half, month, period or week.
 _PART = r"(?<![a-z])(?P<unit>q|qtr|quarter|h|m|p|w|wk|cw|kw|week) ?(?P<n>\d\d?)(?!\d)"
+_MONTH_NUMBER = r"(?<!\d)(0?[1-9]|1[0-2])(?=[-/._]\d{4}$)|^(0[1-9]|1[0-2])(?=/\d\d$)"
 
 
 @lru_cache(maxsize=100_000)
@@ -137,7 +138,7 @@ def time_keys(names: list[str]) -> list[Any] | None:
     if not names:
         return None
     text = pl.Series(names, dtype=pl.String)
-    both = day_readings(text)
+    both = day_readings(text).select("dmy", "mdy")
     if fits := [moments(text, days) for days in both if not days.null_count()]:
         return fits[0].to_list() if fits[0].arg_sort().equals(fits[-1].arg_sort()) else None
     periods = [period for name in names if (period := _period(name.lower()))]
@@ -152,9 +153,7 @@ def _period(name: str) -> tuple[int, int] | None:
         found, number = words[0], _MONTHS[words[0][0]]
     elif part := re.search(_PART, name):
         found, number = part, int(part["n"])
-    elif (part := re.search(r"(?<!\d)(0?[1-9]|1[0-2])(?=[-/._]\d{4}$)", name)) or (
-        part := re.match(r"(0[1-9]|1[0-2])(?=/\d\d$)", name)
-    ):
+    elif part := re.search(_MONTH_NUMBER, name):
         found, number = part, int(part[0])
     else:
         return None

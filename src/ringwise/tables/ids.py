@@ -44,7 +44,7 @@ def suspect_id(name: str, values: np.ndarray, levels: Sequence[str] = ()) -> Sus
     if not enough:
         return None
     if np.all(steps >= 0) or np.all(steps <= 0):
-        likely = np.count_nonzero(steps) >= len(steps) / 2
+        likely = int(np.count_nonzero(steps)) >= len(steps) / 2
     else:  # measured whole numbers this dense would repeat, with odds above 20,000 to 1
         dense = whole and n_rows**2 / 20 > float(values.max()) - float(values.min())
         likely = dense and len(np.unique(values)) == n_rows

@@ -149,7 +149,7 @@ class Schema:
 
 def _chosen(categorical: Any, names: Sequence[str]) -> Iterator[int]:
     """Yield the positions of the columns that `categorical_features` means."""
-    listed = [categorical] if isinstance(categorical, str) else list(categorical)
+    listed: list[Any] = [categorical] if isinstance(categorical, str) else list(categorical)
     if listed and all(isinstance(each, bool | np.bool_) for each in listed):
         if len(listed) != len(names):
             raise InputError(
