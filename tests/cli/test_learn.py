@@ -136,3 +136,27 @@ def test_every_expert_learns(shell, month, expert):
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(shell, model, arguments, message):
     assert message in shell.refused(f"learn {arguments}")
+
+
+def test_a_new_class_is_named_and_strict_refuses_a_respelled_one(shell, model, month):
+    month("mar", labels=("stays", "leave"))
+    assert "another spelling of 'leaves'" in shell.refused("learn m mar.csv --strict")
+    month("apr", labels=("stays", "pauses"))
+    assert "new class: 'pauses'" in shell("learn m apr.csv").err
+
+
+def test_whole_amounts_are_classes_only_if_declared(shell, month):
+    rows = month("jan", 200)
+    rows.with_columns(churn=(rows["bill"] * 3).round()).write_csv("jan.csv")
+    assert "looks continuous" in shell.refused("learn m jan.csv --target churn")
+    assert len(shell("learn m jan.csv --target churn --category churn --json").json["classes"]) > 50
+
+
+def test_names_that_look_like_patterns(shell, month):
+    names = {"customer": "^c$", "bill": "^b.*$", "plan": "*", "churn": "^y$"}
+    month("jan").rename(names).write_csv("jan.csv")
+    shell("learn m jan.csv --target ^y$ --blank none")
+    shell("learn n jan.csv --target ^y$ --by *")
+    assert shell("predict m jan.csv --keep ^c$ --explain").out.startswith("^c$,prediction")
+    for name in "out.parquet", "out.xlsx":
+        shell("predict m jan.csv --keep ^c$ -o", name)

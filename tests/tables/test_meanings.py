@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ringwise import InputError
+from ringwise import InputError, RingwiseWarning
 from ringwise.tables.dates import in_time_order, time_keys
-from ringwise.tables.labels import doubt_labels, read_labels
+from ringwise.tables.labels import doubt_labels, read_labels, review_labels
 from ringwise.tables.schema import Schema
 from ringwise.tables.spellings import Vocabulary, respelled, respellings
 
@@ -100,6 +100,13 @@ def test_a_category_takes_its_learned_spelling_if_there_is_one(known, cells, exp
     names = [table.levels[0][int(code)] for code in table.values[:-1, 0]]
     assert names == [known[each] if isinstance(each, int) else each for each in expected]
     assert np.isnan(table.values[-1, 0])
+
+
+def test_a_new_class_is_named_and_strict_refuses_only_a_doubtful_one():
+    with pytest.warns(RingwiseWarning, match="new class: 'bird'"):
+        review_labels(["cat", "bird"] * 5, ["cat", "dog"], strict=True)
+    with pytest.raises(InputError, match="'Y' may be another spelling of 'yes'"):
+        review_labels(["no", "Y"], ["no", "yes"], strict=True)
 
 
 def test_both_spellings_are_named():

@@ -15,7 +15,13 @@ from ringwise.io.layout import Column
 from ringwise.io.raw import Piece, tidy
 from ringwise.tables.cells import as_text, quoted
 from ringwise.tables.dates import MOMENT, day_readings, moments, shown_order
-from ringwise.tables.labels import MAX_CLASSES, MISSING_LABEL, check_not_amounts, doubt_labels
+from ringwise.tables.labels import (
+    FEW_NUMBERS,
+    MAX_CLASSES,
+    MISSING_LABEL,
+    check_not_amounts,
+    doubt_labels,
+)
 from ringwise.tables.numbers import (
     in_doubt,
     only,
@@ -263,6 +269,8 @@ class Labels:
         new = [label for label in text.unique(maintain_order=True) if label not in self._known]
         if not declared and len(new) > len(classes):
             _check_discrete(piece, counts, new[0])
+        # The estimators take many numbers for an amount, unless they come as text.
+        self._are_text |= declared and not classes and len(new) > FEW_NUMBERS
         if len(new) + len(classes) > MAX_CLASSES:
             raise InputError(
                 f"{piece.file}, column {name!r}: the labels exceed the limit of "

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ringwise.exceptions import InputError
+from ringwise.exceptions import InputError, warn
 from ringwise.tables.cells import as_text, is_blank, quoted
 from ringwise.tables.spellings import plain_spelling
 
 MAX_CLASSES = 1_000
+#: A target with no more whole numbers than this is never taken for an amount.
+FEW_NUMBERS = 30
 
 #: What programs write for a missing value, and nobody calls a class.
 MISSING_LABEL = (
@@ -81,7 +83,7 @@ def _are_amounts(numbers: np.ndarray, counts: np.ndarray) -> bool:
         return False
     if np.any(numbers != numbers.round()):
         return bool(n_values > min(20, n_rows / 2))
-    if n_values <= 30:
+    if n_values <= FEW_NUMBERS:
         return False
     # Neighbouring amounts are about equally common, and neighbouring codes need not be.
     sizes = np.log(counts)
@@ -92,6 +94,22 @@ def _are_amounts(numbers: np.ndarray, counts: np.ndarray) -> bool:
         return bool(ragged_tail or (n_values > 50 and n_values > 0.8 * n_rows))
     in_a_run = n_values >= 0.5 * span / np.diff(numbers).min()
     return bool(smooth or (n_values > 50 and (in_a_run or np.median(counts) < 5)))
+
+
+def review_labels(y: Any, known: Iterable[Any], strict: bool = False) -> None:
+    """Name the new classes of a batch, and question doubtful ones. If `strict`, refuse those."""
+    classes, codes = read_labels(y, np.asarray(y).size, declared=True)
+    counts = dict(zip(map(as_text, classes.tolist()), np.bincount(codes).tolist(), strict=True))
+    old = list(map(as_text, known))
+    doubts = [
+        f"The label {quoted(label)} {reason}." for label, reason, _ in doubt_labels(counts, old)
+    ]
+    if doubts and strict:
+        raise InputError(f"{doubts[0]} Correct it, or name it in classes= if it is a class.")
+    for doubt in doubts[:5]:
+        warn(doubt)
+    if old and (new := sorted(counts.keys() - old)):
+        warn(f"The batch has a new class: {', '.join(map(quoted, new[:20]))}.")
 
 
 def doubt_labels(counts: Mapping[str, int], known: Sequence[str]) -> Iterator[Doubt]:
