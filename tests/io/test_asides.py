@@ -25,12 +25,14 @@ TOP, BOTTOM = HEADER + "".join(ROWS[:6]), "".join(ROWS[6:])
         (TOP + BOTTOM + "\n(12 rows affected)\n", "text"),
         (TOP + BOTTOM + "All figures are provisional,,,\n", "text"),
         (TOP + BOTTOM + "Generated on Jan 5, 2026\n", "text"),
+        (TOP + BOTTOM + "\nSummary\nshop,rows\ne,6\nw,6,,\n", "text"),
+        (TOP + HEADER.upper() + BOTTOM, "header again"),
         (TOP + "# second half\n" + BOTTOM, "row 8 .* text"),
         (TOP + HEADER + BOTTOM, "row 8 .* header again"),
         (HEADER + "----,----,----,-\n" + "".join(ROWS), "header again"),
         (HEADER + ",kg,EUR,\n" + "".join(ROWS), "row 2 .* units"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_asides_are_skipped(read, text, reason):
     with pytest.warns(RingwiseWarning, match=f"skipped .*{reason}"):

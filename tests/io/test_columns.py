@@ -127,6 +127,11 @@ def test_a_percent_sign_that_comes_or_goes_is_named(read, first, later):
         read(table(first), table(later))
 
 
+def test_a_code_that_a_spreadsheet_has_rounded_is_named(read):
+    with pytest.warns(RingwiseWarning, match="row 2, column 'x': .* has rounded"):
+        read(table("123456789012345678"), table("1.23457E+17"))
+
+
 def test_a_new_column_is_named(read):
     with pytest.warns(RingwiseWarning, match="2.csv: ignored 'w'"):
         assert list(read(table("1"), "x,w,y\n1,2,a\n")) == ["x", "y"]

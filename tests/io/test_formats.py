@@ -121,9 +121,11 @@ def test_parquet_from_pandas(read, frequency):
     periods = pd.period_range("2024-03-06", periods=2, freq=frequency)
     moments = pd.to_datetime(["2024-03-04 09:00Z"] * 2).tz_convert("+05:30")
     columns = {"p": periods, "z": moments, "age": pd.interval_range(0, 80, 2), "y": "a"}
+    columns["shop"] = pd.Categorical([10, 20])
     assert read(pd.DataFrame(columns, index=[7, 7]).to_parquet()) == {
         "p": periods.to_timestamp().tolist(),
         "z": [datetime(2024, 3, 4, 9)] * 2,
+        "shop": ["10", "20"],
         "age": ["(0, 40]", "(40, 80]"],
         "y": ["a", "a"],
     }

@@ -52,6 +52,7 @@ SAVED_OTHERWISE = {
     "title with a comma": "Sales, by town\n\n" + CLEAN,
     "padded title": "Sales report,,,\n,,,\n" + CLEAN,
     "title above semicolons": "Sales, by town\n" + SEMICOLONS,
+    "settings above": "Report:,Sales,2026\nTown:,all,all\n\n" + CLEAN,
     "comments": "# exported: today\n# by: me\n" + CLEAN,
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     **{

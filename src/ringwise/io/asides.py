@@ -45,7 +45,7 @@ def without_asides(
 
 def _places(piece: Piece, found: np.ndarray) -> Iterator[str]:
     for position in np.flatnonzero(found).tolist():
-        start = next(filter(None, piece.cells.row(position)))
+        start = next(filter(None, piece.cells.row(position)), "")
         yield f"row {piece.rows[position]} ({quoted(start)})"
 
 
@@ -76,6 +76,8 @@ def _notes(piece: Piece) -> np.ndarray:
     unlike = first.str.contains(NOTE)
     if len(usual) >= 5 and not usual.str.contains(r"\p{L} +\S|\S +\p{L}").any():
         unlike |= first.str.contains(r"\p{L}{3}.* .*\p{L}{2}|: ")
+    if len(usual) >= 5 and not usual.str.contains(r"\p{L}").any():
+        unlike |= without_blank_words(first).str.contains(r"^\p{L}{3}").fill_null(False)
     return lone & _mask(unlike)
 
 
@@ -87,7 +89,9 @@ def _headers(piece: Piece, header: Sequence[str | None]) -> np.ndarray:
     if len(names) < 2 or not any(map(str.isalpha, "".join(filter(None, names)))):
         return found
     lead = next(position for position, name in enumerate(header) if name)
-    suspects = piece.column(piece.cells.columns[lead]).is_in([header[lead]])
+    suspects = (
+        piece.column(piece.cells.columns[lead]).str.to_lowercase() == str(header[lead]).lower()
+    )
     for position in (suspects | first.str.starts_with("---")).arg_true():
         row = [cell and cell.casefold() for cell in piece.cells.row(position)]
         found[position] = row == names or not "".join(filter(None, row)).strip("-:=")

@@ -48,6 +48,7 @@ def read_parquet(file: str, stream: BinaryIO, options: FileOptions) -> RawTable:
     size = source.seek(0, os.SEEK_END)
     source.seek(0)
     with library_call(f"{file} cannot be read as Parquet."):
+        coded = _pandas_categoricals(source)
         scan = pl.scan_parquet(source)
         stored = scan.collect_schema().names()
         height = scan.select(pl.len()).collect().item()
@@ -61,11 +62,23 @@ def read_parquet(file: str, stream: BinaryIO, options: FileOptions) -> RawTable:
             with library_call(f"{file} is a damaged Parquet file."):
                 part = scan.slice(start, 8 * step).collect()
                 columns = [_plain_type(file, name, part.get_column(name).alias("")) for name in own]
+                columns = [
+                    cells.cast(pl.String).cast(pl.Categorical) if name in coded else cells
+                    for name, cells in zip(own, columns, strict=True)
+                ]
             n_bytes += sum(map(_text_size, columns))
             check_text_size(file, n_bytes, (start + part.height) * len(own), size)
             yield from pl.DataFrame(dict(zip(names, columns, strict=True))).iter_slices(step)
 
     return replace(_typed_table(file, names, frames(piece_rows(len(names)))), height=height)
+
+
+def _pandas_categoricals(source: BinaryIO) -> set[str]:
+    """Only pandas' own notes tell that a column of numbers holds categories."""
+    notes = json.loads(pl.read_parquet_metadata(source).get("pandas", "{}"))
+    source.seek(0)
+    columns = notes.get("columns", ())
+    return {each.get("field_name") for each in columns if each["pandas_type"] == "categorical"}
 
 
 def _text_size(cells: pl.Series) -> int:

@@ -82,7 +82,7 @@ def _count_titles(grid: Grid, filled: list[int], named: bool) -> int:
         if not named:
             is_title = len(cells) == 1 and grid.lengths[position] < usual
         else:
-            set_apart = grid.rows[filled[n_titles + 1]] > grid.rows[position] + 1
+            set_apart = _has_gap_before_table(grid, filled[n_titles:], usual)
             comment = cells[0].startswith("# ") and grid.extents[position] != usual
             comment |= bool(grid.lengths[position] < usual and re.search(NOTE, cells[0]))
             few = len(cells) <= usual / 2 and (narrow or len(cells) == 1)
@@ -90,6 +90,12 @@ def _count_titles(grid: Grid, filled: list[int], named: bool) -> int:
         if not is_title:
             return n_titles
     return len(filled) - 1
+
+
+def _has_gap_before_table(grid: Grid, filled: list[int], width: int) -> bool:
+    """Tell whether a blank row lies between the first of these rows and the next full one."""
+    n_narrow = int(np.argmax(grid.extents[filled] >= width)) or 1
+    return bool(grid.rows[filled[n_narrow]] - grid.rows[filled[0]] > n_narrow)
 
 
 def _headerless_width(grid: Grid, first: int) -> int:
@@ -113,11 +119,12 @@ def _check_is_header(file: str, grid: Grid, first: int, second: int) -> None:
 
 
 def _piece(file: str, grid: Grid, names: list[str], start: int) -> tuple[Piece, np.ndarray]:
-    """Lay rows out in columns. Also return the rows that are too short, and so only text."""
+    """Lay rows out in columns. Also return which of them are only text, by their shape."""
     width = len(names)
     wanted = (grid.extents > 0) & (grid.rows >= start)
     ragged = wanted & ((grid.lengths < width) | (grid.extents > width))
-    for position in np.flatnonzero(ragged).tolist():
+    appendix = _appendix(grid, wanted, width)
+    for position in np.flatnonzero(ragged & ~appendix).tolist():
         if not _is_note(grid, position, width):
             row = grid.row(position)
             found = grid.lengths[position] if grid.lengths[position] < width else len(row)
@@ -127,8 +134,8 @@ def _piece(file: str, grid: Grid, names: list[str], start: int) -> tuple[Piece, 
             )
     starts = grid.starts[wanted].astype(np.uint32)
     places = np.arange(width, dtype=np.uint32)[:, None] + starts
-    notes = ragged[wanted]
-    places[:, notes] = starts[notes]
+    notes, short = (ragged | appendix)[wanted], ragged[wanted]
+    places[:, short] = starts[short]
     cells = grid.cells.gather(places.ravel())
     columns = {name: cells.slice(j * len(starts), len(starts)) for j, name in enumerate(names)}
     exact = None if grid.exact is None else grid.exact[places.T]
@@ -136,6 +143,19 @@ def _piece(file: str, grid: Grid, names: list[str], start: int) -> tuple[Piece, 
     if (cells.str.len_bytes() > MAX_CELL).any():
         check_cell_lengths(piece)
     return piece, notes
+
+
+def _appendix(grid: Grid, wanted: np.ndarray, width: int) -> np.ndarray:
+    """Find the narrow rows under a heading at the end, set apart from the table by a blank row."""
+    found, positions = np.zeros(len(wanted), bool), np.flatnonzero(wanted)
+    gaps = np.flatnonzero(np.diff(grid.rows[positions]) > 1)
+    if len(gaps) and gaps[0] >= 4:
+        table, rest = np.split(positions, [gaps[0] + 1])
+        heading = list(filter(None, grid.row(rest[0])))
+        is_heading = len(heading) <= max(1, width / 2) and not any(map(_NUMBER.fullmatch, heading))
+        is_narrower = grid.extents[rest].max() < np.median(grid.extents[table])
+        found[rest] = is_heading and is_narrower and len(rest) <= _HEAD_ROWS
+    return found
 
 
 def _is_note(grid: Grid, position: int, width: int) -> bool:

@@ -278,8 +278,7 @@ class FileReader:
             elif column.kind == "number":
                 columns[column.name] = numbers[source]
             elif column.kind == "category":
-                text = category_text(_scalars(piece, source), column.verbatim, column.digits)
-                columns[column.name] = text.cast(pl.Categorical)
+                columns[column.name] = self._categories(piece, source, column)
             else:
                 columns[column.name], order = self._dates(piece, source, column.date_order)
                 dated.append(replace(column, date_order=column.date_order or order))
@@ -287,6 +286,13 @@ class FileReader:
             layout = replace(layout, decimal=self._numbers.mark)
         self.layout = layout.with_columns(dated)
         return pl.DataFrame(columns)
+
+    def _categories(self, piece: Piece, name: str, column: Column) -> pl.Series:
+        text = category_text(_scalars(piece, name), column.verbatim, column.digits)
+        if column.remark and (rounded := text.str.contains(r"^\d([.,]\d+)?[eE]\+\d\d$")).any():
+            fault = "looks like a long code that a spreadsheet has rounded."
+            self.remarks.append(piece.describe(name, rounded, fault))
+        return text.cast(pl.Categorical)
 
     def _dates(self, piece: Piece, name: str, usual: str | None) -> tuple[pl.Series, str | None]:
         _scalars(piece, name)

@@ -151,7 +151,7 @@ def _read_other(file: str, content: bytes, wanted: str | None) -> _Sheet:
     )
     for column, pair in enumerate(zip(text, numbers, strict=True), 1):
         for row, (shown_text, number) in enumerate(zip(*pair, strict=True), 1):
-            if number is not None and re.fullmatch(r"-?[1-9]\d*(\.\d+)?|-?0(\.\d+)?", shown_text):
+            if number is not None and re.fullmatch(r"-?(0|[1-9]\d{0,15})(\.\d*[1-9])?", shown_text):
                 sheet.add(row, column, *_spelled(number, ""))  # with the digits that text lost
             elif shown_text:
                 sheet.add(row, column, shown_text, np.nan)
@@ -181,13 +181,19 @@ def _read_xlsx(file: str, content: bytes, wanted: str | None) -> _Sheet:
     for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
         left, top, right, bottom = range_boundaries(merged.ref)
         sheet.merges.append((int(top), int(left), int(bottom), int(right)))
-    hidden = [
-        row for row, how in parser.row_dimensions.items() if how.get("hidden") in ("1", "true")
-    ]
     sheet.remark("a formula's error is read as a blank in cell", errors)
     sheet.remark("a formula that was never calculated is read as a blank in cell", parser.unsolved)
-    sheet.remark("hidden or filtered rows are read like the others: row", hidden)
+    sheet.remark(
+        "hidden or filtered rows are read like the others: row", _hidden(parser.row_dimensions)
+    )
+    sheet.remark(
+        "hidden columns are read like the others: column", _hidden(parser.column_dimensions)
+    )
     return sheet
+
+
+def _hidden(dimensions: dict[str, dict[str, str]]) -> list[str]:
+    return [place for place, how in dimensions.items() if how.get("hidden") in ("1", "true")]
 
 
 def _parser(book: Any, name: str) -> Any:

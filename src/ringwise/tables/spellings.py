@@ -20,6 +20,8 @@ def plain_spelling(text: str) -> str:
     >>> [plain_spelling(text) for text in ("São_Paulo.", "01001", "1,50", "A-", "-5")]
     ['sao paulo', '1001', '1.5', 'a-', '-5']
     """
+    if text.startswith('="') and text.endswith('"'):  # how exports keep zeros from a spreadsheet
+        text = text[2:-1]
     if len(text) <= 40 and (number := _NUMBER.fullmatch(text.removeprefix("'"))):
         sign, whole, fraction = number.groups()
         return sign + whole + (f".{fraction}" if fraction else "")
