@@ -27,12 +27,13 @@ TOP, BOTTOM = HEADER + "".join(ROWS[:6]), "".join(ROWS[6:])
         (TOP + BOTTOM + "Generated on Jan 5, 2026\n", "text"),
         (TOP + BOTTOM + "\nSummary\nshop,rows\ne,6\nw,6,,\n", "text"),
         (TOP + HEADER.upper() + BOTTOM, "header again"),
+        (HEADER + ",-,-,\n" + "".join(ROWS), "row 2 .* units"),
         (TOP + "# second half\n" + BOTTOM, "row 8 .* text"),
         (TOP + HEADER + BOTTOM, "row 8 .* header again"),
         (HEADER + "----,----,----,-\n" + "".join(ROWS), "header again"),
         (HEADER + ",kg,EUR,\n" + "".join(ROWS), "row 2 .* units"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_asides_are_skipped(read, text, reason):
     with pytest.warns(RingwiseWarning, match=f"skipped .*{reason}"):

@@ -71,6 +71,7 @@ def test_the_way_a_file_is_saved_does_not_matter(read, text):
     "later",
     [
         "y,code,café,size\nno,12,Bern,2\n",
+        "Si ze,café,co_de,y\n2,Bern,12,no\n",
         "SIZE,Café, Code ,Y\n2,Bern,12,no\n",
         "note,size,café,code,y\nanything,2,Bern,12,no\n",
     ],

@@ -12,8 +12,9 @@ from ringwise.tables.numbers import plain_numbers, readings, without_blank_words
 
 #: How the lines start that programs and people put around a table.
 NOTE = (
-    r"(?i)^(#+ |\*+ ?[a-z]|// |©|[-=_*]{3,}$|\x1a|\(?\d[\d,]* (rows?|records?)\b|page \d|end of "
-    r"|(sources?|notes?) ?:|(generated|exported|printed|created|downloaded) (on|by|at|from)\b)"
+    r"(?i)^(#+ |\*+ ?[a-z]|// |©|[-=_*]{3,}$|```|\x1a|\(?\d[\d,]* (rows?|records?)\b|page \d"
+    r"|end of |(sources?|notes?) ?:"
+    r"|(generated|exported|printed|created|downloaded) (on|by|at|from)\b)"
 )
 #: Evidence is sought in this many columns at the left, and rows at the top.
 _COLUMNS, _ROWS = 30, 200
@@ -101,13 +102,15 @@ def _headers(piece: Piece, header: Sequence[str | None]) -> np.ndarray:
 def _units(piece: Piece) -> np.ndarray:
     """Find a first row that has words above every column of numbers, and no number itself."""
     found = np.zeros(len(piece.rows), bool)
-    tops = without_blank_words(pl.Series(piece.cells.row(0)[:_COLUMNS], dtype=pl.String))
+    cells = pl.Series(piece.cells.row(0), dtype=pl.String)
+    tops = without_blank_words(cells[:_COLUMNS])
     if len(found) < 5 or tops.str.contains(r"^\W*\d").any():
         return found
-    below = (without_blank_words(cells[1:_ROWS]).drop_nulls() for cells in _left(piece))
+    below = (without_blank_words(column[1:_ROWS]).drop_nulls() for column in _left(piece))
     numeric = [len(cells) > 0 and cells.str.contains(r"^[-+]?[\d.,]+$").all() for cells in below]
     words = tops.filter(pl.Series(numeric)).drop_nulls()
-    found[0] = len(words) >= 2 or words.str.contains(r"^[(\[].*[)\]]$").any()
+    unitless = cells.count() > 1 and cells.str.contains(r"^[-\u2013]+$").all()
+    found[0] = unitless or len(words) >= 2 or words.str.contains(r"^[(\[].*[)\]]$").any()
     return found
 
 

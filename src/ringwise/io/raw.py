@@ -177,7 +177,7 @@ def tidy(cells: pl.Series, source: str | None = None) -> pl.Series:
 
 def folded(name: str) -> str:
     """Reduce a name to what stays the same from one file to the next."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
 def check_width(file: str, n_columns: int) -> None:
