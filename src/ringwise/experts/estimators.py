@@ -1,7 +1,7 @@
 """Experts from an `estimator` setting: a name, or a scikit-learn classifier."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from types import NoneType
 from typing import Any, cast
@@ -16,10 +16,11 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from ringwise._parallel import single_threaded
 from ringwise.exceptions import InputError, warn
+from ringwise.experts.catalogue import EXPERTS, named_estimator, named_recipe
 from ringwise.experts.expert import Expert
 from ringwise.experts.forest import forest_from_sklearn
 from ringwise.experts.learners import Foreign, Learner, Networks, linear_from_sklearn
-from ringwise.experts.recipes import Fitted, ForestRecipe, NetworksRecipe, Recipe, encode
+from ringwise.experts.recipes import Fitted, Recipe, encode
 from ringwise.experts.rows import Rows, digest
 from ringwise.experts.svm import svm_from_sklearn
 from ringwise.neural.dbnne import DBNNEClassifier, grow_ensemble, growth_of
@@ -46,15 +47,7 @@ KNOWN_CLASSES = {
     kind.__name__: kind for kind in (*_TREES, *_SVMS, *_LINEAR, NetworkClassifier, DBNNEClassifier)
 }
 
-#: For each built-in name, the estimator to start from when its settings are to be changed.
-NAMED = {
-    "forest": lambda: ExtraTreesClassifier(n_estimators=50),
-    "svm": SVC,
-    "network": NetworkClassifier,
-    "dbnne": DBNNEClassifier,
-    "linear": lambda: LogisticRegression(max_iter=500),
-}
-_TUNED: dict[str, Recipe] = {"forest": ForestRecipe(), "network": NetworksRecipe()}
+NAMED = {name: partial(named_estimator, name) for name in EXPERTS if EXPERTS[name].estimator}
 
 _SLOW_SVM_ROWS = 50_000
 
@@ -62,10 +55,8 @@ _SLOW_SVM_ROWS = 50_000
 def recipe_for(estimator: Any, scale: bool) -> Recipe:
     """Resolve an `estimator` setting."""
     if isinstance(estimator, str):
-        check_choice("estimator", estimator, NAMED)
-        if estimator in _TUNED:
-            return _TUNED[estimator]
-        estimator = NAMED[estimator]()
+        check_choice("estimator", estimator, EXPERTS)
+        return named_recipe(estimator) or recipe_for(named_estimator(estimator), scale)
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(f"estimator must be a name or a classifier object, not {estimator!r}.")
     if hasattr(estimator, "__sklearn_tags__") and not is_classifier(estimator):
