@@ -7,7 +7,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ringwise._parallel import map_threads
+from ringwise.exceptions import InputError
 from ringwise.neural.members import Committee, ForeignMember, Learner, Member, learner_for
+from ringwise.neural.network import NetworkClassifier
+from ringwise.neural.own import check_positions, check_usable, column_setting, for_class_codes
 from ringwise.tables.cells import Kind
 from ringwise.tables.encoder import Encoder
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
@@ -77,11 +80,12 @@ class EnsembleClassifier(TableClassifier):
         """Learn `X`, of shape (n_rows, n_columns), and its labels `y`."""
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_n_jobs(self.n_jobs)
-        learner, seed = learner_for(self.estimator), draw_seed(self.random_state)
+        seed = draw_seed(self.random_state)
         schema = Schema.infer(X, self.categorical_features)
         table = schema.read(X)
         classes, codes = read_labels(y, len(table))
         data = TrainingSet.encode(table, schema.kinds, codes, len(classes))
+        learner = learner_for(_member_for(self.estimator, data, classes))
         self._committee = self._train(data, learner, seed)
         self._schema, self._encoder, self.classes_, self.seed_ = schema, data.encoder, classes, seed
         self.estimators_ = [
@@ -104,3 +108,19 @@ class EnsembleClassifier(TableClassifier):
         """Return the likeliest class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+
+def _member_for(estimator: Any, data: TrainingSet, classes: np.ndarray) -> Any:
+    """Adapt a user's estimator to the encoded rows, or refuse it."""
+    if isinstance(estimator, type | NetworkClassifier) or not hasattr(estimator, "get_params"):
+        return estimator  # `learner_for` judges these
+    check_usable(estimator)
+    check_positions(estimator)
+    same = list(range(data.encoder.n_columns))
+    in_place = data.encoder.columns.tolist() == same and data.encoder.width == len(same)
+    if not in_place and (setting := column_setting(estimator)):
+        raise InputError(
+            f"The member's {setting} points to columns that the ensemble's coding moves. It needs "
+            "an X of numbers, with no blanks and no constant column."
+        )
+    return for_class_codes(estimator, classes)

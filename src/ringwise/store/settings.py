@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ringwise.exceptions import ModelError, warn
-from ringwise.experts.estimators import KNOWN_CLASSES, changed_settings
+from ringwise.experts.estimators import KNOWN_CLASSES
+from ringwise.experts.identity import changed_settings
 from ringwise.experts.learners import Foreign
 
 
@@ -39,7 +40,7 @@ def decode(value: Any, read: Callable[[str], Any]) -> Any:
         return value
     try:
         if "pairs" in value:
-            return dict(value["pairs"])
+            return dict(decode(value["pairs"], read))
         if "part" in value:
             return read(value["part"]).estimator
         return build(KNOWN_CLASSES[value["class"]], value["settings"], read)
