@@ -41,6 +41,23 @@ def customers(n_rows, seed, scale=1.0, towns=("Leeds", "York"), labels=("stay", 
     return X, np.array(labels)[rank * len(labels) // n_rows]
 
 
+def accounts(n_rows, seed):
+    """Make month number `seed`. A seventh are "yes": by `debt` most, then `plan`, and no more."""
+    rng = np.random.default_rng(seed)
+    debt, plan = rng.normal(size=n_rows), rng.integers(3, size=n_rows)
+    X = pl.DataFrame(
+        {
+            "age": rng.integers(18, 80, n_rows),
+            "debt": (500 + 100 * debt).round(2),
+            "plan": np.array(["basic", "plus", "trial"])[plan],
+            "town": rng.choice(["Leeds", "York", "Hull"], n_rows),
+            "opened": (20_000 + 30 * seed + rng.integers(30, size=n_rows)).astype("datetime64[D]"),
+        }
+    )
+    odds = 2 * debt + 1.5 * (plan == 2) - 3.4 + rng.logistic(size=n_rows)
+    return X, np.where(odds > 0, "yes", "no")
+
+
 def learned(model, batches):
     """Learn a dictionary of named batches, in order."""
     for name, (X, y) in batches.items():

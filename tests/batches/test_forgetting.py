@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,8 +9,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPClassifier
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
+from ringwise.estimators.base import fitted_state
 from ringwise.experts.expert import Expert
 from ringwise.experts.recipes import Recipe
+from ringwise.store import codec
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -26,6 +30,16 @@ def odd_batch(n_rows=55):
 def assert_same(one, other):
     assert one.classes_.tolist() == other.classes_.tolist()
     np.testing.assert_array_equal(one.predict_proba(QUERIES), other.predict_proba(QUERIES))
+    assert kept(one) == kept(other)
+
+
+def kept(model):
+    """Return the bytes of all that thresholds, reasons and checks rest on."""
+
+    def inner(artifact):
+        return codec.dumps(artifact.get(), inner).hex()
+
+    return codec.dumps(fitted_state(model).summary, inner)
 
 
 def with_and_without(model, batches, name, n_rows=55):
@@ -118,7 +132,8 @@ def test_a_modular_model_answers_no_remembered_row_twice(monkeypatch):
     assert sorted(asked) == [40] * 6 + [120]
     asked.clear()
     model.forget("m1")
-    assert asked == []
+    # Only the answers from before m2 and m3 were learned are given anew, by one and two experts.
+    assert asked == [40] * 3
 
 
 @both_estimators
@@ -136,8 +151,14 @@ def test_replace_corrects_a_batch_in_its_place(kind, name):
 def test_rebuilding_gives_the_same_model(kind):
     caps = {"max_rows": 30} if kind is AdaptiveClassifier else {}
     model = learned(kind(random_state=0, **caps), months(11)).forget("m7")
-    before = model.predict_proba(QUERIES)
-    np.testing.assert_array_equal(model.rebuild().predict_proba(QUERIES), before)
+    assert_same(copy(model).rebuild(), model)
+
+
+@both_estimators
+def test_a_changed_setting_leaves_no_answers_of_the_old_one(kind):
+    changed = learned(kind("linear", random_state=0), months(3)).set_params(estimator="forest")
+    learned(changed, months(1, 3))
+    assert_same(changed, learned(kind("forest", random_state=0), months(4)))
 
 
 @both_estimators

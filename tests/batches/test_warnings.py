@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from samples import blobs, both_estimators, halves, learned
+from samples import accounts, blobs, both_estimators, halves, learned
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, RingwiseWarning
 
@@ -20,11 +20,50 @@ def test_a_collapse_names_both_causes_and_the_cure(kind):
     assert model.history_["warning"].to_list() == [None] * 5 + ["accuracy collapsed"]
 
 
-def test_a_sound_batch_after_a_bad_one_points_back_to_it():
+def test_a_sound_batch_after_a_bad_one_is_not_blamed():
     with pytest.warns(RingwiseWarning, match="collapsed"):
         model = steady(AdaptiveClassifier).partial_fit(*halves(150, 9, flipped=True), batch="bad")
-    with pytest.warns(RingwiseWarning, match="collapsed on 'bad' too"):
-        model.partial_fit(*halves(150, 10, noise=0.1))
+    model.partial_fit(*halves(150, 10, noise=0.1), strict=True)
+    assert model.history_["accuracy"][-1] < 0.6
+    assert model.history_["warning"][-1] is None
+
+
+def unready(seed, share):
+    """Make a month in which only a `share` of the positives have come in."""
+    X, y = accounts(600, seed)
+    return X, np.where(np.random.default_rng(seed).random(len(y)) < share, y, "no")
+
+
+@both_estimators
+@pytest.mark.parametrize("share", [0, 0.4])
+def test_labels_that_are_not_ready(kind, share):
+    model = learned(kind("linear", random_state=0), {n: accounts(600, n) for n in range(4)})
+    with pytest.raises(InputError, match=r"labels are 'yes'.*may not be ready.*refused"):
+        model.partial_fit(*unready(7, share), strict=True)
+    for seed in (7, 8):  # the second is no news to the model, which the first has misled
+        with pytest.warns(RingwiseWarning, match="may not be ready"):
+            model.partial_fit(*unready(seed, share))
+    model.partial_fit(*accounts(600, 9), strict=True)
+    assert model.history_["warning"].to_list()[3:] == [None, *["unusual class shares"] * 2, None]
+    assert model.choose_threshold(recall=0.8).rows == 3 * 600
+
+
+def test_shares_that_the_columns_explain_are_no_concern():
+    model = learned(AdaptiveClassifier("linear"), {n: halves(300, n) for n in range(4)})
+    X, y = halves(600, 9)
+    rows = (y == 0) | (np.arange(600) % 3 == 0)
+    assert model.partial_fit(X[rows], y[rows], strict=True).history_["warning"][-1] is None
+
+
+def test_learning_names_a_changed_column():
+    model = learned(AdaptiveClassifier("linear"), {n: accounts(300, n) for n in range(3)})
+    X, y = accounts(300, 5)
+    X = X.with_columns(pl.col("age") * 100)
+    with pytest.raises(InputError, match=r"'age' seems to be in another unit.*refused"):
+        model.partial_fit(X, y, strict=True)
+    with pytest.warns(RingwiseWarning, match="'age' seems to be in another unit"):
+        model.partial_fit(X, y)
+    model.partial_fit(*accounts(300, 6), strict=True)
 
 
 @both_estimators

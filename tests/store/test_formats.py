@@ -79,6 +79,16 @@ def test_a_stored_model_learns_forgets_and_rebuilds(stored, name):
     assert model.rebuild().score(*rows(6)) > 0.8
 
 
+@pytest.mark.parametrize("name", ["adaptive", "modular-svm"])
+def test_a_stored_model_gives_reasons_and_still_answers_as_it_did(stored, name):
+    model, X = ringwise.load(name), pl.read_csv("rows.csv")
+    lines = model.reasons(X[0], of=stored[name]["classes"][0])
+    total = lines["effect"].sum() + lines["base"][0]
+    assert total == pytest.approx(stored[name]["proba"][0][0], abs=1e-4)
+    ringwise.save(ringwise.load(name), "copy", predict_only=True)
+    assert ringwise.load("copy").reasons(X).equals(model.reasons(X))
+
+
 def test_a_stored_model_remembers_how_its_files_are_read(stored, capsys):
     assert main(["predict", "command-line", "bills.csv", "--proba"]) == 0
     np.testing.assert_allclose(

@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,7 +22,7 @@ from samples import both_estimators, customers, learned
 from ringwise import AdaptiveClassifier, ModelError, ModularClassifier, load, save
 from ringwise.batches.cache import Artifact
 from ringwise.store import codec, models
-from ringwise.store.folder import MANIFEST, Folder
+from ringwise.store.folder import FORMAT, MANIFEST, Folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -96,6 +97,34 @@ def test_a_failure_at_any_write_leaves_the_old_model_or_the_new(change, fitted, 
     assert seen == {0, 1}
 
 
+def test_a_kill_while_a_format_1_folder_is_upgraded_leaves_the_old_model_or_the_new(tmp_path):
+    fixture, trial = Path(__file__).with_name("format-1"), tmp_path / "trial"
+    rows = pl.read_csv(fixture / "rows.csv")
+
+    def upgrade():
+        with editing(trial) as edit:
+            edit.commit(edit.model.forget("late"), {})
+
+    def version():
+        model, manifest = load(trial), json.loads((trial / MANIFEST).read_text())
+        return manifest["format"], len(model.batches_), model.predict_proba(rows).tobytes()
+
+    seen = []
+    for at in count(0):  # the first round changes nothing
+        shutil.copytree(fixture / "modular-svm", trial)
+        calls = []
+        with pytest.MonkeyPatch.context() as monkeypatch, suppress(OSError):
+            if at:
+                calls = sabotage(monkeypatch, at, killed=True)
+                upgrade()
+        seen.append(version())
+        shutil.rmtree(trial)
+        if len(calls) < at:
+            break
+    assert (seen[0][:2], seen[-1][:2]) == ((1, 3), (FORMAT, 2))
+    assert set(seen) == {seen[0], seen[-1]}
+
+
 def test_writers_take_turns_while_a_reader_sees_whole_versions(tmp_path):
     learn(tmp_path, "first", 0)
     with ThreadPoolExecutor(3) as pool:
@@ -144,9 +173,9 @@ def test_rebuild_mends_all_but_the_batches(kind, tmp_path):
 
 
 def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):
-    (tmp_path / MANIFEST).write_text(json.dumps({"format": 2}))
+    (tmp_path / MANIFEST).write_text(json.dumps({"format": FORMAT + 1}))
     for use in (load, learn, lambda path: save(ModularClassifier(), path)):
-        with pytest.raises(ModelError, match=r"format 2.*Upgrade"):
+        with pytest.raises(ModelError, match=f"format {FORMAT + 1}.*Upgrade"):
             use(tmp_path)
 
 

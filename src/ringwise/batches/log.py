@@ -1,20 +1,23 @@
 """The batch log: which batches a model holds, in order of arrival."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ringwise.exceptions import InputError, near_match, require
+from ringwise.tables.labels import class_positions
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BatchScores:
-    """How the model did on a batch before learning it. The first batch has no figures."""
+    """How the model did on a batch before learning it. The first batch has no `figures`.
 
-    accuracy: float | None = None
-    balanced_accuracy: float | None = None
-    log_loss: float | None = None
+    A measure that ranks has a figure for each class of the batch, so any may be asked for later.
+    """
+
+    figures: dict[str, Any] = field(default_factory=dict)
     warning: str | None = None
 
 
@@ -41,6 +44,9 @@ class BatchInfo:
     def check(self) -> None:
         """Validate a stored line of the log."""
         require(self.classes.shape == self.counts.shape == (len(self.classes),), "a bad batch line")
+        for figure in self.scores.figures.values():
+            fits = isinstance(figure, float | None) or figure.shape == self.classes.shape
+            require(fits, "a batch's scores are malformed")
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,13 @@ class Log:
     @property
     def held_positions(self) -> list[int]:
         return [position for position, info in enumerate(self.batches) if info and info.held]
+
+    def counts(self, classes: np.ndarray) -> np.ndarray:
+        """Count the held rows of each of `classes`, which must include theirs."""
+        counts = np.zeros(len(classes), np.int64)
+        for info in self.held:
+            counts[class_positions(info.classes, classes)] += info.counts
+        return counts
 
     def between(self, start: int, stop: int) -> list[BatchInfo]:
         """Return the held batches at positions from `start` up to `stop`."""

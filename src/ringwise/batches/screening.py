@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.batches.log import BatchInfo, Log
+from ringwise.batches.findings import CHANGES, Finding, in_words
+from ringwise.batches.log import BatchInfo
 from ringwise.exceptions import option
-from ringwise.experts.rows import Rows, fingerprints
+from ringwise.experts.rows import fingerprints
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
 _SKETCH_ROWS = 128
 _LEAST_ROWS_TO_JUDGE = 20
-_RECENT_BATCHES = 8
-_COLLAPSED = "accuracy collapsed"
 
 
 class Concern(NamedTuple):
@@ -24,35 +23,20 @@ class Concern(NamedTuple):
     message: str
 
 
-def collapse(info: BatchInfo, chance: float, before: Log) -> Concern | None:
-    """Notice accuracy that falls further than it usually varies, and most of the way to chance."""
-    scores = [other.scores.accuracy for other in before.filled]
-    recent = np.array([value for value in scores if value is not None][-_RECENT_BATCHES:])
-    accuracy = info.scores.accuracy
-    if accuracy is None or not len(recent):
+def changed_columns(name: str, findings: list[Finding]) -> Concern | None:
+    """Put what was found in a batch's columns into one warning."""
+    if not findings:
         return None
-    usual = float(np.median(recent))
-    spread = 1.48 * float(np.median(np.abs(recent - usual)))
-    # The rate is kept off 1, or one wrong row in a tiny batch would be many standard errors.
-    error = np.sqrt(max(usual * (1 - usual), 1 / (info.n_rows + 2)) / info.n_rows)
-    least_fall = max(0.15 if len(recent) >= 3 else 0.3, 3 * error, 3 * spread)
-    if usual - accuracy <= least_fall or accuracy - chance >= 0.25 * (usual - chance):
-        return None
-    message = (
-        f"Accuracy on batch {info.name!r} collapsed to {accuracy:.0%}, from a usual {usual:.0%}. "
-        "Either its labels are wrong, or the concept has changed (drift)."
+    first, more = findings[0], len(findings) - 1
+    brief = (
+        f"{more + 1} columns have changed" if more else f"{first.column!r} {CHANGES[first.kind]}"
     )
-    if _COLLAPSED in ((last := before.filled[-1]).scores.warning or ""):
-        message += (
-            f" It collapsed on {last.name!r} too: if that batch's labels are wrong, it misled the "
-            "model, and this one may be sound."
-        )
-    return Concern(_COLLAPSED, message)
+    return Concern(brief, f"Batch {name!r} is unlike recent ones. {in_words(findings)}")
 
 
-def row_hashes(rows: Rows) -> np.ndarray:
+def row_hashes(table: Table) -> np.ndarray:
     """Return the sorted, distinct 32-bit hashes of the rows' values."""
-    return np.unique((fingerprints(rows.table) >> np.uint64(32)).astype(np.uint32))
+    return np.unique((fingerprints(table) >> np.uint64(32)).astype(np.uint32))
 
 
 def sketch(hashes: np.ndarray) -> np.ndarray:
@@ -63,7 +47,7 @@ def sketch(hashes: np.ndarray) -> np.ndarray:
 def repeated_rows(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) -> Concern | None:
     """Notice a batch that shares many rows with those in the model."""
     twins = [other.name for other in others if other.digest == info.digest]
-    names = twins or _overlapping(info, hashes, others)
+    names = twins or overlapping(hashes, info.n_rows, others)
     if not names:
         return None
     listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
@@ -74,8 +58,10 @@ def repeated_rows(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) 
     )
 
 
-def _overlapping(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) -> list[str]:
-    if not others or info.n_rows < _LEAST_ROWS_TO_JUDGE:
+def overlapping(hashes: np.ndarray, size: int, batches: list[BatchInfo]) -> list[str]:
+    """Name the batches that share many rows with a table of `size` rows and these `hashes`."""
+    others = [info for info in batches if len(info.sketch)]
+    if not others or size < _LEAST_ROWS_TO_JUDGE:
         return []
     known = np.concatenate([other.sketch for other in others])
     found = hashes[np.minimum(np.searchsorted(hashes, known), len(hashes) - 1)] == known
@@ -84,8 +70,8 @@ def _overlapping(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) -
     n_rows = np.array([other.n_rows for other in others])
     # A table of few distinct rows repeats them by nature, about twice as often between batches as
     # within one, and more so against a larger batch.
-    natural = 4 * (1 - len(hashes) / info.n_rows) * np.maximum(n_rows / info.n_rows, 1)
-    shared = hits / sizes * n_rows / np.minimum(n_rows, info.n_rows)
+    natural = 4 * (1 - len(hashes) / size) * np.maximum(n_rows / size, 1)
+    shared = hits / sizes * n_rows / np.minimum(n_rows, size)
     suspects = np.flatnonzero((hits >= 5) & (shared > 0.25 + natural))
     return [others[position].name for position in suspects]
 

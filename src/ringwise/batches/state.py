@@ -1,16 +1,19 @@
 """A fitted model without its estimator. It predicts and explains, and needs no scikit-learn."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
 from ringwise._parallel import map_jobs
 from ringwise.batches.cache import Artifact, ArtifactCache
-from ringwise.batches.log import Log
-from ringwise.exceptions import ModelError
+from ringwise.batches.log import BatchInfo, Log
+from ringwise.batches.measures import MEASURES, Answers, class_of_interest, for_class
+from ringwise.batches.profiles import Profile
+from ringwise.exceptions import ModelError, require
+from ringwise.tables.labels import class_positions
 from ringwise.tables.schema import Schema, Source
 from ringwise.tables.table import Table
 
@@ -53,11 +56,50 @@ class Ensemble(Protocol):
         """Return the artifacts that predicting needs."""
 
 
+@runtime_checkable
+class Decisive(Protocol):
+    """An ensemble that can name the likeliest class for less work than its probabilities take."""
+
+    def best(self, table: Table) -> np.ndarray:
+        """Return positions in `classes`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """What thresholds, reasons and checks need to know of the recent batches.
+
+    Attributes
+    ----------
+    settings : str
+        A digest of the settings that the ensemble was derived with.
+    answers : tuple of Artifact
+        The `Answers` for each of a few batches, from before it was learned.
+    profiles : tuple of Artifact
+        The `Profile` of each of some more batches, the oldest first.
+    background : Table
+        A random sample of recent rows.
+    """
+
+    settings: str
+    answers: tuple[Artifact, ...]
+    profiles: tuple[Artifact, ...]
+    background: Table
+
+    def check(self) -> None:
+        """Validate a stored summary."""
+        require(all(isinstance(each.get(), Answers) for each in self.answers), "a misplaced part")
+        require(all(isinstance(each.get(), Profile) for each in self.profiles), "a misplaced part")
+        widths = {len(each.get().levels) for each in self.profiles}
+        fits = len(self.background) and widths == {len(self.background.levels)}
+        require(fits, "its summary is incomplete")
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """All that a fitted model holds. A change makes a new state, so a failed one changes nothing.
 
-    `declared` are the classes that the user named. The cache of a predict-only model is empty.
+    `declared` are the classes that the user named, and `positive` the one of interest. The cache of
+    a predict-only model is empty. A model stored in format 1 has no `summary`.
     """
 
     schema: Schema
@@ -66,6 +108,8 @@ class State:
     log: Log
     ensemble: Ensemble
     cache: ArtifactCache
+    summary: Summary | None
+    positive: Any = None
 
     @property
     def classes(self) -> np.ndarray:
@@ -84,6 +128,22 @@ class State:
         if self.predicts_only:
             raise ModelError("This copy can only predict: it was saved without its batches.")
         return self
+
+    def recent(self) -> Summary:
+        """Return the summary, unless the model has none."""
+        if self.summary is None:
+            raise ModelError(
+                "This copy was saved by an older Ringwise, which kept nothing on recent batches. "
+                "Export it again from the whole model."
+            )
+        return self.summary
+
+    def class_of_interest(self, named: Any = None) -> Any:
+        """Return the class `named`, or else `positive`, or the rarer of two. Among more, None."""
+        if named is None and self.positive is not None:
+            (position,) = class_positions(np.array([self.positive]), self.classes)
+            named = self.positive if position >= 0 else None  # its batches may be forgotten
+        return class_of_interest(self.classes, self.log.counts(self.classes), named)
 
     def expert_batches(self) -> list[list[str]]:
         """Name the batches of each expert."""
@@ -133,17 +193,25 @@ class State:
             start += len(block.weights)
         return pl.concat(frames)
 
-    def history(self) -> "pl.DataFrame":
+    def history(self, positive: Any = None) -> "pl.DataFrame":
         """Return a line for each batch, with its scores from before it was learned."""
         import polars as pl
 
-        lines = [{"batch": s.name, "rows": s.n_rows, **asdict(s.scores)} for s in self.log.filled]
-        figures = dict.fromkeys(("accuracy", "balanced_accuracy", "log_loss"), pl.Float64)
+        positive = self.class_of_interest(positive)
+        figures = dict.fromkeys(MEASURES, pl.Float64)
         types = {"batch": pl.String, "rows": pl.Int64, **figures, "warning": pl.String}
-        return pl.DataFrame(lines, schema=types)
+        return pl.DataFrame([history_line(info, positive) for info in self.log.filled], types)
+
+
+def history_line(info: BatchInfo, positive: Any) -> dict[str, Any]:
+    """Return a batch's name, rows, scores and warning."""
+    figures = for_class(info.scores.figures, info.classes, positive)
+    return {"batch": info.name, "rows": info.n_rows, **figures, "warning": info.scores.warning}
 
 
 def _best(ensemble: Ensemble, table: Table) -> np.ndarray:
+    if isinstance(ensemble, Decisive):
+        return ensemble.best(table)
     return ensemble.proba(table).argmax(axis=1)
 
 

@@ -1,26 +1,25 @@
 """Learning, forgetting and rebuilding: each edits the log, then derives the model it calls for."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ringwise._parallel import map_threads
-from ringwise.batches import screening
+from ringwise.batches import labelling, screening
 from ringwise.batches.builder import Builder, ExpertSpec, batch_key
 from ringwise.batches.cache import ArtifactCache
+from ringwise.batches.findings import find_changes
 from ringwise.batches.log import BatchInfo, BatchScores, Log
-from ringwise.batches.scores import chance_agreement, score
+from ringwise.batches.measures import Answers, measure
 from ringwise.batches.screening import Concern
-from ringwise.batches.state import Ensemble, State, block_rows
+from ringwise.batches.state import Ensemble, State, history_line
+from ringwise.batches.summarising import Summariser, answer, identity
 from ringwise.exceptions import InputError, option, warn
-from ringwise.experts.rows import Rows, new_batch
+from ringwise.experts.rows import Rows, digest, new_batch
 from ringwise.tables.labels import MAX_CLASSES, merge_classes, read_labels
 from ringwise.tables.schema import Schema
-
-#: A larger batch is scored on a random sample of this many rows.
-_SCORED_ROWS = 20_000
 
 
 class Trainer(Protocol):
@@ -65,8 +64,16 @@ class Outcome(NamedTuple):
 
     name: str
     status: Literal["learned", "replaced", "unchanged"]
-    n_rows: int
-    scores: BatchScores
+    info: BatchInfo
+
+    @property
+    def n_rows(self) -> int:
+        return self.info.n_rows
+
+    @property
+    def scores(self) -> Any:
+        line = dict(list(history_line(self.info, None).items())[2:])
+        return make_dataclass("Scores", line)(**line)
 
 
 @dataclass(frozen=True)
@@ -88,27 +95,29 @@ class Updater:
         strict: bool,
     ) -> tuple[State, Outcome]:
         """Add or replace a batch. `spare` may hold experts that were trained ahead."""
-        log, hashes = state.log if state else Log(), screening.row_hashes(incoming.rows)
+        log, hashes = state.log if state else Log(), screening.row_hashes(incoming.rows.table)
         info = incoming.info(log, screening.sketch(hashes))
         position = log.position(info.name)
         if state and position is not None and (old := log.batches[position]):
             if old.digest == info.digest:
-                return state, Outcome(info.name, "unchanged", info.n_rows, old.scores)
+                return state, Outcome(info.name, "unchanged", old)
             _check_replaceable(old, may_replace)
         status: Any = "learned" if position is None else "replaced"
         position = len(log.batches) if position is None else position
         builder = self._builder(state, incoming.schema)
         builder.cache.artifacts.update(spare.artifacts)
         builder.cache[batch_key(info)] = incoming.rows
-        info, collapse = self._scored(builder, state, log.first(position), info, incoming.rows)
-        concerns = [_advised(collapse, info, strict)] if collapse else []
+        concerns: list[Concern] = []
+        if state and log.first(position).held:
+            info, doubts = self._judged(builder, state, position, info, incoming)
+            concerns += _advised(doubts, info, strict)
         concerns += self._concerns(info, incoming, hashes, log.put(position, None).held)
         brief = "; ".join(concern.brief for concern in concerns) or None
         info = replace(info, scores=replace(info.scores, warning=brief))
         changed = self._derived(builder, state, incoming.schema, log.put(position, info))
         for concern in concerns:
             warn(concern.message)
-        return changed, Outcome(info.name, status, info.n_rows, info.scores)
+        return changed, Outcome(info.name, status, info)
 
     def train_ahead(self, state: State | None, incomings: Sequence[IncomingBatch]) -> ArtifactCache:
         """Train in one parallel round the experts that learning `incomings` will call for."""
@@ -140,6 +149,27 @@ class Updater:
         builder = Builder(batches, schema.kinds, self.seed, self.n_jobs)
         return self._derived(builder, None, schema, log)
 
+    def summarised(self, state: State) -> State:
+        """Give a state of format 1 its summary, and leave its predictions as they are."""
+        builder = self._builder(state, state.schema)
+        summary = self._summariser(builder, state.ensemble).summary(state.log)
+        cache = builder.cache.only({*state.cache.artifacts, *builder.kept})
+        # Nobody knows which settings its ensemble was derived with.
+        return replace(state, cache=cache, summary=replace(summary, settings=""))
+
+    @cached_property
+    def _settings(self) -> str:
+        return digest(identity(self.trainer), identity(self.declared))
+
+    def _summariser(self, builder: Builder, previous: Ensemble) -> Summariser:
+        kinds = builder.kinds  # the summary may outlive the builder, which holds forgotten rows
+
+        def ensemble_of(log: Log, cache: ArtifactCache) -> Ensemble:
+            aside = Builder(cache, kinds, self.seed, self.n_jobs)
+            return self.trainer.derive(aside, log, self._classes(log), previous)
+
+        return Summariser(builder, self._settings, ensemble_of)
+
     def _builder(self, state: State | None, schema: Schema) -> Builder:
         return Builder(
             state.cache if state else ArtifactCache(), schema.kinds, self.seed, self.n_jobs
@@ -157,26 +187,37 @@ class Updater:
         builder.kept = set(map(batch_key, log.held))
         previous = state.ensemble if state else None
         ensemble = self.trainer.derive(builder, log, self._classes(log), previous)
-        return State(
-            schema, self.seed, self.declared, log, ensemble, builder.cache.only(builder.kept)
-        )
+        summary = self._summariser(builder, ensemble).summary(log)
+        cache, positive = builder.cache.only(builder.kept), state.positive if state else None
+        return State(schema, self.seed, self.declared, log, ensemble, cache, summary, positive)
 
-    def _scored(
-        self, builder: Builder, state: State | None, before: Log, info: BatchInfo, rows: Rows
-    ) -> tuple[BatchInfo, Concern | None]:
-        """Score a batch with the model of the batches before it."""
-        if state is None or not before.held:
-            return info, None
-        ensemble = state.ensemble
-        if len(before.batches) < len(state.log.batches):
-            ensemble = self.trainer.derive(builder, before, self._classes(before), ensemble)
-        rows = rows.sample(_SCORED_ROWS) if len(rows) > _SCORED_ROWS else rows
-        size = block_rows(len(rows), len(builder.kinds) + len(ensemble.classes))
-        blocks = (rows.table.view(start, start + size) for start in range(0, len(rows), size))
-        proba = np.concatenate(list(map_threads(ensemble.proba, blocks, self.n_jobs)))
-        truth = rows.codes_in(ensemble.classes)
-        info = replace(info, scores=score(truth, proba, rows.y))
-        return info, screening.collapse(info, chance_agreement(truth, proba), before)
+    def _judged(
+        self,
+        builder: Builder,
+        state: State,
+        position: int,
+        info: BatchInfo,
+        incoming: IncomingBatch,
+    ) -> tuple[BatchInfo, list[Concern]]:
+        """Score a batch by the model of those before it, and doubt its columns and labels."""
+        before, summariser = state.log.first(position), self._summariser(builder, state.ensemble)
+        is_newest = position == len(state.log.batches)
+        ensemble = state.ensemble if is_newest else summariser.ensemble_of(before, builder.cache)
+        answers = answer(ensemble, incoming.rows, self.n_jobs)
+        info = replace(info, scores=BatchScores(measure(answers, info.classes)))
+        if not is_newest or (state.summary and state.summary.settings == self._settings):
+            summariser.note(state.log.put(position, info), position, answers)
+
+        def ask(log: Log) -> Answers:
+            return answer(summariser.ensemble_of(log, builder.cache), incoming.rows, self.n_jobs)
+
+        recent = [summariser.profile(other).get() for other in summariser.profiled(before)]
+        findings = find_changes(summariser.profile(info).get(), recent, incoming.schema)
+        doubts = (
+            labelling.doubt(info, answers, before, ask),
+            screening.changed_columns(info.name, findings),
+        )
+        return info, [doubt for doubt in doubts if doubt]
 
     def _concerns(
         self, info: BatchInfo, incoming: IncomingBatch, hashes: np.ndarray, others: list[BatchInfo]
@@ -200,13 +241,12 @@ def _check_replaceable(old: BatchInfo, may_replace: bool) -> None:
         raise InputError(f"Batch {old.name!r} is older than max_batches, so cannot be replaced.")
 
 
-def _advised(collapse: Concern, info: BatchInfo, strict: bool) -> Concern:
-    if strict:
+def _advised(doubts: list[Concern], info: BatchInfo, strict: bool) -> list[Concern]:
+    """Refuse a doubtful batch, or add to each doubt how to undo it."""
+    if doubts and strict:
         raise InputError(
-            f"{collapse.message} It was refused, and the model is unchanged. If the labels are "
-            f"right, learn it without {option('strict=True')}."
+            f"{' '.join(doubt.message for doubt in doubts)} It was refused, and the model is "
+            f"unchanged. If the batch is right, learn it without {option('strict=True')}."
         )
-    undo = option("model.forget({!r})", info.name)
-    return collapse._replace(
-        message=f"{collapse.message} If the labels are wrong, take it out again: {undo}"
-    )
+    advice = f"If the batch is wrong, take it out again: {option('model.forget({!r})', info.name)}"
+    return [doubt._replace(message=f"{doubt.message} {advice}") for doubt in doubts]

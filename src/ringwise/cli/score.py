@@ -1,19 +1,22 @@
 """ringwise score"""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
+from cyclopts import Parameter
+
+from ringwise.cli.figures import Positive, print_measures
 from ringwise.cli.options import OPENING, Files, Json, Model, Opening, Target, Trust
 from ringwise.cli.printing import print_json, print_table, progress, say
 from ringwise.cli.stored import open_fitted
 from ringwise.exceptions import warn
 
 if TYPE_CHECKING:
+    from ringwise.batches.measures import Answers
     from ringwise.batches.state import State
-    from ringwise.io.batches import Batch
+    from ringwise.io.batches import BatchReader
 
-#: About this many cells, and as many probabilities, are held at once.
+#: About this many cells are read at once.
 _CELLS = 2_000_000
 #: A confusion table with more classes than this is too wide to read.
 _MOST_CLASSES = 20
@@ -25,71 +28,106 @@ def score(
     /,
     *files: Files,
     target: Target = None,
+    by: Annotated[str | None, Parameter(metavar="COLUMN")] = None,
+    positive: Positive = None,
     as_json: Json = False,
     trust: Trust = False,
     opening: Opening = OPENING,
 ) -> None:
     """Measure a model on labelled rows, without learning them.
 
-    Prints accuracy, balanced accuracy, log loss and the confusion table, over all the files.
+    Prints the measures for each file and for all, and the confusion table.
+
+    Parameters
+    ----------
+    by
+        Also give a line for each value of this column.
     """
+    from ringwise.batches.measures import Answers, scores
     from ringwise.io.batches import BatchReader
     from ringwise.io.opening import check_files
+    from ringwise.tables.cells import as_text
 
     check_files(files)
     state, layout = open_fitted(model, trust)
-    size = _CELLS // max(len(layout.inputs), len(state.classes))
+    label = state.class_of_interest(positive)
+    size = None if by else _CELLS // max(len(layout.inputs), len(state.classes))
     reader = BatchReader(
-        opening, target=target, rows_per_batch=size, layout=layout, classes=state.classes
+        opening, target=target, by=by, rows_per_batch=size, layout=layout, classes=state.classes
     )
-    result = _measure(state, (batch for file in files for batch in reader.read([file])))
-    if unknown := [label for label in result["confusion"] if label not in result["classes"]]:
+    answered = list(_answered(state, reader, files))
+
+    def line(parts: Sequence[Answers]) -> dict[str, Any]:
+        return {"rows": sum(map(len, parts)), **scores(Answers.concat(parts), label)}
+
+    everything = [whole for _, whole, _ in answered]
+    result = line(everything) | {
+        "positive": label,
+        "files": [{"file": file, **line([whole])} for file, whole, _ in answered],
+        "groups": [{"value": k, **line(v)} for k, v in _groups(answered).items()] if by else [],
+        "classes": [as_text(each) for each in state.classes.tolist()],
+        "confusion": _confusion(Answers.concat(everything), state),
+    }
+    if unknown := [name for name in result["confusion"] if name not in result["classes"]]:
         listed = ", ".join(map(repr, unknown[:10])) + ", ..." * (len(unknown) > 10)
         warn(f"The model has never learned {listed}, so those rows count as wrong.")
-    if as_json:
-        print_json(result)
-        return
-    figures = ("rows", "accuracy", "balanced_accuracy", "log_loss")
-    header = [name.replace("_", " ") for name in figures]
-    print_table(header, [[result[name] for name in figures]], digits=4)
-    say()
-    _print_confusion(result["confusion"], result["classes"])
+    print_json(result) if as_json else _print(result, by)
 
 
-def _measure(state: "State", batches: Iterable["Batch"]) -> dict[str, Any]:
+Answered = tuple[str, "Answers", dict[str, "Answers"]]
+
+
+def _answered(state: "State", reader: "BatchReader", files: Sequence[str]) -> Iterator[Answered]:
+    """Yield each file's name and its answers: whole, and in the reader's batches."""
     import numpy as np
 
-    from ringwise.batches import scores
+    from ringwise.estimators.inspection.scoring import Scorer
+
+    with progress("Scoring rows") as advance:
+        for file in files:
+            scorer, parts = Scorer(state), {}
+            for batch in reader.read([file]):
+                parts[batch.name] = scorer.add(batch.X, *np.unique(batch.y, return_inverse=True))
+                advance(len(batch.y))
+            yield file, scorer.answers(file), parts
+
+
+def _groups(answered: list[Answered]) -> dict[str, list["Answers"]]:
+    from ringwise.tables.dates import in_time_order
+
+    groups: dict[str, list[Answers]] = {}
+    for *_, parts in answered:
+        for name, part in parts.items():
+            groups.setdefault(name, []).append(part)
+    return {name: groups[name] for name in in_time_order(groups)}
+
+
+def _confusion(answers: "Answers", state: "State") -> dict[str, dict[str, int]]:
+    """Count, for each true class, the rows given each of the model's classes."""
+    import numpy as np
+
     from ringwise.tables.cells import as_text
     from ringwise.tables.labels import class_positions
 
-    classes = [as_text(label) for label in state.classes.tolist()]
-    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    loss = 0.0
-    with progress("Scoring rows") as advance:
-        for batch in batches:
-            labels, rows = np.unique(batch.y, return_inverse=True)
-            names = np.array([as_text(label) for label in labels.tolist()])
-            proba = state.proba(batch.X)
-            truth = class_positions(names, np.array(classes))[rows]
-            loss += len(rows) * (scores.score(truth, proba).log_loss or 0.0)
-            pairs, counts = np.unique(rows * len(classes) + proba.argmax(1), return_counts=True)
-            for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-                tallies[str(names[pair // len(classes)])][classes[pair % len(classes)]] += count
-            advance(len(rows))
-    n_rows = sum(tally.total() for tally in tallies.values())
-    order = [*filter(tallies.__contains__, classes), *sorted(tallies.keys() - classes)]
+    names, width = [as_text(label) for label in answers.classes.tolist()], len(answers.classes)
+    cells = answers.truth * width + answers.proba.argmax(axis=1)
+    counts = np.bincount(cells, minlength=width**2).reshape(width, width).tolist()
+    known = class_positions(state.classes, answers.classes).tolist()
     return {
-        "rows": n_rows,
-        "accuracy": sum(tallies[label][label] for label in order) / n_rows,
-        "balanced_accuracy": np.mean([tallies[c][c] / tallies[c].total() for c in order]),
-        "log_loss": loss / n_rows,
-        "classes": classes,
-        "confusion": {label: {c: tallies[label][c] for c in classes} for label in order},
+        names[true]: {names[said]: counts[true][said] for said in known}
+        for true in dict.fromkeys([*known, *range(width)])
+        if any(counts[true])
     }
 
 
-def _print_confusion(confusion: dict[str, dict[str, int]], classes: list[str]) -> None:
+def _print(result: dict[str, Any], by: str | None) -> None:
+    total = [result | {"file": "all"}] * (len(result["files"]) > 1)
+    print_measures([*result["files"], *total], ["file", "rows"], result["positive"])
+    if by:
+        say()
+        print_measures(result["groups"], ["value", "rows"], titles={"value": by})
+    say()
+    confusion, classes = result["confusion"], result["classes"]
     if len(classes) <= _MOST_CLASSES:
         lines = [(label, *counts.values()) for label, counts in confusion.items()]
         print_table(["true \\ predicted", *classes], lines)

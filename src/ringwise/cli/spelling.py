@@ -13,6 +13,10 @@ FLAGS = {
     "trust=True": "--trust",
     "X.drop({!r})": "--drop {}",
     "model.forget({!r})": "ringwise forget {model} {}",
+    **{
+        name: f"--{name}"
+        for name in ("positive", "threshold", "top", "precision", "recall", "costs")
+    },
     "max_rows": "--set max_rows",
 }
 

@@ -1,5 +1,6 @@
 """What the two incremental estimators share: the scikit-learn face of a `State`."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from threading import RLock
@@ -9,13 +10,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ringwise._parallel import n_threads, on_cluster
-from ringwise.batches.cache import ArtifactCache
+from ringwise.batches.feeding import batch_name, learn_in_groups, split_batches
 from ringwise.batches.state import State
 from ringwise.batches.updater import IncomingBatch, Outcome, Trainer, Updater
-from ringwise.exceptions import InputError
-from ringwise.experts.rows import new_batch
-from ringwise.tables.cells import as_text, is_blank
+from ringwise.estimators.views import ViewsMixin
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
 from ringwise.tables.labels import merge_classes, read_labels
 from ringwise.tables.schema import Schema
@@ -23,15 +21,12 @@ from ringwise.tables.schema import Schema
 if TYPE_CHECKING:
     import polars as pl
 
-#: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
-_CELLS_AHEAD = 8_000_000
-_BATCHES_AHEAD_ON_CLUSTER = 32
 _TURNS: "WeakKeyDictionary[Any, RLock]" = WeakKeyDictionary()
 
 M = TypeVar("M", bound="IncrementalClassifier")
 
 
-class IncrementalClassifier(TableClassifier):
+class IncrementalClassifier(ViewsMixin, TableClassifier):
     """Learns, forgets and explains. A subclass turns its settings into a `Trainer`.
 
     All that is fitted is one immutable `State`. Changes take turns and swap it whole, so a reader
@@ -69,8 +64,8 @@ class IncrementalClassifier(TableClassifier):
             updater.seed,
             type(self).__name__,
         )
-        incomings = [whole] if batches is None else _split(whole, batches, updater.seed)
-        for state, _ in _learn(updater, None, incomings, False, False):
+        incomings = [whole] if batches is None else split_batches(whole, batches, updater.seed)
+        for state, _ in learn_in_groups(updater, None, incomings, False, False):
             last = state
         with _turn(self):
             return restore(self, last, {})
@@ -99,7 +94,8 @@ class IncrementalClassifier(TableClassifier):
         replace : bool, default=False
             Correct the batch of that name, keeping its place in time.
         strict : bool, default=False
-            Raise `InputError`, instead of warning, if accuracy collapses on this batch.
+            Raise `InputError`, instead of warning, if the batch's columns or class shares are
+            unlike recent ones, or accuracy collapses on it.
         """
         for _ in learn_batches(self, [(batch, X, y)], classes, replace=replace, strict=strict):
             pass
@@ -111,11 +107,27 @@ class IncrementalClassifier(TableClassifier):
         Forgetting every batch leaves the model unfitted.
         """
         listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
-        return self._change(lambda updater, state: updater.forget(state, map(_name, listed)))
+        return self._change(lambda updater, state: updater.forget(state, map(batch_name, listed)))
 
     def rebuild(self) -> Self:
         """Derive every expert and weight again from the batches, with the current settings."""
-        return self._change(lambda updater, old: updater.rebuild(old.schema, old.log, old.cache))
+
+        def rebuilt(updater: Updater, old: State) -> State:
+            new = updater.rebuild(old.schema, old.log, old.cache)
+            return dataclasses.replace(new, positive=old.positive)
+
+        return self._change(rebuilt)
+
+    def set_positive(self, positive: Any) -> Self:
+        """Name the class of interest for scores, decisions and reasons, until the next `fit`.
+
+        None goes back to the default: the rarer of two classes. No prediction changes.
+        """
+        with _turn(self):
+            state = fitted_state(self)
+            label = None if positive is None else state.class_of_interest(positive)
+            self._state = dataclasses.replace(state, positive=label)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
@@ -162,6 +174,9 @@ class IncrementalClassifier(TableClassifier):
     def n_experts_(self) -> int:
         return fitted_state(self).n_experts
 
+    def _viewed(self, summarised: bool = True) -> State:
+        return summarised_state(self) if summarised else fitted_state(self)
+
     def _columns(self) -> Schema:
         return fitted_state(self).schema
 
@@ -188,6 +203,14 @@ def fitted_state(model: IncrementalClassifier) -> State:
     while (state := model._state) is None:
         check_is_fitted(model)
     return state
+
+
+def summarised_state(model: IncrementalClassifier) -> State:
+    """Like `fitted_state`, but derive the summary that a model stored in format 1 lacks."""
+    state = fitted_state(model)
+    if state.summary is None and not state.predicts_only:
+        model._change(lambda updater, old: old if old.summary else updater.summarised(old))
+    return fitted_state(model)
 
 
 def notes_of(model: Any) -> dict[str, Any]:
@@ -245,7 +268,7 @@ def learn_batches(
     def incomings(schema: Schema | None, seed: int) -> Iterator[IncomingBatch]:
         for batch, X, y in batches:
             name, schema = (
-                None if batch is None else _name(batch),
+                None if batch is None else batch_name(batch),
                 schema or Schema.infer(X, model.categorical_features),
             )
             incoming = IncomingBatch.read(name, X, y, schema, seed, type(model).__name__)
@@ -256,60 +279,6 @@ def learn_batches(
         state = model._state and model._state.whole()
         updater = _updater_after(model, state, classes)
         read = incomings(state.schema if state else None, updater.seed)
-        for changed, outcome in _learn(updater, state, read, replace, strict):
+        for changed, outcome in learn_in_groups(updater, state, read, replace, strict):
             model._state = changed
             yield outcome
-
-
-def _learn(
-    updater: Updater,
-    state: State | None,
-    incomings: Iterable[IncomingBatch],
-    replace: bool,
-    strict: bool,
-) -> Iterator[tuple[State, Outcome]]:
-    threads = n_threads(updater.n_jobs)
-    most = _BATCHES_AHEAD_ON_CLUSTER if on_cluster() else 1 if threads == 1 else 2 * threads
-    for group in _groups(incomings, most):
-        spare = updater.train_ahead(state, group) if len(group) > 1 else ArtifactCache()
-        for incoming in group:
-            state, outcome = updater.learn(state, incoming, spare, replace, strict)
-            yield state, outcome
-
-
-def _groups(incomings: Iterable[IncomingBatch], most: int) -> Iterator[list[IncomingBatch]]:
-    group: list[IncomingBatch] = []
-    for incoming in incomings:
-        group.append(incoming)
-        if len(group) == most or sum(a.rows.table.values.size for a in group) > _CELLS_AHEAD:
-            yield group
-            group = []
-    if group:
-        yield group
-
-
-def _name(batch: Any) -> str:
-    if np.ndim(batch) or is_blank(batch):
-        raise InputError(f"A batch's name must be a word, a number or a date, not {batch!r}.")
-    return as_text(batch).removesuffix(" 00:00:00")
-
-
-def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
-    """Return each batch's name and the positions of its rows, in sorted order of `batches`."""
-    values = np.asarray(batches)
-    if values.shape != (n_rows,):
-        raise InputError(f"batches must name a batch for each of the {n_rows} rows.")
-    if values.dtype.kind == "M":
-        values = values.astype("datetime64[us]")  # finer units would list as integers
-    try:
-        names, codes = np.unique(values, return_inverse=True)
-    except TypeError:
-        raise InputError("batches cannot be sorted: it holds blanks or mixed types.") from None
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return list(zip(map(_name, names.tolist()), groups, strict=True))
-
-
-def _split(whole: IncomingBatch, batches: Any, seed: int) -> Iterator[IncomingBatch]:
-    for name, group in group_rows(batches, len(whole.rows)):
-        rows = whole.rows.take(group)
-        yield IncomingBatch(name, *new_batch(rows.table, rows.classes, rows.y, seed), whole.schema)

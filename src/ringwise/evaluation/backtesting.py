@@ -15,8 +15,9 @@ import polars as pl
 from sklearn.base import clone
 
 from ringwise._parallel import map_jobs, single_threaded
-from ringwise.batches.scores import score
-from ringwise.estimators.base import IncrementalClassifier, group_rows
+from ringwise.batches.feeding import group_rows
+from ringwise.batches.measures import Answers, scores
+from ringwise.estimators.base import IncrementalClassifier
 from ringwise.evaluation.contenders import resolve_contenders
 from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
 from ringwise.exceptions import InputError
@@ -218,8 +219,12 @@ def _score(model: Any, batch: _Batch) -> tuple[float | None, ...]:
     else:
         known, answers = read_labels(model.predict(batch.X), len(batch.codes))
         proba = np.eye(len(known))[answers]
-    record = score(class_positions(batch.classes, known)[batch.codes], proba, batch.codes)
-    return record.accuracy, record.balanced_accuracy, record.log_loss if has_proba else None
+    record = scores(Answers.of(batch.classes, batch.codes, known, proba))
+    return (
+        record["accuracy"],
+        record["balanced_accuracy"],
+        record["log_loss"] if has_proba else None,
+    )
 
 
 def findings(result: Backtest) -> list[str]:

@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 
 from ringwise.batches.log import BatchInfo, BatchScores, Log
+from ringwise.batches.measures import Answers
+from ringwise.batches.profiles import Profile
+from ringwise.batches.state import Summary
 from ringwise.estimators.adaptive.competence import CompetenceSet, Trial
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
 from ringwise.estimators.modular.ensemble import AnswerBlock, ModularEnsemble
@@ -79,6 +82,15 @@ def _with_rule_grid(values: Values) -> Values:
     return {**values, "rules": np.array(list(product(range(3), (50, 10, 3), (4.0, 25.0))))}
 
 
+def _with_figures(values: Values) -> Values:
+    figures = {name: value for name, value in values.items() if name != "warning"}
+    return {"figures": figures, "warning": values["warning"]}
+
+
+def _uncalibrated(values: Values) -> Values:
+    return {**_renamed(strips="blocks")(values), "calibrated": False}
+
+
 root_from_format_1 = _renamed(shelf="cache", predictor="ensemble")
 
 THINGS = (
@@ -107,7 +119,11 @@ THINGS = (
         "Slot",
         _renamed(record="scores"),
     ),
-    Thing("batch-scores", BatchScores, "accuracy balanced_accuracy log_loss warning", "Record"),
+    Thing("batch-scores", BatchScores, "figures warning", "Record", _with_figures),
+    # The recent past
+    Thing("summary", Summary, "settings answers profiles background"),
+    Thing("answers", Answers, "classes truth proba"),
+    Thing("profile", Profile, "n_rows figures levels shares"),
     # Experts
     Thing("expert", Expert, "classes encoder learner", "Expert"),
     Thing("held-out", HeldOut, "ids proba", "HeldOut"),
@@ -137,9 +153,10 @@ THINGS = (
     Thing(
         "modular-ensemble",
         ModularEnsemble,
-        "classes spans keys experts remembered blocks encoder combiner n_neighbors epsilon seed",
+        "classes spans keys experts remembered blocks encoder combiner n_neighbors epsilon seed "
+        "calibrated",
         "Panel",
-        _renamed(strips="blocks"),
+        _uncalibrated,
     ),
     Thing("answer-block", AnswerBlock, "own earlier", "Strip"),
 )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ringwise.batches.builder import batch_key
@@ -13,6 +14,7 @@ from ringwise.estimators.base import (
     notes_of,
     restore,
     state_of,
+    summarised_state,
     updater_of,
 )
 from ringwise.estimators.modular.classifier import ModularClassifier
@@ -48,7 +50,7 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
         A new or empty folder, or one that holds a model, which is replaced.
     predict_only : bool, default=False
         Leave out the batches. Such a copy cannot learn or forget, and still holds the rows of its
-        neighbour memory.
+        neighbour memory and a sample of recent ones.
 
     Examples
     --------
@@ -64,6 +66,8 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
         raise InputError(f"save takes one of {', '.join(_KINDS)}, not a {type(model).__name__}.")
     state = state_of(model)
     predict_only = state is not None and (predict_only or state.predicts_only)
+    if state is not None and predict_only and not state.predicts_only:
+        summarised_state(model)  # the copy could not derive one
     folder = Folder(path)
     with folder.locked():
         _check_replaceable(folder, predict_only)
@@ -184,7 +188,7 @@ def rebuild(
         if root:
             updater = updater_of(model, root["seed"], root.get("declared"))
             state = updater.rebuild(root["schema"], root["log"], version.cache())
-            restore(model, state, version.manifest["notes"])
+            restore(model, replace(state, positive=root.get("positive")), version.manifest["notes"])
         Writer(folder).commit(model, version.manifest["notes"], predict_only=False)
     return model
 

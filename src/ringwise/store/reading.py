@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.log import Log
-from ringwise.batches.state import State
+from ringwise.batches.state import State, Summary
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
 from ringwise.estimators.modular.ensemble import ModularEnsemble
 from ringwise.exceptions import ModelError, require
@@ -57,6 +57,8 @@ class Version:
             kinds = {"schema": Schema, "seed": int, "log": Log, "cache": dict, "ensemble": str}
             for name, kind in kinds.items():
                 require(isinstance(root.get(name), kind), f"it lacks its {name}")
+            require(isinstance(root.get("summary"), str | None), "its summary is malformed")
+            require(isinstance(root.get("positive"), str | int | float | None), "a bad class")
         return root
 
     def cache(self) -> ArtifactCache:
@@ -74,9 +76,12 @@ class Version:
         )
         require(root["log"].held, "it has no batches")
         cache = self.cache() if with_cache else ArtifactCache()
-        return State(
-            root["schema"], root["seed"], root.get("declared"), root["log"], ensemble, cache
-        )
+        summary = self.read(root["summary"]) if root.get("summary") else None
+        require(isinstance(summary, Summary | None), "its summary is malformed")
+        width = len(root["schema"].names)
+        require(not summary or len(summary.background.levels) == width, "its summary is malformed")
+        learned = root["schema"], root["seed"], root.get("declared"), root["log"]
+        return State(*learned, ensemble, cache, summary, root.get("positive"))
 
 
 def on_disk(folder: Folder, trust: bool, checksum: str) -> Artifact:

@@ -45,6 +45,8 @@ class Writer:
             "declared": state.declared,
             "log": _without_sketches(state.log) if predict_only else state.log,
             "ensemble": self.value(state.ensemble),
+            "summary": state.summary and self.value(state.summary),
+            "positive": state.positive,
             "cache": {key: self.artifact(artifact) for key, artifact in artifacts.items()},
         }
 

@@ -50,8 +50,9 @@ class ModularClassifier(IncrementalClassifier):
     classes_ : ndarray of shape (n_classes,)
     batches_ : list of str
     history_ : polars.DataFrame
-        A line per batch: `batch`, `rows`, then `accuracy`, `balanced_accuracy` and `log_loss` from
-        before it was learned, and `warning`.
+        A line per batch: `batch`, `rows`, then the measures of `evaluate` from before it was
+        learned, and `warning`.
+    feature_importances_ : ndarray of shape (n_columns,)
     n_experts_ : int
     n_neighbors_ : int
     seed_ : int

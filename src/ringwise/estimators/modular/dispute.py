@@ -90,8 +90,12 @@ class Verdict(NamedTuple):
     reasons: np.ndarray
 
     def proba(self) -> np.ndarray:
-        """Normalise the support, with each winner just above any class that it tied with."""
-        support, won = self.support.astype(np.float64), (np.arange(len(self.winners)), self.winners)
-        own, support[won] = support[won], 0
-        support[won] = np.maximum(own, support.max(axis=1) * (1 + 1e-6) + 1e-12)
-        return support / support.sum(axis=1, keepdims=True)
+        return with_winners(self.support, self.winners)
+
+
+def with_winners(support: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """Normalise `support`, with each row's winner raised to just above any class not below it."""
+    support, won = support.astype(np.float64), (np.arange(len(winners)), winners)
+    own, support[won] = support[won], 0
+    support[won] = np.maximum(own, support.max(axis=1) * (1 + 1e-6) + 1e-12)
+    return support / support.sum(axis=1, keepdims=True)

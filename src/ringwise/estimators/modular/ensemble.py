@@ -8,7 +8,8 @@ import numpy as np
 from ringwise.batches.cache import Artifact
 from ringwise.batches.state import UNANIMOUS, Explanation
 from ringwise.estimators.modular.combiners import COMBINERS
-from ringwise.estimators.modular.dispute import Dispute
+from ringwise.estimators.modular.dispute import Dispute, with_winners
+from ringwise.estimators.modular.probabilities import TrackRecord
 from ringwise.estimators.modular.validation import ValidationSet
 from ringwise.exceptions import require
 from ringwise.experts.expert import Expert
@@ -39,7 +40,8 @@ class ModularEnsemble:
     """`keys`, `experts`, `remembered` and `blocks` have an item per batch, oldest first.
 
     `keys` name the answers of an expert on its batch's remembered rows, so that a later ensemble
-    can tell which it may copy. `encoder` is for distances.
+    can tell which it may copy. `encoder` is for distances. One that is not `calibrated`, as those
+    of format 1 are, gives its combiner's raw support for probabilities.
     """
 
     classes: np.ndarray
@@ -53,6 +55,7 @@ class ModularEnsemble:
     n_neighbors: int
     epsilon: float
     seed: int
+    calibrated: bool = True
 
     def answers(self, table: Table) -> np.ndarray:
         """Return every expert's class codes, with shape (n_rows, n_experts)."""
@@ -66,8 +69,22 @@ class ModularEnsemble:
         settings = self.n_neighbors, self.epsilon, self.seed
         return Dispute(table.part(rows), answers[rows], self.validation, self.encoder, *settings)
 
+    def best(self, table: Table) -> np.ndarray:
+        return self._support(table, self.answers(table)).argmax(axis=1)
+
     def proba(self, table: Table) -> np.ndarray:
         answers = self.answers(table)
+        support = self._support(table, answers)
+        if not self.calibrated:
+            return support
+        chances = self._track_record.chances(self.encoder.transform(table), answers)
+        return with_winners(chances, support.argmax(axis=1))
+
+    @cached_property
+    def _track_record(self) -> TrackRecord:
+        return TrackRecord.of(self.validation)
+
+    def _support(self, table: Table, answers: np.ndarray) -> np.ndarray:
         proba = np.zeros((len(table), len(self.classes)))
         proba[np.arange(len(table)), answers[:, 0]] = 1
         if len(rows := np.flatnonzero(disputed(answers))):

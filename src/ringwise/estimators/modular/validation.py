@@ -34,6 +34,13 @@ class ValidationSet:
         `sizes` are numbers of neighbours, largest first. The result has a plane for each, of the
         shape of `answers`, and is NaN where the expert answers no neighbour alike.
         """
+        alike, right = self.local_tallies(X, answers, sizes)
+        return right / np.where(alike > 0, alike, np.nan)
+
+    def local_tallies(
+        self, X: np.ndarray, answers: np.ndarray, sizes: list[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Count the neighbours that each expert answers alike, and those of them it has right."""
         tiles, remembered = self._searchable
         alike, right = tally_neighbours(
             X,
@@ -45,7 +52,7 @@ class ValidationSet:
             new_search(tiles),
         )
         alike, right = (tally[..., : answers.shape[1]].astype(float) for tally in (alike, right))
-        return right / np.where(alike > 0, alike, np.nan)
+        return alike, right
 
     def class_counts(self, answers: np.ndarray, members: np.ndarray) -> np.ndarray:
         """Count, for each row, the true classes of the rows that its `members` answered alike."""

@@ -1,0 +1,75 @@
+"""Naming batches, cutting a table into them, and feeding many to an `Updater`."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ringwise._parallel import n_threads, on_cluster
+from ringwise.batches.cache import ArtifactCache
+from ringwise.batches.state import State
+from ringwise.batches.updater import IncomingBatch, Outcome, Updater
+from ringwise.exceptions import InputError
+from ringwise.experts.rows import new_batch
+from ringwise.tables.cells import as_text, is_blank
+
+#: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
+_CELLS_AHEAD = 8_000_000
+_BATCHES_AHEAD_ON_CLUSTER = 32
+
+
+def learn_in_groups(
+    updater: Updater,
+    state: State | None,
+    incomings: Iterable[IncomingBatch],
+    replace: bool,
+    strict: bool,
+) -> Iterator[tuple[State, Outcome]]:
+    """Yield the state after each batch, and what became of the batch."""
+    threads = n_threads(updater.n_jobs)
+    most = _BATCHES_AHEAD_ON_CLUSTER if on_cluster() else 1 if threads == 1 else 2 * threads
+    for group in _groups(incomings, most):
+        spare = updater.train_ahead(state, group) if len(group) > 1 else ArtifactCache()
+        for incoming in group:
+            state, outcome = updater.learn(state, incoming, spare, replace, strict)
+            yield state, outcome
+
+
+def _groups(incomings: Iterable[IncomingBatch], most: int) -> Iterator[list[IncomingBatch]]:
+    group: list[IncomingBatch] = []
+    for incoming in incomings:
+        group.append(incoming)
+        if len(group) == most or sum(a.rows.table.values.size for a in group) > _CELLS_AHEAD:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def batch_name(batch: Any) -> str:
+    """Spell a word, a number or a date as the name of a batch."""
+    if np.ndim(batch) or is_blank(batch):
+        raise InputError(f"A batch's name must be a word, a number or a date, not {batch!r}.")
+    return as_text(batch).removesuffix(" 00:00:00")
+
+
+def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
+    """Return each batch's name and the positions of its rows, in sorted order of `batches`."""
+    values = np.asarray(batches)
+    if values.shape != (n_rows,):
+        raise InputError(f"batches must name a batch for each of the {n_rows} rows.")
+    if values.dtype.kind == "M":
+        values = values.astype("datetime64[us]")  # finer units would list as integers
+    try:
+        names, codes = np.unique(values, return_inverse=True)
+    except TypeError:
+        raise InputError("batches cannot be sorted: it holds blanks or mixed types.") from None
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return list(zip(map(batch_name, names.tolist()), groups, strict=True))
+
+
+def split_batches(whole: IncomingBatch, batches: Any, seed: int) -> Iterator[IncomingBatch]:
+    """Cut a table by `batches`, which names the batch of each row."""
+    for name, group in group_rows(batches, len(whole.rows)):
+        rows = whole.rows.take(group)
+        yield IncomingBatch(name, *new_batch(rows.table, rows.classes, rows.y, seed), whole.schema)

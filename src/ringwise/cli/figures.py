@@ -1,0 +1,34 @@
+"""Tables of measures, and the option that names the class they are about."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from ringwise.cli.printing import print_table, say
+
+Positive = Annotated[
+    str | None,
+    Parameter(help="The class of interest. By default the rarer of two.", metavar="CLASS"),
+]
+
+
+def print_measures(
+    lines: Sequence[Mapping[str, Any]],
+    before: Sequence[str],
+    positive: Any = None,
+    *,
+    after: Sequence[str] = (),
+    titles: Mapping[str, str] | None = None,
+) -> None:
+    """Print every measure of `lines` between two sets of other fields, and whose they are."""
+    from ringwise.batches.measures import MEASURES, in_order
+    from ringwise.tables.cells import as_text
+
+    names = [*before, *in_order(), *after]
+    titles = {name: each.brief for name, each in MEASURES.items()} | dict(titles or {})
+    print_table(
+        [titles.get(name, name) for name in names], ([*map(line.get, names)] for line in lines)
+    )
+    if positive is not None:
+        say(f"AUC, average precision (AP) and lift in the top tenth are for {as_text(positive)!r}.")

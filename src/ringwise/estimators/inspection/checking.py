@@ -1,0 +1,118 @@
+"""Checking a table that has no labels: what has changed in it, and what scores to expect."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ringwise.batches.findings import LEAST_ROWS, Finding, find_changes
+from ringwise.batches.measures import Ranking, for_class, rank
+from ringwise.batches.profiles import Profile, spread_rows
+from ringwise.batches.state import State
+from ringwise.estimators.inspection.decisions import recent_answers
+from ringwise.estimators.inspection.reasons import importances
+from ringwise.tables.table import Table
+
+#: The scores to expect are those of a sample of this many rows.
+CHECKED_ROWS = 20_000
+_PROBABILITIES = 2_000_000
+#: The pull of a calibration towards changing nothing, in rows of even odds.
+_PRIOR_ROWS = 20.0
+
+CAVEAT = (
+    "The estimate trusts the probabilities as far as they held on recent batches. It cannot see a "
+    "change of concept, where the same rows have other outcomes: only labels show that."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """What `check` found.
+
+    Attributes
+    ----------
+    findings : polars.DataFrame
+        A line per changed `column`, those that the model leans on first: the `kind` of change
+        ("blank", "constant", "unit", "range", "unknown", "shares" or "swapped"), and in words what
+        was seen `before` and `now`.
+    expected : dict
+        The `accuracy`, `roc_auc`, `average_precision` and `lift` to expect, or None where they
+        cannot be told. They cannot see a change of concept.
+    rows : int
+    """
+
+    findings: pl.DataFrame
+    expected: dict[str, float | None]
+    rows: int
+
+    def __repr__(self) -> str:
+        figures = [f"{name} {value:.3f}" for name, value in self.expected.items() if value]
+        return "\n".join([*verdict(self), f"Expected: {', '.join(figures)}. {CAVEAT}"])
+
+
+def verdict(result: Check) -> list[str]:
+    """Put the findings into sentences."""
+    if result.rows < LEAST_ROWS:
+        return [f"Fewer than {LEAST_ROWS} rows are too few to tell whether a column has changed."]
+    sentences = [Finding(*line).sentence() for line in result.findings.rows()]
+    return sentences or ["No column has changed more than is usual between recent batches."]
+
+
+def changed_columns(state: State, table: Table, n_jobs: int | None = -1) -> list[Finding]:
+    """Compare a table with recent batches. This is the cheap part: it predicts none of the rows."""
+    if len(table) < LEAST_ROWS:
+        return []
+    recent = [artifact.get() for artifact in state.recent().profiles]
+    findings = find_changes(Profile.of(table), recent, state.schema)
+    if len(findings) > 1:
+        weights = dict(zip(state.schema.names, importances(state, n_jobs), strict=True))
+        findings.sort(key=lambda finding: -weights[finding.column])
+    return findings
+
+
+def check(state: State, table: Table, positive: Any = None, n_jobs: int | None = -1) -> Check:
+    """Find a table's changed columns, and estimate its scores."""
+    findings = changed_columns(state, table, n_jobs)
+    frame = pl.DataFrame(findings, dict.fromkeys(Finding._fields, pl.String), orient="row")
+    size = min(CHECKED_ROWS, _PROBABILITIES // len(state.classes))
+    proba = state.ensemble.proba(table.part(spread_rows(len(table), size)))
+    return Check(frame, _expected(state, proba, state.class_of_interest(positive)), len(table))
+
+
+def _expected(state: State, proba: np.ndarray, positive: Any) -> dict[str, float | None]:
+    """Score the answers against calibrated probabilities in place of labels, as CBPE does."""
+    chances = proba.copy()
+    if answers := recent_answers(state):
+        for column, label in enumerate(state.classes.tolist()):
+            chances[:, column] = _calibrated(proba[:, column], *answers.of_class(label))
+        chances /= chances.sum(axis=1, keepdims=True)
+    ranked = rank(list(map(Ranking.of, proba.T, chances.T)))
+    figures = for_class(ranked, state.classes, positive)
+    accuracy = float(chances[np.arange(len(proba)), proba.argmax(axis=1)].mean())
+    enough = len(proba) >= LEAST_ROWS
+    return {"accuracy": accuracy, **{name: figures[name] if enough else None for name in ranked}}
+
+
+def _calibrated(proba: np.ndarray, scores: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Correct `proba` by a line in logits that fits earlier `scores` to their `hits`."""
+    known = scores > 0  # a model gives exactly 0 to a class that it had not met
+    inputs, hits = np.stack([_logit(scores[known]), np.ones(known.sum())]), hits[known]
+    line = unchanged = np.array([1.0, 0.0])
+    for _ in range(25):
+        fitted = _logistic((line[:, None] * inputs).sum(axis=0))
+        slope = (inputs * (fitted - hits)).sum(axis=1) + _PRIOR_ROWS / 4 * (line - unchanged)
+        curve = (inputs[:, None] * inputs * fitted * (1 - fitted)).sum(axis=2)
+        step = np.linalg.solve(curve + _PRIOR_ROWS / 4 * np.eye(2), slope)
+        # Newton's full step overshoots when the first line is far off.
+        line = line - step * min(1, 0.3 / max(np.abs(step).max(), 1e-12))
+    return _logistic(line[0] * _logit(proba) + line[1])
+
+
+def _logit(proba: np.ndarray) -> np.ndarray:
+    proba = np.clip(proba, 1e-4, 1 - 1e-4)
+    return np.log(proba / (1 - proba))
+
+
+def _logistic(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits))
