@@ -45,7 +45,7 @@ def test_labels_that_are_not_ready(kind, share):
             model.partial_fit(*unready(seed, share))
     model.partial_fit(*accounts(600, 9), strict=True)
     assert model.history_["warning"].to_list()[3:] == [None, *["unusual class shares"] * 2, None]
-    assert model.choose_threshold(recall=0.8).rows == 3 * 600
+    assert model.choose_threshold(recall=0.8).rows == 4 * 600
 
 
 def test_shares_that_the_columns_explain_are_no_concern():

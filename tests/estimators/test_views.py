@@ -72,7 +72,7 @@ def test_a_threshold_rests_on_answers_from_before_learning():
     for month in range(3):
         rows, y = accounts(300, month)
         if month:
-            scores, truth = [*scores, *model.predict_proba(rows)[:, 1]], [*truth, *y == "yes"]
+            scores, truth = [*scores, *model.predict_proba(rows)[:, 1]], [*truth, *(y == "yes")]
         model.partial_fit(rows, y)
     chosen, positives = model.choose_threshold(recall=0.8), np.sort(np.array(scores)[truth])
     assert chosen.threshold == positives[-int(np.ceil(0.8 * len(positives)))]
@@ -165,7 +165,10 @@ def test_importances_rank_the_columns(kind):
         ({"debt": pl.col("debt") / 100}, [("debt", "unit")]),
         ({"debt": pl.col("debt") + 300}, [("debt", "range")]),
         ({"plan": pl.col("plan").str.to_uppercase()}, [("plan", "unknown")]),
-        ({"plan": pl.when(pl.col("age") < 20).then("plan").otherwise(pl.lit("plus"))}, [("plan", "shares")]),
+        (
+            {"plan": pl.when(pl.col("age") < 20).then("plan").otherwise(pl.lit("plus"))},
+            [("plan", "shares")],
+        ),
         ({"age": "debt", "debt": "age"}, [("debt", "swapped"), ("age", "swapped")]),
         ({"age": None, "debt": 0}, [("debt", "constant"), ("age", "blank")]),
     ],

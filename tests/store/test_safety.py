@@ -102,8 +102,7 @@ def test_a_kill_while_a_format_1_folder_is_upgraded_leaves_the_old_model_or_the_
     rows = pl.read_csv(fixture / "rows.csv")
 
     def upgrade():
-        with editing(trial) as edit:
-            edit.commit(edit.model.forget("late"), {})
+        save(load(trial).forget("late"), trial)
 
     def version():
         model, manifest = load(trial), json.loads((trial / MANIFEST).read_text())

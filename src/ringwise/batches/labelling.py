@@ -38,7 +38,7 @@ def doubt(
     shares = unusual_shares(info, answers, sound)
     if last and (trusted := before.first(before.find(last[0].name))).held:
         # The model has learned a doubted batch, so the one from before that gets a say.
-        repeats = _UNUSUAL in (last[-1].scores.warning or "") and _is_odd(info, answers, sound)
+        repeats = _UNUSUAL in (last[-1].scores.warning or "") and is_odd(info, answers, sound)
         if collapse or shares or repeats:
             second = ask(trusted)
             collapse = collapse if _collapse(info, second, sound) else None
@@ -94,7 +94,7 @@ def unusual_shares(
     )
 
 
-def _is_odd(info: BatchInfo, answers: Answers, recent: Sequence[BatchInfo]) -> bool:
+def is_odd(info: BatchInfo, answers: Answers, recent: Sequence[BatchInfo]) -> bool:
     """Tell whether the class shares are far from the recent ones, whatever the model expected."""
     if not recent:
         return False

@@ -1,6 +1,6 @@
 """Deriving a model's `Summary`. Like the experts, it follows from the log, settings and seed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.batches.builder import Builder, batch_key
 from ringwise.batches.cache import Artifact, ArtifactCache
-from ringwise.batches.labelling import unusual_shares
+from ringwise.batches.labelling import is_odd, unusual_shares
 from ringwise.batches.log import BatchInfo, Log
 from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
@@ -108,7 +108,7 @@ class Summariser:
         self.builder.kept.update(keys.values())
         sizes = np.cumsum([info.n_rows for _, info in reversed(places)])
         count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, _LEAST_ANSWERED, _MOST_ANSWERED))
-        every, sound = [], []
+        answered = []
         for position, info in places[-count:]:
             before, key = log.first(position), keys[position]
             if key not in self.builder.cache and before.held:
@@ -116,11 +116,9 @@ class Summariser:
                 rows = self.builder.batch(info)
                 self.note(log, position, answer(ensemble, rows, self.builder.n_jobs))
             if key in self.builder.cache:
-                every.append(artifact := self.builder.held(key))
-                # The history's warnings will not do here: they may stem from a forgotten batch.
-                if not unusual_shares(info, artifact.get(), before.filled[-_PROFILED_BATCHES:]):
-                    sound.append(artifact)
-        return tuple(sound or every or self._held_out(log.held[-1]))
+                answered.append((info, self.builder.held(key), before))
+        every = [artifact for _, artifact, _ in answered]
+        return tuple(list(_sound(answered)) or every or self._held_out(log.held[-1]))
 
     def _held_out(self, info: BatchInfo) -> list[Artifact]:
         """Answer part of a lone batch by a model of the rest; not until somebody asks."""
@@ -136,6 +134,19 @@ class Summariser:
             self.builder.held(key)
         self.builder.kept.add(key)
         return [self.builder.cache.artifacts[key]]
+
+
+def _sound(answered: list[tuple[BatchInfo, Artifact, Log]]) -> Iterator[Artifact]:
+    """Leave out batches whose labels seem not ready. Once the model is misled, it has no say.
+
+    The history's warnings will not do here, because they may stem from a forgotten batch.
+    """
+    misled = False
+    for info, artifact, before in answered:
+        doubt = is_odd if misled else unusual_shares
+        misled = bool(doubt(info, artifact.get(), before.filled[-_PROFILED_BATCHES:]))
+        if not misled:
+            yield artifact
 
 
 def _answer_third(

@@ -1,19 +1,24 @@
 """The table that `ringwise predict` writes, made a part at a time, here or on a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
+from ringwise.batches.profiles import PROFILED_ROWS, spread_rows
+from ringwise.estimators.inspection import decisions, reasons
 from ringwise.exceptions import InputError, warn
 from ringwise.io.layout import Layout
 from ringwise.io.options import FileOptions
 from ringwise.io.reading import FileReader
 from ringwise.io.remote import Whereabouts, locate
 from ringwise.tables.cells import as_text
+from ringwise.tables.labels import class_positions
+from ringwise.tables.table import Table
 
 if TYPE_CHECKING:
     from ringwise.batches.state import State
@@ -27,9 +32,34 @@ _EXPLAINED_ROWS = 10_000
 _PROBABILITIES = 2_000_000
 
 
+class Sample(NamedTuple):
+    """Some rows that stand for `n_rows` of a file."""
+
+    table: Table
+    n_rows: int
+
+    @classmethod
+    def of(cls, state: "State", X: pl.DataFrame, size: int) -> "Sample":
+        return cls(state.schema.read(X[spread_rows(X.height, size)]), X.height)
+
+    @classmethod
+    def join(cls, samples: Iterable["Sample"], size: int) -> "Sample":
+        """Draw on each sample as much as it stands for, holding only two at a time."""
+        rest = iter(samples)
+        whole = next(rest)
+        for sample in rest:
+            total = whole.n_rows + sample.n_rows
+            tables = [
+                table.take(spread_rows(len(table), -(-size * n_rows // total)))
+                for table, n_rows in (whole, sample)
+            ]
+            whole = cls(Table.concat(tables), total)
+        return whole
+
+
 @dataclass(frozen=True)
 class Answerer:
-    """A model, how it reads files, and which columns to write."""
+    """A model, how it reads files, and which columns to write. `reasons` are about `positive`."""
 
     state: "State"
     layout: Layout
@@ -38,6 +68,8 @@ class Answerer:
     keep: Sequence[str]
     proba: bool
     explain: bool
+    reasons: int | None
+    positive: Any
 
     def reader(self, path: str) -> FileReader:
         return FileReader(
@@ -46,27 +78,45 @@ class Answerer:
 
     def slices(self, reader: FileReader) -> Iterator[Rows]:
         """Yield as many rows at a time as are answered at once."""
-        size = _EXPLAINED_ROWS if self.explain else _PROBABILITIES // len(self.state.classes)
+        explains = self.explain or self.reasons
+        size = _EXPLAINED_ROWS if explains else _PROBABILITIES // len(self.state.classes)
         for part in reader:
             for start in range(0, part.X.height, size):
                 yield part.X.slice(start, size), part.kept.cells.slice(start, size)
 
-    def answer(self, rows: Rows) -> pl.DataFrame:
-        X, kept = rows
-        classes, proba = self.state.classes, self.state.proba(X)
-        columns = [pl.Series("prediction", classes.tolist()).gather(proba.argmax(axis=1))]
+    def answer(self, rows: Rows) -> tuple[pl.DataFrame, Sample]:
+        (X, kept), state = rows, self.state
         if self.proba:
-            names = (f"p_{as_text(label)}" for label in classes.tolist())
-            columns += map(pl.Series, names, proba.T)
+            proba = state.proba(X)
+            columns = [_prediction(state, proba.argmax(axis=1))]
+            columns += map(pl.Series, _proba_names(state), proba.T)
+        else:
+            columns = [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
         if self.explain:
-            columns += _line_per_row(self.state.explain(X))
+            columns += _line_per_row(state.explain(X))
+        if self.reasons:
+            lines = reasons.reasons(state, X, self.reasons, self.positive)
+            columns += _side_by_side(lines, len(lines) // X.height)
         if clash := [column.name for column in columns if column.name in kept.columns]:
             raise InputError(f"--keep {clash[0]!r}: the answers have a column of that name.")
-        return pl.DataFrame([*kept, *columns])
+        return pl.DataFrame([*kept, *columns]), Sample.of(state, X, PROFILED_ROWS)
 
 
-def answer_files(answerer: Answerer, files: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Yield the answers for all rows of the files, in order and with the same columns."""
+def _prediction(state: "State", positions: np.ndarray) -> pl.Series:
+    return pl.Series("prediction", state.classes.tolist()).gather(positions)
+
+
+def _proba_names(state: "State") -> list[str]:
+    return [f"p_{as_text(label)}" for label in state.classes.tolist()]
+
+
+def answer_files(
+    answerer: Answerer, files: Sequence[str], inspect: Callable[[str, Table], None]
+) -> Iterator[pl.DataFrame]:
+    """Yield the answers for all rows of the files, in order and with the same columns.
+
+    `inspect` gets each file's name and a sample of its rows, once they are answered.
+    """
     work = partial(_work, answerer)
     spread = on_cluster() and len(files) > 1
     places = (locate(path) if spread else None for path in files)
@@ -74,10 +124,24 @@ def answer_files(answerer: Answerer, files: Sequence[str]) -> Iterator[pl.DataFr
         if done is None:
             reader = answerer.reader(path)
             done = map_jobs(work, answerer.slices(reader), None), reader.remarks
-        frames, remarks = done
-        yield from frames
+        (parts, remarks), seen = done, list[Sample]()
+        for frame, sample in parts:
+            seen = [Sample.join([*seen, sample], PROFILED_ROWS)]
+            yield frame
         for remark in remarks:
             warn(remark)
+        for sample in seen:
+            inspect(path, sample.table)
+
+
+def with_decisions(
+    frame: pl.DataFrame, state: "State", positive: Any, flag: Callable[[np.ndarray], np.ndarray]
+) -> pl.DataFrame:
+    """Replace the predictions by decisions. `flag` marks rows by their chance of `positive`."""
+    proba = np.column_stack([frame.get_column(name) for name in _proba_names(state)])
+    (column,) = class_positions(np.array([positive]), state.classes)
+    said = decisions.decided(proba, column, flag(proba[:, column]))
+    return frame.with_columns(_prediction(state, said))
 
 
 def _work(answerer: Answerer, task: Rows | Whereabouts | None) -> Any:
@@ -94,6 +158,16 @@ def _work(answerer: Answerer, task: Rows | Whereabouts | None) -> Any:
         return list(map(answerer.answer, answerer.slices(reader))), reader.remarks
     except InputError:
         return None
+
+
+def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:
+    """Turn `count` lines of reasons for each row into columns."""
+    reason = pl.format("{}={}", "column", pl.col("value").fill_null("(blank)"))
+    for place in range(count):
+        own = lines.gather_every(count, place)
+        yield own.select(reason).to_series().alias(f"reason_{place + 1}")
+        yield own["effect"].alias(f"effect_{place + 1}")
+    yield lines["base"].gather_every(count)
 
 
 def _line_per_row(explanation: pl.DataFrame) -> list[pl.Series]:

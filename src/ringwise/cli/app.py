@@ -21,6 +21,7 @@ from ringwise.exceptions import InputError, RingwiseWarning
 COMMANDS = {
     "learn": "Learn files as batches, starting a model or adding to one.",
     "predict": "Write a prediction for each row of a file.",
+    "check": "Compare a file with recent batches, and estimate its scores.",
     "score": "Measure a model on labelled rows.",
     "show": "Describe a model: its settings, columns and batches.",
     "forget": "Take batches out of a model, exactly.",

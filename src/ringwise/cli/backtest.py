@@ -7,9 +7,10 @@ from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
 from ringwise.cli.columns import tell_left_out
+from ringwise.cli.figures import Positive, print_measures
 from ringwise.cli.options import READING, By, Files, Json, Reading, RowsPerBatch, Scheduler, Target
-from ringwise.cli.outputs import check_report
-from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
+from ringwise.cli.outputs import check_report, check_table
+from ringwise.cli.printing import counted, note, print_json, progress, say
 from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ def backtest(
     expert: Literal["forest", "svm", "network", "dbnne", "linear"] | None = None,
     window: int = 3,
     seed: int = 0,
+    positive: Positive = None,
+    predictions: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
@@ -46,18 +49,21 @@ def backtest(
         Cut all the rows, in their order, into this many equal batches.
     method
         Run only this method; may be repeated. By default adaptive, dcs, bod, bks, vote,
-        retrain-last, retrain-window, retrain-all, neighbours and commonest. There are also
-        learnpp, learnpp-nse, min-max and support-vectors.
+        retrain-last, retrain-window, retrain-all, boosting, neighbours and commonest. There are
+        also learnpp, learnpp-nse, min-max and support-vectors.
     expert
         What every method trains, where that is a choice. By default each has its own.
     window
         The number of batches that retrain-window keeps.
     seed
         Seeds the methods.
+    predictions
+        Write each method's answer for every row to this .csv, .tsv, .parquet or .xlsx file.
     output
         Also write a report to this HTML file.
     """
     check_report(output)
+    check_table(predictions, files)
     if sum(option is not None for option in (batches, by, rows_per_batch)) > 1:
         raise InputError("Pass only one of --batches, --by and --rows-per-batch.")
 
@@ -79,9 +85,22 @@ def backtest(
             _spare_svms(methods, max(len(y) for _, y in stream.values()))
         with progress("Replaying methods", len(methods)) as advance:
             result = backtesting.backtest(
-                stream, methods=methods, random_state=seed, progress=lambda *_: advance()
+                stream,
+                methods=methods,
+                positive=positive,
+                random_state=seed,
+                progress=lambda *_: advance(),
             )
     _show(result, as_json)
+    _write(result, predictions, output)
+
+
+def _write(result: "Backtest", predictions: Path | None, output: Path | None) -> None:
+    if predictions is not None:
+        from ringwise.io.writing import write_table
+
+        n_rows = write_table([result.predictions()], predictions)
+        note(f"Wrote {counted(n_rows, 'row')} to {predictions}.")
     if output is not None:
         from ringwise.report import write_report
 
@@ -141,11 +160,12 @@ def _show(result: "Backtest", as_json: bool) -> None:
     summary = result.summary()
     if as_json:
         scores = result.scores.to_dicts()
-        print_json({"seed": result.seed, "summary": summary.to_dicts(), "scores": scores})
+        facts = {"seed": result.seed, "positive": result.positive, "findings": findings(result)}
+        print_json(facts | {"summary": summary.to_dicts(), "scores": scores})
         return
     say(f"{counted(len(result.batches), 'batch')}, each predicted before it was learned.")
     say()
-    print_table([name.replace("_", " ") for name in summary.columns], summary.rows())
+    print_measures(summary.to_dicts(), ["method"], result.positive, after=["seconds"])
     say()
     for sentence in findings(result):
         say(sentence)

@@ -1,5 +1,6 @@
-"""Checking, before any work is done, the places that reports are written to."""
+"""Checking, before any work is done, the places that reports and tables are written to."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ringwise.exceptions import InputError
@@ -13,6 +14,17 @@ def check_report(path: Path | None) -> None:
         raise InputError(f"A report is a file whose name ends in .html, which {path} is not.")
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+def check_table(path: Path | None, files: Sequence[str]) -> None:
+    """Refuse a place where a table cannot go, or where it would replace one of `files`."""
+    from ringwise.io.writing import check_output
+
+    if path is None:
+        return
+    check_output(path)
+    if path.is_file() and any(Path(file).exists() and path.samefile(file) for file in files):
+        raise InputError(f"{path} is the input too, which would be lost. Name another output.")
 
 
 def own_folder(folder: Path, command: str) -> None:

@@ -1,20 +1,80 @@
 """ringwise predict"""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.options import OPENING, Files, Flag, Model, Opening, Scheduler, Target, Trust
-from ringwise.cli.printing import counted, note, progress, safe_cells
+from ringwise.cli.figures import Positive
+from ringwise.cli.options import (
+    OPENING,
+    Files,
+    Flag,
+    Json,
+    Model,
+    Opening,
+    Scheduler,
+    Target,
+    Trust,
+)
+from ringwise.cli.outputs import check_table
+from ringwise.cli.printing import counted, note, print_json, progress, safe_cells
 from ringwise.cli.stored import open_fitted
-from ringwise.exceptions import InputError
+from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from ringwise.batches.state import State
+    from ringwise.estimators.inspection.decisions import Goal
+    from ringwise.tables.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deciding:
+    """Options that make the prediction a decision on the class of interest.
+
+    Parameters
+    ----------
+    threshold
+        Flag the rows whose probability is at least this.
+    top
+        Flag this many rows, the likeliest in all the files.
+    precision
+        Flag as many rows as kept this precision on recent batches.
+    recall
+        Flag as few rows as reached this recall on recent batches.
+    costs
+        Flag rows as was cheapest on recent batches, given the costs of a false alarm and a miss.
+    """
+
+    threshold: Annotated[float | None, Parameter(metavar="P")] = None
+    top: Annotated[int | None, Parameter(metavar="N")] = None
+    precision: Annotated[float | None, Parameter(metavar="P")] = None
+    recall: Annotated[float | None, Parameter(metavar="R")] = None
+    costs: Annotated[str | None, Parameter(metavar="FP,FN")] = None
+
+    def goal(self) -> "Goal | None":
+        from ringwise.estimators.inspection.decisions import Goal
+
+        if self == _NO_DECISION:
+            return None
+        try:
+            costs = None if self.costs is None else tuple(map(float, self.costs.split(",")))
+        except ValueError:
+            raise InputError(
+                f"--costs takes two numbers, as in 1,20, not {self.costs!r}."
+            ) from None
+        return Goal(self.threshold, self.top, self.precision, self.recall, costs)
+
+
+_NO_DECISION = Deciding()
+_DECIDING = Parameter(name="*", group=Group("Deciding", sort_key=0), show_default=False)
 
 
 def predict(
@@ -24,11 +84,16 @@ def predict(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     proba: Flag = False,
     explain: Flag = False,
+    reasons: Annotated[int | None, Parameter(metavar="N")] = None,
+    positive: Positive = None,
     keep: Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)] = (),
+    strict: Flag = False,
     exact: Flag = False,
     target: Target = None,
+    as_json: Json = False,
     scheduler: Scheduler = None,
     trust: Trust = False,
+    deciding: Annotated[Deciding, _DECIDING] = _NO_DECISION,
     opening: Opening = OPENING,
 ) -> None:
     """Write a prediction for each row of the files, in order.
@@ -38,11 +103,15 @@ def predict(
     output
         Write to this .csv, .tsv, .csv.gz, .parquet or .xlsx file, not to standard output.
     proba
-        Add a column p_CLASS with the probability of each class.
+        Add a column p_CLASS with the probability of each class. Decisions and reasons do too.
     explain
         Add the batches that decided each row, with their weights and local accuracy.
+    reasons
+        Add the N columns that moved each row's probability most, with their effects.
     keep
         Copy this column of the input, such as an id. May be repeated.
+    strict
+        Refuse a file whose columns are unlike those of recent batches, instead of warning.
     exact
         Write CSV for a program: do not guard text that a spreadsheet would run as a formula.
     target
@@ -50,27 +119,86 @@ def predict(
     """
     from ringwise.cli.answers import Answerer, answer_files
     from ringwise.io.opening import check_files
-    from ringwise.io.writing import check_output, write_table
 
+    goal, output = deciding.goal(), None if str(output) == "-" else output
     check_files(files)
-    output = None if str(output) == "-" else output
-    if output is not None:
-        check_output(output)
-        _check_not_input(output, files)
-    state, layout = open_fitted(model, trust)
-    answerer = Answerer(state, layout, opening, target, keep, proba, explain)
+    check_table(output, files)
+    if reasons is not None and reasons < 1:
+        raise InputError(f"--reasons must be at least 1, not {reasons}.")
+    summarised = bool(strict or reasons or (goal and goal.needs_answers))
+    state, layout = open_fitted(model, trust, summarised)
+    label, proba = state.class_of_interest(positive), bool(proba or goal or reasons)
+    answerer = Answerer(state, layout, opening, target, keep, proba, explain, reasons, label)
+    watch, facts = _Watch(state, strict), dict[str, Any]()
     with cluster(scheduler):
-        frames = answer_files(answerer, files)
-        if output is None:
-            _print(frames if sys.stdout.isatty() else _counting(frames), exact)
-        else:
-            n_rows = write_table(_counting(frames), output, exact=exact)
-            note(f"Wrote {counted(n_rows, 'row')} to {output}.")
+        frames: Iterable[pl.DataFrame] = answer_files(answerer, files, watch)
+        if output or as_json or not sys.stdout.isatty():
+            frames = _counting(frames)
+        if goal:
+            frames, facts["decision"] = _decided(frames, state, goal, label)
+        if strict and output is None:
+            frames = list(frames)  # what is printed cannot be taken back
+        facts |= _deliver(frames, output, exact, as_json)
+    if as_json:
+        print_json({"positive": label, "decision": None, "findings": watch.findings} | facts)
 
 
-def _check_not_input(output: Path, files: Sequence[str]) -> None:
-    if output.is_file() and any(file != "-" and output.samefile(file) for file in files):
-        raise InputError(f"{output} is the input too, which would be lost. Name another output.")
+@dataclass
+class _Watch:
+    """Warns of each file's changed columns, or refuses the file."""
+
+    state: "State"
+    strict: bool
+    findings: list[dict[str, str]] = field(default_factory=list)
+
+    def __call__(self, file: str, sample: "Table") -> None:
+        from ringwise.batches.findings import in_words
+        from ringwise.estimators.inspection.checking import changed_columns
+
+        if not (self.state.summary or self.strict):
+            return
+        if findings := changed_columns(self.state, sample):
+            message = f"{file} is unlike recent batches. {in_words(findings)}"
+            if self.strict:
+                raise InputError(f"{message} If the file is right, predict it without --strict.")
+            warn(message)
+        self.findings += [{"file": file, **finding._asdict()} for finding in findings]
+
+
+def _decided(
+    frames: Iterable["pl.DataFrame"], state: "State", goal: "Goal", positive: Any
+) -> tuple[Iterable["pl.DataFrame"], dict[str, Any]]:
+    """Return the frames with decisions for predictions, and the facts of the rule."""
+    import polars as pl
+
+    from ringwise.cli.answers import with_decisions
+    from ringwise.estimators.inspection import decisions
+
+    label = decisions.flagged_class(state, positive)
+    if goal.top is not None:
+        flag = partial(decisions.top_rows, count=goal.top)
+        return [with_decisions(pl.concat(frames), state, label, flag)], {"top": goal.top}
+    chosen = decisions.choose_threshold(state, goal, label)
+    note(chosen.sentence())
+    decide = partial(with_decisions, state=state, positive=label, flag=chosen.flags)
+    return map(decide, frames), chosen._asdict()
+
+
+def _deliver(
+    frames: Iterable["pl.DataFrame"], output: Path | None, exact: bool, as_json: bool
+) -> dict[str, Any]:
+    """Write or print the answers. Return what --json has to say of them."""
+    from ringwise.io.writing import write_table
+
+    if output is not None:
+        n_rows = write_table(frames, output, exact=exact)
+        note(f"Wrote {counted(n_rows, 'row')} to {output}.")
+        return {"rows": n_rows}
+    if as_json:
+        lines = [line for frame in frames for line in frame.to_dicts()]
+        return {"rows": len(lines), "predictions": lines}
+    _print(frames, exact)
+    return {}
 
 
 def _counting(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:

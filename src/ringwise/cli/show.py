@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.columns import tell_columns
+from ringwise.cli.figures import Positive, print_measures
 from ringwise.cli.options import Json, Model, Trust
 from ringwise.cli.printing import print_json, print_table, say
 
@@ -12,9 +13,12 @@ if TYPE_CHECKING:
     from ringwise.batches.state import State
 
 _MOST_CLASSES = 20
+_MOST_COLUMNS = 10
 
 
-def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> None:
+def show(
+    model: Model, /, *, positive: Positive = None, as_json: Json = False, trust: Trust = False
+) -> None:
     """Describe a model: its settings, columns and batches.
 
     A batch's figures were measured when it arrived, before it was learned.
@@ -34,7 +38,9 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
         "target": layout and layout.target,
         "classes": state.classes.tolist() if state else [],
         "columns": [asdict(column) for column in layout.columns] if layout else [],
-        "batches": _batches(state) if state else [],
+        "positive": state and state.class_of_interest(positive),
+        "importances": _importances(state) if state else {},
+        "batches": _batches(state, positive) if state else [],
     }
     if as_json:
         print_json(facts)
@@ -43,12 +49,22 @@ def show(model: Model, /, *, as_json: Json = False, trust: Trust = False) -> Non
     if layout is not None:
         say()
         tell_columns(layout)
+    if ranked := list(facts["importances"].items()):
+        say()
+        print_table(["leans most on", "share"], ranked[:_MOST_COLUMNS])
     say()
-    _print_batches(facts["batches"])
+    _print_batches(facts["batches"], facts["positive"])
 
 
-def _batches(state: "State") -> list[dict[str, Any]]:
-    pairs = zip(state.history().to_dicts(), state.log.filled, strict=True)
+def _importances(state: "State") -> dict[str, float]:
+    """Rank the columns. A model of format 1 would have to train for that, so it is left out."""
+    from ringwise.estimators.inspection.reasons import ranked_columns
+
+    return ranked_columns(state) if state.summary else {}
+
+
+def _batches(state: "State", positive: str | None) -> list[dict[str, Any]]:
+    pairs = zip(state.history(positive).to_dicts(), state.log.filled, strict=True)
     return [line | {"held": info.held} for line, info in pairs]
 
 
@@ -78,12 +94,11 @@ def _spelled(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield f"{prefix}{name}={dict(value['pairs']) if isinstance(value, dict) else value}"
 
 
-def _print_batches(batches: list[dict[str, Any]]) -> None:
+def _print_batches(batches: list[dict[str, Any]], positive: Any) -> None:
     if not batches:
         say("The model has no batches.")
         return
-    names = ("batch", "rows", "accuracy", "balanced_accuracy", "log_loss")
-    lines = [[*map(batch.get, names), batch["warning"] or ""] for batch in batches]
-    print_table([*(name.replace("_", " ") for name in names), "warning"], lines)
+    lines = [batch | {"warning": batch["warning"] or ""} for batch in batches]
+    print_measures(lines, ["batch", "rows"], positive, after=["warning"])
     if dropped := [batch["batch"] for batch in batches if not batch["held"]]:
         say(f"Because of max_batches, the rows up to batch {dropped[-1]!r} are no longer held.")

@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from ringwise.io.layout import Layout
 
 
-def open_fitted(path: Path, trust: bool) -> tuple["State", "Layout"]:
-    """Return a model that can predict, and how it reads files. Loads no scikit-learn."""
+def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["State", "Layout"]:
+    """Return a model that can predict, and how it reads files. Loads no scikit-learn.
+
+    With `summarised`, a model of format 1 has its summary derived, which does need scikit-learn.
+    """
     from ringwise.io.layout import Layout
     from ringwise.store.reading import open_model
 
@@ -20,4 +23,9 @@ def open_fitted(path: Path, trust: bool) -> tuple["State", "Layout"]:
         raise InputError(f"The model {path} has forgotten all its batches. Learn one first.")
     layout = Layout.of_model(stored.model.schema, stored.notes)
     assert layout is not None
+    if summarised and stored.model.summary is None and not stored.predict_only:
+        from ringwise.estimators.base import summarised_state
+        from ringwise.store.models import load
+
+        return summarised_state(load(path, trust=trust)), layout
     return stored.model, layout

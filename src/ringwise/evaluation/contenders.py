@@ -8,6 +8,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from ringwise import baselines
+from ringwise.baselines.boosting import RetrainedBoosting
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
@@ -23,6 +24,7 @@ MEANINGS = {
     "retrain-last": "One model, retrained on the last batch",
     "retrain-window": "One model, retrained on the last few batches",
     "retrain-all": "One model, retrained on all batches",
+    "boosting": "Tuned gradient boosting, retrained on all batches",
     "neighbours": "The five nearest rows of all batches",
     "commonest": "Always the commonest class so far",
     "learnpp": "Learn++: several boosted experts per batch",
@@ -31,7 +33,7 @@ MEANINGS = {
     "support-vectors": "An SVM, retrained on its support vectors and the new batch",
 }
 #: The published rivals run only when asked for, since some are slow.
-USUAL = tuple(MEANINGS)[:10]
+USUAL = tuple(MEANINGS)[:11]
 
 
 class _Neighbours(KNeighborsClassifier):
@@ -53,6 +55,7 @@ def contender(name: str, expert: str | None = None, window: int = 3) -> Any:
         "retrain-last": (retrain, {**learner, "window": 1}),
         "retrain-window": (retrain, {**learner, "window": window}),
         "retrain-all": (retrain, learner),
+        "boosting": (RetrainedBoosting, {}),
         "neighbours": (retrain, {"estimator": _Neighbours(5)}),
         "commonest": (retrain, {"estimator": DummyClassifier(), "scale": False}),
         "learnpp": (baselines.LearnPPClassifier, learner),

@@ -39,7 +39,9 @@ def page(result: Backtest) -> Page:
 
 
 def _add_summary(page: Page, result: Backtest) -> None:
-    summary = result.summary()
+    summary = result.summary().select(
+        "method", "accuracy", "balanced_accuracy", "log_loss", "seconds"
+    )
     _, accuracy, balanced, loss, seconds = summary.get_columns()
     best = (accuracy.arg_max(), balanced.arg_max(), loss.arg_min(), seconds.arg_min())
     page.table(

@@ -45,7 +45,7 @@ def page(model: IncrementalClassifier, name: str = "") -> Page:
         ["Batch", "Rows", "Accuracy", "Balanced", "Log loss", "Warning"],
         [
             [batch, rows, percent(accuracy), percent(balanced), loss, warning or ""]
-            for batch, rows, accuracy, balanced, loss, warning in history.rows()
+            for batch, rows, accuracy, balanced, loss, *_, warning in history.rows()
         ],
     )
     return page

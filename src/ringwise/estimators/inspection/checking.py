@@ -11,7 +11,7 @@ from ringwise.batches.measures import Ranking, for_class, rank
 from ringwise.batches.profiles import Profile, spread_rows
 from ringwise.batches.state import State
 from ringwise.estimators.inspection.decisions import recent_answers
-from ringwise.estimators.inspection.reasons import importances
+from ringwise.estimators.inspection.reasons import ranked_columns
 from ringwise.tables.table import Table
 
 #: The scores to expect are those of a sample of this many rows.
@@ -19,11 +19,6 @@ CHECKED_ROWS = 20_000
 _PROBABILITIES = 2_000_000
 #: The pull of a calibration towards changing nothing, in rows of even odds.
 _PRIOR_ROWS = 20.0
-
-CAVEAT = (
-    "The estimate trusts the probabilities as far as they held on recent batches. It cannot see a "
-    "change of concept, where the same rows have other outcomes: only labels show that."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +43,7 @@ class Check:
 
     def __repr__(self) -> str:
         figures = [f"{name} {value:.3f}" for name, value in self.expected.items() if value]
-        return "\n".join([*verdict(self), f"Expected: {', '.join(figures)}. {CAVEAT}"])
+        return "\n".join([*verdict(self), f"Expected: {', '.join(figures)}. {caveat(self)}"])
 
 
 def verdict(result: Check) -> list[str]:
@@ -59,6 +54,14 @@ def verdict(result: Check) -> list[str]:
     return sentences or ["No column has changed more than is usual between recent batches."]
 
 
+def caveat(result: Check) -> str:
+    """Say how far the expected scores can be trusted."""
+    return (
+        "This trusts the probabilities as far as they held on recent batches. It cannot see a "
+        "change of concept, where the same rows have other outcomes: only labels show that."
+    ) + " With changed columns, it may be far off." * (not result.findings.is_empty())
+
+
 def changed_columns(state: State, table: Table, n_jobs: int | None = -1) -> list[Finding]:
     """Compare a table with recent batches. This is the cheap part: it predicts none of the rows."""
     if len(table) < LEAST_ROWS:
@@ -66,7 +69,7 @@ def changed_columns(state: State, table: Table, n_jobs: int | None = -1) -> list
     recent = [artifact.get() for artifact in state.recent().profiles]
     findings = find_changes(Profile.of(table), recent, state.schema)
     if len(findings) > 1:
-        weights = dict(zip(state.schema.names, importances(state, n_jobs), strict=True))
+        weights = ranked_columns(state, n_jobs)
         findings.sort(key=lambda finding: -weights[finding.column])
     return findings
 

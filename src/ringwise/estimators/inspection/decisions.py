@@ -32,6 +32,9 @@ class Threshold(NamedTuple):
     flagged: float | None
     rows: int
 
+    def flags(self, scores: np.ndarray) -> np.ndarray:
+        return scores >= self.threshold
+
     def sentence(self) -> str:
         name = as_text(self.positive)
         rule = f"Rows are {name!r} from a probability of {self.threshold:.4g}."
@@ -164,5 +167,5 @@ def decide(state: State, proba: np.ndarray, goal: Goal, positive: Any) -> np.nda
     if goal.top is not None:
         flags = top_rows(proba[:, column], goal.top)
     else:
-        flags = proba[:, column] >= choose_threshold(state, goal, positive).threshold
+        flags = choose_threshold(state, goal, positive).flags(proba[:, column])
     return state.classes[decided(proba, column, flags)]

@@ -39,6 +39,12 @@ def importances(state: State, n_jobs: int | None = -1) -> np.ndarray:
     return moves / moves.sum() if moves.any() else np.full(n_columns, 1 / n_columns)
 
 
+def ranked_columns(state: State, n_jobs: int | None = -1) -> dict[str, float]:
+    """Return the `importances` by name, the largest first."""
+    pairs = zip(state.schema.names, importances(state, n_jobs).tolist(), strict=True)
+    return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+
 @dataclass(frozen=True, eq=False)
 class Walks:
     """Estimates Shapley values by walking to a row, a column at a time, from a few `starts`.

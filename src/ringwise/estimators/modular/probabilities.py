@@ -38,7 +38,9 @@ class TrackRecord:
     def chances(self, X: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """Give a class the local precision of the experts that answer it, and the rest the rest."""
         n_neighbors = int(np.clip(np.sqrt(len(self.sample.X)), 5, _MOST_NEIGHBORS))
-        (alike,), (right,) = self.sample.local_tallies(X, answers, [n_neighbors])
+        # A wider ring counts for less. Without it, a rare class would have few distinct values.
+        tallies = self.sample.local_tallies(X, answers, [4 * n_neighbors, n_neighbors])
+        alike, right = (near + (wide - near) / 6 for wide, near in tallies)
         found, tried = np.zeros((2, len(X), self.sample.n_classes))
         rows = np.arange(len(X))
         for expert, said in enumerate(answers.T):

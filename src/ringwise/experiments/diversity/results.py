@@ -46,6 +46,11 @@ class Results:
         keys = ("data", "method", "share", "size", "artificial_size")
         return self.folds.sort("repeat", "fold").partition_by(*keys, as_dict=True)
 
+    @cached_property
+    def swept(self) -> "Results":
+        """Only the runs that the sweep over R_size has too, so that all settings share folds."""
+        return Results(self.folds.filter(pl.col("repeat") < SWEEP_REPEATS), self.data_sets)
+
     def scores(
         self,
         data: str,
@@ -76,7 +81,7 @@ class Results:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Return the raw scores and the tables made of them. Errors are shares of 1."""
-        swept = Results(self.folds.filter(pl.col("repeat") < SWEEP_REPEATS), self.data_sets)
+        swept = self.swept
         lines = {
             "table-1": [self._line_1(*cell) for cell in product(self.present(), METHODS)],
             "table-2": [

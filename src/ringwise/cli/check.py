@@ -1,0 +1,82 @@
+"""ringwise check"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ringwise.cli.figures import Positive
+from ringwise.cli.options import OPENING, Files, Flag, Json, Model, Opening, Target, Trust
+from ringwise.cli.outputs import check_report
+from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
+from ringwise.cli.stored import open_fitted
+from ringwise.exceptions import InputError, warn
+
+
+def check(
+    model: Model,
+    file: Files,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    strict: Flag = False,
+    positive: Positive = None,
+    target: Target = None,
+    as_json: Json = False,
+    trust: Trust = False,
+    opening: Opening = OPENING,
+) -> None:
+    """Compare a file with the recent batches, and estimate its scores. No labels are needed.
+
+    Names columns that have gone blank or constant, changed unit or range, or filled with unknown
+    categories, those that the model leans on first.
+
+    Parameters
+    ----------
+    output
+        Also draw the result in this HTML file.
+    strict
+        Exit with an error if a column has changed.
+    target
+        A column of labels to pass over, where columns are matched by position.
+    """
+    check_report(output)
+
+    from dataclasses import replace
+
+    from ringwise.batches.measures import MEASURES
+    from ringwise.cli.answers import Sample
+    from ringwise.estimators.inspection import checking
+    from ringwise.io.opening import check_files
+    from ringwise.io.reading import FileReader
+
+    check_files([file])
+    state, layout = open_fitted(model, trust, summarised=True)
+    label = state.class_of_interest(positive)
+    reader = FileReader(file, opening, layout, labelled=False, target=target)
+    with progress("Checking"):
+        parts = (Sample.of(state, part.X, checking.CHECKED_ROWS) for part in reader)
+        sample = Sample.join(parts, checking.CHECKED_ROWS)
+        result = replace(checking.check(state, sample.table, label), rows=sample.n_rows)
+    for remark in reader.remarks:
+        warn(remark)
+    if as_json:
+        facts = {"rows": result.rows, "findings": result.findings.to_dicts(), "positive": label}
+        print_json(facts | {"expected": result.expected, "caveat": checking.caveat(result)})
+    else:
+        for sentence in (
+            f"{file} has {counted(result.rows, 'row')}.",
+            *checking.verdict(result),
+            "",
+        ):
+            say(sentence)
+        lines = [(MEASURES[name].title, value) for name, value in result.expected.items()]
+        print_table(["to expect", ""], lines)
+        say(checking.caveat(result))
+    if output is not None:
+        from ringwise.report.check import page
+
+        page(result, state, sample.table, file).write(output)
+        note(f"Wrote {output}.")
+    if strict and len(result.findings):
+        raise InputError(f"{counted(len(result.findings), 'column')} of {file} changed.")
