@@ -105,11 +105,11 @@ def test_goals_that_cannot_be_had():
     rng = np.random.default_rng(0)
     noise = AdaptiveClassifier("linear", random_state=0)
     noise.fit(rng.random((900, 2)), rng.random(900) < 0.2, batches=np.arange(900) % 3)
-    with pytest.raises(InputError, match="cannot be had. The best"):
+    with pytest.raises(InputError, match=r"cannot be had\. The best"):
         noise.choose_threshold(precision=0.9)
     with pytest.raises(InputError, match="at least 10 recent rows"):
         AdaptiveClassifier("linear").fit(*blobs([1, 2], 30)).choose_threshold(recall=0.5)
-    with pytest.raises(InputError, match="3 classes. Name the one"):
+    with pytest.raises(InputError, match=r"3 classes\. Name the one"):
         AdaptiveClassifier("linear").fit(*blobs([1, 2, 3])).decide([[0, 0]], top=1)
 
 
@@ -164,7 +164,7 @@ def test_importances_rank_the_columns(kind):
         ({"plan": pl.lit("plus")}, [("plan", "constant")]),
         ({"debt": pl.col("debt") / 100}, [("debt", "unit")]),
         ({"debt": pl.col("debt") + 300}, [("debt", "range")]),
-        ({"plan": pl.col("plan").str.to_uppercase()}, [("plan", "unknown")]),
+        ({"plan": "tariff " + pl.col("plan")}, [("plan", "unknown")]),
         (
             {"plan": pl.when(pl.col("age") < 20).then("plan").otherwise(pl.lit("plus"))},
             [("plan", "shares")],

@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 from joblib import parallel_config
 from matplotlib.figure import Figure
+from polars.testing import assert_frame_equal
+from samples import accounts
 from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.linear_model import Perceptron
@@ -31,13 +33,15 @@ def test_scores_equal_a_plain_loop():
         said, proba = model.predict(X[rows]), model.predict_proba(X[rows])
         plain = metrics.accuracy_score(y[rows], said)
         balanced = metrics.balanced_accuracy_score(y[rows], said)
-        expected.append([plain, balanced, metrics.log_loss(y[rows], proba)])
+        auc = metrics.roc_auc_score(y[rows], proba, multi_class="ovr")
+        expected.append([plain, balanced, metrics.log_loss(y[rows], proba), auc])
         model.partial_fit(X[rows], y[rows])
     given = BernoulliNB()
     result = run(X, y, 4, methods=given)
-    assert result.scores.select(METRICS).row(0) == (None, None, None)
-    np.testing.assert_allclose(result.scores.select(METRICS)[1:], expected)
-    np.testing.assert_allclose(result.summary().select(METRICS).row(0), np.mean(expected, axis=0))
+    names = ["accuracy", "balanced_accuracy", "log_loss", "roc_auc"]
+    assert set(result.scores.select(METRICS).row(0)) == {None}
+    np.testing.assert_allclose(result.scores.select(names)[1:], expected)
+    np.testing.assert_allclose(result.summary().select(names).row(0), np.mean(expected, axis=0))
     assert not hasattr(given, "classes_")
 
 
@@ -46,7 +50,7 @@ def test_scores_equal_the_history_of_a_fit_on_the_same_batches():
     frame = pd.DataFrame(X, columns=list("abcde"), index=np.arange(240)[::-1])
     scores = run(frame, y, months, methods="adaptive").scores
     history = AdaptiveClassifier(random_state=0).fit(frame, y, months).history_
-    assert scores.select("batch", "rows", *METRICS).equals(history.drop("warning"))
+    assert_frame_equal(scores.select("batch", "rows", *METRICS), history.drop("warning"))
 
 
 def test_a_method_without_probabilities_has_no_log_loss():
@@ -68,12 +72,39 @@ def test_the_plain_baselines_on_a_concept_that_reverses():
         "commonest": [3 / 7] * 3,
     }
     assert findings(result) == [
-        "retrain-last got 80.0% of a batch right, on average.",
+        "retrain-last has a mean ROC AUC of 0.800.",
         "That is 20.0 points above the best of the others, retrain-window: better on 1 of 5 "
         "batches, and worse on 0.",
+        "The difference is within the noise between batches.",
     ]
     ax = plot_backtest(result, methods=["retrain-window"], ax=Figure().subplots())
     assert ax.lines[0].get_ydata().tolist() == [1, 1, 0, 0, 1]
+
+
+def test_the_commonest_class_cannot_win_and_boosting_is_a_fair_rival():
+    result = run(
+        {month: accounts(500, month) for month in range(5)}, methods=["boosting", "commonest"]
+    )
+    summary = result.summary()
+    assert summary["method"].to_list() == ["boosting", "commonest"]
+    assert summary["roc_auc"][0] > 0.82
+    assert (result.positive, summary["roc_auc"][1]) == ("yes", 0.5)
+    assert "beyond the noise" in findings(result)[-1]
+    lines = result.predictions().filter(method="boosting", batch="4")
+    assert lines["label"].to_list() == accounts(500, 4)[1].tolist()
+    assert metrics.roc_auc_score(lines["label"], lines["p_yes"]) == pytest.approx(
+        result.scores["roc_auc"][4]
+    )
+
+
+def test_boosting_is_given_categories_and_the_parts_of_a_date():
+    def month(seed):
+        rng = np.random.default_rng(seed)
+        days, shop = 28 * seed + rng.integers(28, size=600), rng.integers(12, size=600)
+        X = pl.DataFrame({"day": days.astype("datetime64[D]"), "shop": shop.astype(str)})
+        return X, (days % 7 == 2) | (shop % 3 == 0)
+
+    assert run({n: month(n) for n in range(3)}, methods="boosting").scores["accuracy"][2] == 1
 
 
 def test_every_named_method_takes_tiny_raw_batches_and_misses_an_unseen_class():
@@ -131,10 +162,14 @@ def test_the_command_cuts_batches(files, capsys, words, batches):
 
 def test_the_command_prints_and_reports_the_same_figures(files, capsys, tmp_path):
     words = "jan.csv feb.csv --target label --method dcs --method commonest -o out.html"
+    words += " --predictions answers.csv"
     with parallel_config(backend="sequential"):  # worker processes take seconds to start
         assert main(["backtest", *words.split()]) == 0
     expected = np.mean(y[120:] == np.bincount(y[:120]).argmax())
-    assert f"commonest     {expected:.3f}" in capsys.readouterr().out
+    line = next(line for line in capsys.readouterr().out.splitlines() if line[:9] == "commonest")
+    assert line.split()[4] == f"{expected:.3f}"
+    answers = pl.read_csv("answers.csv").filter(method="commonest")
+    assert (answers["label"] == answers["prediction"]).mean() == expected
     assert f"{expected:.1%}" in (tmp_path / "out.html").read_text(encoding="utf-8")
 
 
@@ -145,6 +180,8 @@ def test_the_command_prints_and_reports_the_same_figures(files, capsys, tmp_path
         ("jan.csv jan.csv", "'jan'"),
         ("jan.csv --method learn++", "Did you mean 'learnpp'"),
         ("jan.csv --window 0", "--window must be"),
+        ("jan.csv --predictions jan.csv", "is the input too"),
+        ("jan.csv --positive 7", "no class '7'"),
         ("jan.csv -o feb.csv", "ends in .html"),
     ],
 )

@@ -167,13 +167,14 @@ def test_a_saved_model_does_not_need_its_folder_but_a_loaded_one_says_that_it_do
 
 @both_estimators
 def test_a_predict_only_copy(kind, tmp_path):
-    model = learned(kind(), months(3))
+    model = learned(kind(), months(4))
     save(model, tmp_path / "whole")
     models.export(tmp_path / "whole", tmp_path / "copy")
     copy = load(tmp_path / "copy")
     assert_same(copy, model)
     assert copy.explain(QUERIES).equals(model.explain(QUERIES))
-    raw = np.float64(months(1)["m0"][0][0, "spend"]).tobytes()
+    # Reasons need a sample of the newest three batches. Only a modular model needs older rows.
+    raw = np.array(months(1)["m0"][0].drop_nans().row(0)[:2]).tobytes()
     assert any(raw in f.read_bytes() for f in files(tmp_path / "copy")) == (
         kind is ModularClassifier
     )

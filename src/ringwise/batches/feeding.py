@@ -12,6 +12,7 @@ from ringwise.batches.updater import IncomingBatch, Outcome, Updater
 from ringwise.exceptions import InputError
 from ringwise.experts.rows import new_batch
 from ringwise.tables.cells import as_text, is_blank
+from ringwise.tables.dates import in_time_order
 
 #: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
 _CELLS_AHEAD = 8_000_000
@@ -54,7 +55,7 @@ def batch_name(batch: Any) -> str:
 
 
 def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
-    """Return each batch's name and the positions of its rows, in sorted order of `batches`."""
+    """Return each batch's name and the positions of its rows, in order of time."""
     values = np.asarray(batches)
     if values.shape != (n_rows,):
         raise InputError(f"batches must name a batch for each of the {n_rows} rows.")
@@ -65,7 +66,10 @@ def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
     except TypeError:
         raise InputError("batches cannot be sorted: it holds blanks or mixed types.") from None
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return list(zip(map(batch_name, names.tolist()), groups, strict=True))
+    named = dict(zip(map(batch_name, names.tolist()), groups, strict=True))
+    if not all(isinstance(name, str) for name in names.tolist()):
+        return list(named.items())
+    return [(name, named[name]) for name in in_time_order(named)]
 
 
 def split_batches(whole: IncomingBatch, batches: Any, seed: int) -> Iterator[IncomingBatch]:

@@ -9,6 +9,7 @@ from ringwise.batches.findings import CHANGES, Finding, in_words
 from ringwise.batches.log import BatchInfo
 from ringwise.exceptions import option
 from ringwise.experts.rows import fingerprints
+from ringwise.tables.ids import suspect_id
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
@@ -81,25 +82,11 @@ def row_ids(table: Table, schema: Schema, others: list[BatchInfo]) -> Iterator[C
     judged = any(other.n_rows >= _LEAST_ROWS_TO_JUDGE for other in others)
     if judged or len(table) < _LEAST_ROWS_TO_JUDGE:
         return
-    for column, (name, kind) in enumerate(zip(schema.names, schema.kinds, strict=True)):
-        values = table.values[:, column]
-        if len(table.levels[column]) == len(table):
-            effect = "It teaches nothing"
-        elif kind != "category" and _counts_rows(values):
-            effect = "Such a column often lowers accuracy on later batches"
-        else:
-            continue
-        yield Concern(
-            f"{name!r} looks like an id or a time stamp",
-            f"Column {name!r} looks like a row id or a time stamp. {effect}: consider leaving it "
-            f"out, with {option('X.drop({!r})', name)}.",
-        )
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    if np.all(steps >= 0) or np.all(steps <= 0):
-        return bool(np.count_nonzero(steps) >= len(steps) / 2)
-    # Measured whole numbers this dense would repeat, with odds above 20,000 to 1.
-    dense = np.all(values == np.round(values)) and len(values) ** 2 > 20 * np.ptp(values)
-    return bool(dense) and len(np.unique(values)) == len(values)
+    for name, values, levels in zip(schema.names, table.values.T, table.levels, strict=True):
+        if suspect_id(name, values, levels):
+            effect = "It teaches little" if levels else "Such a column often lowers accuracy later"
+            yield Concern(
+                f"{name!r} looks like an id or a time stamp",
+                f"Column {name!r} looks like a row id or a time stamp. {effect}: consider leaving "
+                f"it out, with {option('X.drop({!r})', name)}.",
+            )

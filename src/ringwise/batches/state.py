@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -12,9 +12,11 @@ from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.log import BatchInfo, Log
 from ringwise.batches.measures import MEASURES, Answers, class_of_interest, for_class
 from ringwise.batches.profiles import Profile
-from ringwise.exceptions import ModelError, require
+from ringwise.exceptions import ModelError, require, warn
+from ringwise.experts.expert import Expert
 from ringwise.tables.labels import class_positions
 from ringwise.tables.schema import Schema, Source
+from ringwise.tables.spellings import Vocabulary, respelled, respellings
 from ringwise.tables.table import Table
 
 if TYPE_CHECKING:
@@ -150,17 +152,39 @@ class State:
         spans = self.ensemble.spans.tolist()
         return [[info.name for info in self.log.between(*span)] for span in spans]
 
+    @cached_property
+    def vocabularies(self) -> list[Vocabulary]:
+        """For each column, the categories that any expert knows."""
+        known: list[set[str]] = [set() for _ in self.schema.names]
+        for artifact in self.ensemble.artifacts() if "category" in self.schema.kinds else ():
+            if isinstance(expert := artifact.get(), Expert):
+                for code in expert.encoder.categories:
+                    known[code.column].update(code.levels)
+        return list(map(Vocabulary, known))
+
+    def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
+        """Yield `X` as tables of `size` rows, with categories spelled as they were learned."""
+        for table in self.schema.blocks(X, size, owner):
+            if any(table.levels):
+                names = self.schema.names
+                for message in respellings(table, self.vocabularies, names, least_twins=2):
+                    warn(message)
+                table = respelled(table, self.vocabularies)
+            yield table
+
     def map_blocks(
         self, function: Callable[[Table], R], X: Any, n_jobs: int | None, owner: str = "the model"
     ) -> Iterator[R]:
         """Apply `function` to the rows of `X` block by block, in order; on a cluster, if any."""
-        size = block_rows(Source(X).n_rows, len(self.schema.names) + len(self.classes))
-        return map_jobs(function, self.schema.blocks(X, size, owner), n_jobs)
+        source = X if isinstance(X, Source) else Source(X)
+        size = block_rows(source.n_rows, len(self.schema.names) + len(self.classes))
+        return map_jobs(function, self.blocks(source, size, owner), n_jobs)
 
     def proba(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes). `owner` names the model in errors."""
-        proba, start = np.empty((Source(X).n_rows, len(self.classes))), 0
-        for block in self.map_blocks(self.ensemble.proba, X, n_jobs, owner):
+        source = Source(X)
+        proba, start = np.empty((source.n_rows, len(self.classes))), 0
+        for block in self.map_blocks(self.ensemble.proba, source, n_jobs, owner):
             proba[start : start + len(block)] = block
             start += len(block)
         return proba

@@ -141,11 +141,13 @@ def _sound(answered: list[tuple[BatchInfo, Artifact, Log]]) -> Iterator[Artifact
 
     The history's warnings will not do here, because they may stem from a forgotten batch.
     """
-    misled = False
+    left_out: list[BatchInfo] = []
     for info, artifact, before in answered:
-        doubt = is_odd if misled else unusual_shares
-        misled = bool(doubt(info, artifact.get(), before.filled[-_PROFILED_BATCHES:]))
-        if not misled:
+        doubt = is_odd if before.filled[-1:] == left_out[-1:] else unusual_shares
+        recent = [other for other in before.filled[-_PROFILED_BATCHES:] if other not in left_out]
+        if doubt(info, artifact.get(), recent):
+            left_out.append(info)
+        else:
             yield artifact
 
 

@@ -1,7 +1,7 @@
 """Learning, forgetting and rebuilding: each edits the log, then derives the model it calls for."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, make_dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -14,12 +14,13 @@ from ringwise.batches.findings import find_changes
 from ringwise.batches.log import BatchInfo, BatchScores, Log
 from ringwise.batches.measures import Answers, measure
 from ringwise.batches.screening import Concern
-from ringwise.batches.state import Ensemble, State, history_line
+from ringwise.batches.state import Ensemble, State
 from ringwise.batches.summarising import Summariser, answer, identity
 from ringwise.exceptions import InputError, option, warn
 from ringwise.experts.rows import Rows, digest, new_batch
 from ringwise.tables.labels import MAX_CLASSES, merge_classes, read_labels
 from ringwise.tables.schema import Schema
+from ringwise.tables.spellings import respellings
 
 
 class Trainer(Protocol):
@@ -47,12 +48,19 @@ class IncomingBatch(NamedTuple):
 
     @classmethod
     def read(
-        cls, name: str | None, X: Any, y: Any, schema: Schema, seed: int, owner: str
+        cls,
+        name: str | None,
+        X: Any,
+        y: Any,
+        schema: Schema,
+        seed: int,
+        owner: str,
+        declared: bool = False,
     ) -> "IncomingBatch":
         table = schema.read(X, owner)
         if (settled := schema.settle(X)) != schema:
             table = settled.read(X, owner)
-        return cls(name, *new_batch(table, *read_labels(y, len(table)), seed), settled)
+        return cls(name, *new_batch(table, *read_labels(y, len(table), declared), seed), settled)
 
     def info(self, log: Log, sketch: np.ndarray) -> BatchInfo:
         name = log.next_name() if self.name is None else self.name
@@ -62,18 +70,8 @@ class IncomingBatch(NamedTuple):
 class Outcome(NamedTuple):
     """What became of a batch."""
 
-    name: str
     status: Literal["learned", "replaced", "unchanged"]
     info: BatchInfo
-
-    @property
-    def n_rows(self) -> int:
-        return self.info.n_rows
-
-    @property
-    def scores(self) -> Any:
-        line = dict(list(history_line(self.info, None).items())[2:])
-        return make_dataclass("Scores", line)(**line)
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ class Updater:
         position = log.position(info.name)
         if state and position is not None and (old := log.batches[position]):
             if old.digest == info.digest:
-                return state, Outcome(info.name, "unchanged", old)
+                return state, Outcome("unchanged", old)
             _check_replaceable(old, may_replace)
         status: Any = "learned" if position is None else "replaced"
         position = len(log.batches) if position is None else position
@@ -117,7 +115,10 @@ class Updater:
         changed = self._derived(builder, state, incoming.schema, log.put(position, info))
         for concern in concerns:
             warn(concern.message)
-        return changed, Outcome(info.name, status, info)
+        if state:  # named and not changed, so that what is stored owes nothing to other batches
+            for message in respellings(incoming.rows.table, state.vocabularies, state.schema.names):
+                warn(message)
+        return changed, Outcome(status, info)
 
     def train_ahead(self, state: State | None, incomings: Sequence[IncomingBatch]) -> ArtifactCache:
         """Train in one parallel round the experts that learning `incomings` will call for."""

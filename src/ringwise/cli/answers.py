@@ -18,6 +18,7 @@ from ringwise.io.reading import FileReader
 from ringwise.io.remote import Whereabouts, locate
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
+from ringwise.tables.spellings import respelled
 from ringwise.tables.table import Table
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, state: "State", X: pl.DataFrame, size: int) -> "Sample":
-        return cls(state.schema.read(X[spread_rows(X.height, size)]), X.height)
+        table = state.schema.read(X[spread_rows(X.height, size)])
+        return cls(respelled(table, state.vocabularies), X.height)
 
     @classmethod
     def join(cls, samples: Iterable["Sample"], size: int) -> "Sample":

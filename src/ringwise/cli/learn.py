@@ -27,7 +27,7 @@ from ringwise.cli.settings import check_unchanged, new_model, parse_settings
 from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
-    from ringwise.estimators.base import Outcome
+    from ringwise.batches.updater import Outcome
     from ringwise.io.batches import BatchReader
 
 
@@ -41,6 +41,7 @@ def learn(
     rows_per_batch: RowsPerBatch = None,
     replace: Flag = False,
     strict: Flag = False,
+    positive: Annotated[str | None, Parameter(metavar="CLASS")] = None,
     method: Literal["adaptive", "dcs", "bod", "bks", "vote"] | None = None,
     expert: Literal["forest", "svm", "network", "dbnne", "linear"] | None = None,
     settings: Settings = (),
@@ -62,7 +63,11 @@ def learn(
     replace
         Correct a batch of the same name, which keeps its place in time.
     strict
-        Refuse a doubtful label, or a batch on which accuracy collapses, instead of warning.
+        Refuse, instead of warning, a doubtful label, a batch whose columns or class shares are
+        unlike recent ones, or one on which accuracy collapses.
+    positive
+        The class of interest from now on, for scores, decisions and reasons. By default the rarer
+        of two.
     method
         How experts are combined. The default, adaptive, follows drift.
     expert
@@ -96,14 +101,16 @@ def learn(
         total = None if by or rows_per_batch else len(files)
         outcomes = _learn(edit, estimator, batches, total, replace=replace, strict=strict)
         assert reader.layout is not None
-        if any(outcome.status != "unchanged" for outcome in outcomes):
+        if positive is not None:
+            estimator.set_positive(positive)
+        if positive is not None or any(outcome.status != "unchanged" for outcome in outcomes):
             edit.commit(estimator, edit.notes | reader.layout.to_notes())
     if before is not None:
         tell_settled(before, reader.layout)
     else:
         tell_left_out(reader.layout)
     if rows_per_batch:
-        _warn_of_leftovers([outcome.name for outcome in outcomes], estimator.batches_)
+        _warn_of_leftovers([outcome.info.name for outcome in outcomes], estimator.batches_)
     _report(outcomes, estimator, reader, as_json)
 
 
@@ -168,18 +175,21 @@ def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
 def _report(
     outcomes: list["Outcome"], estimator: Any, reader: "BatchReader", as_json: bool
 ) -> None:
+    from ringwise.batches.measures import HEADLINES, MEASURES
+    from ringwise.batches.state import history_line
+    from ringwise.estimators.base import fitted_state
+
     assert reader.layout is not None
+    positive = fitted_state(estimator).class_of_interest()
+    batches = [history_line(each.info, positive) | {"status": each.status} for each in outcomes]
     if as_json:
-        batches = [
-            {"batch": each.name, "status": each.status, "rows": each.n_rows, **asdict(each.scores)}
-            for each in outcomes
-        ]
         columns = [asdict(column) for column in reader.layout.columns]
         print_json({"batches": batches, "columns": columns, "classes": estimator.classes_})
         return
+    shown = (HEADLINES[0], next(iter(MEASURES)))
     print_table(
-        ["batch", "rows", "accuracy before", ""],
-        [(each.name, each.n_rows, each.scores.accuracy, each.status) for each in outcomes],
+        ["batch", "rows", *(f"{MEASURES[name].brief} before" for name in shown), ""],
+        [[batch[name] for name in ("batch", "rows", *shown, "status")] for batch in batches],
     )
     batches_held, classes = len(estimator.batches_), len(estimator.classes_)
     say(f"The model has {counted(batches_held, 'batch')} and {counted(classes, 'class')}.")

@@ -15,7 +15,7 @@ from ringwise.batches.state import State
 from ringwise.batches.updater import IncomingBatch, Outcome, Trainer, Updater
 from ringwise.estimators.views import ViewsMixin
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
-from ringwise.tables.labels import merge_classes, read_labels
+from ringwise.tables.labels import merge_classes, read_labels, review_labels
 from ringwise.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
             May hold text, dates and blanks.
         y : array of shape (n_rows,)
         batches : array of shape (n_rows,), optional
-            The batch of each row. Batches are learned in sorted order. By default there is one.
+            The batch of each row. Batches are learned in order of time. By default there is one.
         """
         updater = _updater_after(self, None)
         whole = IncomingBatch.read(
@@ -64,6 +64,7 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
             updater.seed,
             type(self).__name__,
         )
+        review_labels(y, ())
         incomings = [whole] if batches is None else split_batches(whole, batches, updater.seed)
         for state, _ in learn_in_groups(updater, None, incomings, False, False):
             last = state
@@ -97,6 +98,8 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
             Raise `InputError`, instead of warning, if the batch's columns or class shares are
             unlike recent ones, or accuracy collapses on it.
         """
+        known = self._state.classes if self._state else ()
+        review_labels(y, [*known, *(() if classes is None else classes)], strict)
         for _ in learn_batches(self, [(batch, X, y)], classes, replace=replace, strict=strict):
             pass
         return self
@@ -242,7 +245,7 @@ def _updater_after(
 ) -> Updater:
     declared = state.declared if state else None
     if classes is not None and len(classes):
-        named, _ = read_labels(list(classes), len(classes))
+        named, _ = read_labels(list(classes), len(classes), declared=True)
         declared = named if declared is None else merge_classes([declared, named])
     return updater_of(model, state.seed if state else draw_seed(model.random_state), declared)
 
@@ -271,7 +274,8 @@ def learn_batches(
                 None if batch is None else batch_name(batch),
                 schema or Schema.infer(X, model.categorical_features),
             )
-            incoming = IncomingBatch.read(name, X, y, schema, seed, type(model).__name__)
+            declared = model._state is not None or classes is not None
+            incoming = IncomingBatch.read(name, X, y, schema, seed, type(model).__name__, declared)
             schema = incoming.schema
             yield incoming
 

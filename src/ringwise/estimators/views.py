@@ -34,7 +34,7 @@ class ViewsMixin:
         """
         state = self._viewed(summarised=False)
         label, scorer = state.class_of_interest(positive), Scorer(state, *self._caller)
-        scorer.add(X, *read_labels(y, Source(X).n_rows))
+        scorer.add(X, *read_labels(y, Source(X).n_rows, declared=True))
         return scores(scorer.answers("X"), label)
 
     def choose_threshold(
@@ -122,7 +122,7 @@ class ViewsMixin:
             Its `findings` name the columns that have changed, and `expected` holds the scores.
         """
         state, (n_jobs, owner) = self._viewed(), self._caller
-        return checking.check(state, state.schema.read(X, owner), positive, n_jobs)
+        return checking.check(state, next(state.blocks(X, None, owner)), positive, n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:

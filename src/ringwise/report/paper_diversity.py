@@ -15,7 +15,7 @@ from ringwise.experiments.diversity.protocol import (
     SHARES,
     SWEEP_REPEATS,
 )
-from ringwise.experiments.diversity.results import METHODS, RIVALS
+from ringwise.experiments.diversity.results import METHODS, RIVALS, swept_runs
 from ringwise.experiments.runs import Findings, Run
 from ringwise.report.page import Figures, Page, percent
 from ringwise.report.style import as_percent, line_style
@@ -136,7 +136,7 @@ def _diversity(page: Page, table: pl.DataFrame, main: pl.DataFrame, folds: pl.Da
         ],
         f"Members' answers that are not the ensemble's, at an R_size of {ARTIFICIAL_SIZE}.",
     )
-    usual = folds.filter(pl.col("repeat") < SWEEP_REPEATS, share=1.0, size=MEMBERS)
+    usual = swept_runs(folds).filter(share=1.0, size=MEMBERS)
     draws = {
         "Diversity": partial(_draw_sweep, usual, "diversity"),
         "Error": partial(_draw_sweep, usual, "error"),

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ringwise.exceptions import InputError, near_match
+from ringwise.tables.labels import class_positions, read_labels
 from ringwise.tables.schema import Schema
 
 
@@ -22,6 +23,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def _columns(self) -> Schema:
         check_is_fitted(self)
         return self._schema
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. Labels match classes as they do in learning: 1 is "1"."""
+        said = self.predict(X)
+        labels, codes = read_labels(y, len(said), declared=True)
+        right = class_positions(labels, self.classes_)[codes] == class_positions(
+            said, self.classes_
+        )
+        return float(np.average(right, weights=sample_weight))
 
     @property
     def n_features_in_(self) -> int:

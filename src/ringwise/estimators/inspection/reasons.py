@@ -129,7 +129,7 @@ def reasons(
     walks, label = Walks.of(state), state.class_of_interest(of)
     position = None if label is None else int(class_positions(np.array([label]), state.classes)[0])
     width = len(walks.starts) * (len(state.schema.names) + len(state.classes))
-    blocks = state.schema.blocks(X, int(np.clip(_CELLS // width, 1, 256)), owner)
+    blocks = state.blocks(X, int(np.clip(_CELLS // width, 1, 256)), owner)
     frames = map_jobs(partial(_lines, walks, state.schema, n, position), blocks, n_jobs)
     lines = pl.concat(frames)
     per_row = min(n or len(state.schema.names), len(state.schema.names))

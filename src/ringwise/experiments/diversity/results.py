@@ -30,6 +30,11 @@ RIVALS = ("bagging", "adaboost")
 METHODS = (*printed.TABLE_1_METHODS, "seeds")
 
 
+def swept_runs(folds: pl.DataFrame) -> pl.DataFrame:
+    """Keep the runs that the sweep over R_size has too, so that all its settings share folds."""
+    return folds.filter(pl.col("repeat") < SWEEP_REPEATS)
+
+
 @dataclass(frozen=True, eq=False)
 class Results:
     """The records of `protocol.run_part`, and a line describing each data set that was run."""
@@ -45,11 +50,6 @@ class Results:
     def _groups(self) -> dict[tuple[Any, ...], pl.DataFrame]:
         keys = ("data", "method", "share", "size", "artificial_size")
         return self.folds.sort("repeat", "fold").partition_by(*keys, as_dict=True)
-
-    @cached_property
-    def swept(self) -> "Results":
-        """Only the runs that the sweep over R_size has too, so that all settings share folds."""
-        return Results(self.folds.filter(pl.col("repeat") < SWEEP_REPEATS), self.data_sets)
 
     def scores(
         self,
@@ -81,7 +81,7 @@ class Results:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """Return the raw scores and the tables made of them. Errors are shares of 1."""
-        swept = self.swept
+        swept = Results(swept_runs(self.folds), self.data_sets)
         lines = {
             "table-1": [self._line_1(*cell) for cell in product(self.present(), METHODS)],
             "table-2": [
