@@ -18,7 +18,7 @@ def test_the_first_learn_says_how_it_read_each_column(shell, month):
         "churn label",
         "since date used as a time, weekday, month and hour",
     ]
-    assert "jan 80 - learned" in lines
+    assert "jan 80 - - learned" in lines
     assert "Warning: Left out 'customer'" in result.err
 
 

@@ -20,5 +20,5 @@ def test_the_original_adult_test_file_scores_like_its_clean_copy(shell, data_dir
     shell("learn m --target class --expert linear", data_dir / "paper" / "adult-train.csv.gz")
     clean = shell("score m --json", data_dir / "paper" / "adult-test.csv.gz").json
     raw = shell("score m --json --no-header --similar-labels merge", data_dir / "raw/adult.test")
-    assert raw.json == clean
+    assert raw.json | {"files": None} == clean | {"files": None}  # which holds their names
     assert clean["accuracy"] > 0.84

@@ -27,8 +27,7 @@ def print_measures(
 
     names = [*before, *in_order(), *after]
     titles = {name: each.brief for name, each in MEASURES.items()} | dict(titles or {})
-    print_table(
-        [titles.get(name, name) for name in names], ([*map(line.get, names)] for line in lines)
-    )
     if positive is not None:
         say(f"AUC, average precision (AP) and lift in the top tenth are for {as_text(positive)!r}.")
+    header = [titles.get(name, name) for name in names]
+    print_table(header, ([*map(line.get, names)] for line in lines))
