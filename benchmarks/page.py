@@ -13,12 +13,12 @@ OPENING = """# Benchmarks
 
 `make benchmarks` installs the peers, runs them beside Ringwise on the same data, and writes this
 page. `make benchmarks ARGS=streams` runs one section. MOA needs Java. Times are wall-clock with the
-kernels already compiled. A ratio is the peer's figure over ours. The machine is a shared one, on
-which the same work can take twice as long from one minute to the next, so ratios near a target can
-fall either way.
+kernels already compiled. A ratio is the peer's figure over ours. Timings vary, so ratios near a
+target can fall either way.
 
 The data sets are public and not part of this repository. `RINGWISE_DATA` names a folder of gzip CSV
-files with the label in `class`, in `streams/`, `paper/`, `uci/` and `small/`. [Data](data.md) lists
+files with the label in `class`, in `dated/`, `streams/`, `paper/`, `uci/` and `small/`, or an amount
+in `target`, in `dated-numeric/`. [Data](data.md) lists
 them and credits their makers.
 
 {versions}
@@ -49,13 +49,15 @@ def figure(value, unit):
         return ""
     if unit == "s" and value < 0.1:
         value, unit = 1000 * value, "ms"
+    if unit in ("nats", "points"):
+        return f"{value:.4f}" if unit == "nats" else f"{value:.2f}"
     digits = ".1f" if unit == "%" else ",.0f" if value >= 100 else ".3g"
     return f"{value:{digits}}{'' if unit == '%' else ' '}{unit}"
 
 
 def row(line):
     ours, theirs, unit = line["ours"], line["theirs"], line["unit"]
-    ratio = f"{theirs / ours:.3g}" if theirs and unit in ("s", "MB") else ""
+    ratio = f"{theirs / ours:.{4 if unit == 'nats' else 3}g}" if theirs and unit in ("s", "MB", "nats") else ""
     verdict = {True: "met", False: "**missed**", None: ""}[line["met"]]
     cells = [line["work"], figure(ours, unit), line["peer"] or "", figure(theirs, unit), ratio]
     return f"| {' | '.join([*cells, line['target'], verdict])} |"

@@ -1,8 +1,9 @@
 """Deriving the artifacts that a log calls for: samples of its batches, and experts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 
 from ringwise._parallel import map_jobs
 from ringwise.batches.cache import Artifact, ArtifactCache
@@ -11,6 +12,8 @@ from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest, merge_samples, seed_from
 from ringwise.tables.cells import Kind
+
+Task = Callable[[], tuple[Expert, HeldOut]]
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,12 @@ class ExpertSpec:
     def held_out_key(self) -> str:
         return self.key.replace("expert", "held-out" if self.held_out else "none-held-out")
 
+    def task(self, builder: "Builder") -> "Task":
+        """Gather what training needs, as a call that can be sent to a worker."""
+        span, seed = self.span, seed_from(builder.seed, self.span.content)
+        rows = builder.sample(span, self.size) if self.size else builder.batch(span.batches[0])
+        return partial(self.recipe.train, rows, builder.kinds, seed, self.held_out)
+
 
 def batch_key(info: BatchInfo) -> str:
     return f"batch-{info.digest}"
@@ -79,6 +88,7 @@ class Builder:
     ):
         self.cache, self.kinds, self.seed, self.n_jobs = cache.copy(), kinds, seed, n_jobs
         self.kept: set[str] = set()
+        self._latest: tuple[str, Rows] | None = None
 
     def batch(self, info: BatchInfo) -> Rows:
         return self.cache[batch_key(info)]
@@ -87,10 +97,13 @@ class Builder:
         """Sample a span, from the samples of its pieces where they are at hand."""
         if (key := sample_key(span, size)) in self.cache:
             return self.cache[key]
-        if len(span.batches) == 1 or span.n_rows <= 2 * size:
-            return merge_samples(map(self.batch, span.batches), size)
-        pieces = (self.sample(piece, size) for piece in span.pieces() if piece.batches)
-        return merge_samples(pieces, size)
+        if self._latest is None or self._latest[0] != key:  # each family asks for the same one
+            if len(span.batches) == 1 or span.n_rows <= 2 * size:
+                parts: Iterable[Rows] = map(self.batch, span.batches)
+            else:
+                parts = (self.sample(piece, size) for piece in span.pieces() if piece.batches)
+            self._latest = key, merge_samples(parts, size)
+        return self._latest[1]
 
     def keep_samples(self, span: Span, size: int) -> None:
         """Keep samples of a span's large pieces, so that no later step reads all their batches."""
@@ -105,7 +118,7 @@ class Builder:
         """Train those of the experts that are missing, in parallel, the largest first."""
         missing = {spec.key: spec for spec in specs if spec.held_out_key not in self.cache}
         queue = sorted(missing.values(), key=lambda spec: -spec.span.n_rows)
-        results = map_jobs(_train, self._tasks(queue), self.n_jobs)
+        results = map_jobs(call, (spec.task(self) for spec in queue), self.n_jobs)
         for spec, (expert, held_out) in zip(queue, results, strict=True):
             self.cache[spec.key], self.cache[spec.held_out_key] = expert, held_out
 
@@ -119,19 +132,3 @@ class Builder:
         artifact = self.cache.artifacts[key]
         artifact.value = artifact.get()
         return artifact
-
-    def _tasks(self, queue: list[ExpertSpec]) -> Iterator["_Task"]:
-        source, rows = None, None
-        for spec in queue:
-            if rows is None or source != (spec.span.content, spec.size):
-                source, span = (spec.span.content, spec.size), spec.span
-                rows = self.sample(span, spec.size) if spec.size else self.batch(span.batches[0])
-            seed = seed_from(self.seed, spec.span.content)
-            yield spec.recipe, rows, self.kinds, seed, spec.held_out
-
-
-_Task = tuple[Recipe, Rows, tuple[Kind, ...], int, bool]
-
-
-def _train(task: _Task) -> tuple[Expert, HeldOut]:
-    return task[0].train(*task[1:])

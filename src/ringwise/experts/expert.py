@@ -8,6 +8,7 @@ from ringwise.exceptions import require
 from ringwise.experts.learners import Learner
 from ringwise.experts.rows import locate
 from ringwise.tables.encoder import Encoder
+from ringwise.tables.features import Features
 from ringwise.tables.table import Table
 
 _BLOCK_ROWS = 8_192
@@ -30,7 +31,7 @@ class Expert:
     """Answers for raw rows. Nothing learned later changes them."""
 
     classes: np.ndarray
-    encoder: Encoder
+    encoder: Encoder | Features
     learner: Learner
 
     def proba(self, table: Table) -> np.ndarray:

@@ -73,6 +73,10 @@ class Rows:
             order = order[keep]
         return self.take(order)
 
+    def lowest(self, size: int) -> "Rows":
+        """Return the `size` rows with the lowest ids: a sample that favours no class."""
+        return self if size >= len(self) else self.take(np.argsort(self.ids, kind="stable")[:size])
+
     def folds(self, n_folds: int) -> np.ndarray:
         """Deal the rows at random into folds, each class evenly."""
         folds = np.empty(len(self), dtype=np.int64)

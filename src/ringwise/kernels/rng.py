@@ -57,6 +57,16 @@ def random_bits(state: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
+def permutation(state: np.ndarray, size: int) -> np.ndarray:
+    """Return the numbers below `size` in random order, as uint32."""
+    order = np.empty(size, dtype=np.uint32)
+    for i in range(size):
+        order[i] = i
+    shuffle(order, state)
+    return order
+
+
+@kernel
 def hash_rows(bits: np.ndarray, seed: np.uint64) -> np.ndarray:
     """Reduce each row of a uint64 matrix to one uint64."""
     hashes = np.empty(len(bits), dtype=np.uint64)

@@ -152,9 +152,9 @@ _define_operator(ir.IRBuilder.fmul, operator.mul, operator.imul)
 _define_operator(ir.IRBuilder.fdiv, operator.truediv)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.gep(array.data, [values[1]], inbounds=True)
+def _address(context: Any, builder: Any, signature: Any, values: Any, first: int = 0) -> Any:
+    array = context.make_array(signature.args[first])(context, builder, values[first])
+    return builder.gep(array.data, [values[first + 1]], inbounds=True)
 
 
 def _holds(array: Any, *dtypes: Any) -> bool:
@@ -201,6 +201,23 @@ def store(_: Any, array: Any, position: Any, value: Any) -> Any:
 
 
 @intrinsic
+def add_four(_: Any, target: Any, position: Any, source: Any, start: Any) -> Any:
+    """Add four float32 numbers, from `start` on, to those from `position` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        four = ir.VectorType(ir.FloatType(), 4).as_pointer()
+        to, of = (
+            builder.bitcast(_address(context, builder, signature, values, i), four) for i in (0, 2)
+        )
+        builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, 4)
+        return context.get_dummy_value()
+
+    if _holds(target, types.float32) and _holds(source, types.float32):
+        return types.none(target, types.intp, source, types.intp), generate
+    return None
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """Return the position of the lowest bit that is set."""
     return types.int64(types.int64), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))
@@ -214,7 +231,7 @@ def count_bits(_: Any, bits: Any) -> Any:
 
 @helper
 def exp(x: Any) -> Any:
-    """Return e^x for x <= 0, within 3e-7 of its value. Below e^-60 it stays there.
+    """Return e^x for x <= 80, within 3e-7 of its value. Below e^-60 it stays there.
 
     The floor keeps later products clear of subnormal numbers, which are a hundred times slower.
     """

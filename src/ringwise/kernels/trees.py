@@ -1,9 +1,14 @@
-"""Prediction with a forest held as two arrays.
+"""Prediction with trees: deep ones of a forest, and small ones on binned columns.
 
-`splits` is an int32 matrix with a row per split: the column, the bits of the float32 threshold,
-the child for values up to the threshold, and the child for greater ones. A child, or a tree's
-root, that is negative is a leaf: `~child` is a row of `leaves`, which holds class shares. The
-first n_classes rows of `leaves` are the pure ones, shared by all trees.
+In a forest, `splits` is an int32 matrix with a row per split: the column, the bits of the float32
+threshold, the child for values up to the threshold, and the child for greater ones. A child, or a
+tree's root, that is negative is a leaf: `~child` is a row of `leaves`, which holds class shares.
+The first n_classes rows of `leaves` are the pure ones, shared by all trees.
+
+A small tree is its splits in the order they were made, each a leaf, a column, a shift and a limit.
+All rows start in leaf 0. Split k moves those of its leaf whose `(bin - shift) % 256` is above the
+limit to leaf k + 1. A blank is bin 0, so the shift can send blanks either way or single out one
+category. A limit of `UNUSED` ends the tree.
 """
 
 import numpy as np
@@ -13,6 +18,8 @@ from ringwise.kernels.jit import helper, kernel
 #: Few enough for their rows to stay in the first-level cache.
 _WALKERS = 250
 _BLOCK_VALUES = 32_768
+_BINNED_ROWS = 512
+UNUSED = 255
 
 
 @helper
@@ -72,3 +79,35 @@ def forest_proba(
         for c in range(n_classes):
             proba[row, c] /= np.float32(len(roots))
     return proba
+
+
+@helper
+def _find_leaves(bins: np.ndarray, start: int, splits: np.ndarray, leaves: np.ndarray) -> None:
+    """Try every split on every row. With 32 rows to an instruction, that beats following paths."""
+    for i in range(len(leaves)):
+        leaves[i] = 0
+    for k in range(len(splits)):
+        leaf, shift, limit = np.uint8(splits[k, 0]), np.uint8(splits[k, 2]), np.uint8(splits[k, 3])
+        if limit == UNUSED:
+            break
+        column, new = bins[splits[k, 1], start : start + len(leaves)], np.uint8(k + 1)
+        for i in range(len(leaves)):
+            here = leaves[i]
+            leaves[i] = new if (here == leaf) & (np.uint8(column[i] - shift) > limit) else here
+
+
+@kernel
+def add_trees(bins: np.ndarray, splits: np.ndarray, values: np.ndarray, scores: np.ndarray) -> None:
+    """Add small trees' leaf values, of shape (n_trees, n_outputs, n_leaves), to `scores`.
+
+    `bins`, uint8, has a line per column and `scores` one per output.
+    """
+    room = np.empty(_BINNED_ROWS, np.uint8)
+    for start in range(0, bins.shape[1], _BINNED_ROWS):
+        leaves = room[: bins.shape[1] - start]
+        for tree in range(len(splits)):
+            _find_leaves(bins, start, splits[tree], leaves)
+            for output in range(len(scores)):
+                own, added = scores[output, start : start + len(leaves)], values[tree, output]
+                for i in range(len(leaves)):
+                    own[i] += added[leaves[i]]

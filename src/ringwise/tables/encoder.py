@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import repeat
 from statistics import NormalDist
 from typing import Literal
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.kernels.scaling import column_moments, even_out, scale_columns, set_indicators
+from ringwise.tables.calendar import date_pairs, with_calendar
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 
@@ -19,6 +20,8 @@ Scaling = Literal["none", "standard", "robust", "ranked"]
 
 #: The commonest categories of a column get a 0/1 column each. This bounds the width.
 MAX_INDICATORS = 48
+#: All columns together get about this many. Past that, class shares stand for the rarer categories.
+_ALL_INDICATORS = 320
 _MAX_SHARES = 8
 _SHARE_FOLDS = 5
 _SHARE_PRIOR_ROWS = 5.0
@@ -44,7 +47,8 @@ class CategoryCode:
     shares: np.ndarray
 
     @classmethod
-    def fit(cls, table: Table, column: int, y: np.ndarray | None) -> "CategoryCode":
+    def fit(cls, table: Table, column: int, targets: np.ndarray | None, most: int) -> "CategoryCode":
+        """Measure a column, giving 0/1 columns to `most` of its categories."""
         names = table.levels[column]
         counts = np.bincount(table.positions(column, names), minlength=len(names) + 1)
         # Among many categories, one that occurs once is a name or an id, and teaches nothing.
@@ -52,33 +56,46 @@ class CategoryCode:
         order = np.argsort(-counts[:-1], kind="stable")
         levels = tuple(names[code] for code in order[counts[order] >= least].tolist())
         shares = np.zeros((len(levels), 0))
-        if y is None or len(levels) <= MAX_INDICATORS:
-            levels, shares = levels[:MAX_INDICATORS], shares[:MAX_INDICATORS]
+        if targets is None or len(levels) <= most:
+            levels, shares = levels[:most], shares[:most]
         else:
-            shares = _class_shares(table.positions(column, levels), _targets(y), len(levels))
-        return cls(column, levels, min(len(levels), MAX_INDICATORS), bool(counts[-1]), shares)
+            shares = _class_shares(table.positions(column, levels), targets, len(levels))
+        return cls(column, levels, min(len(levels), most), bool(counts[-1]), shares)
 
     @property
     def width(self) -> int:
         return self.n_indicators + self.flags_blank + self.shares.shape[1]
 
-    def indicators(self, start: int) -> dict[str | None, int]:
-        """Number the 0/1 columns from `start`. None stands for a blank."""
-        names = [*self.levels[: self.n_indicators], *[None] * self.flags_blank]
-        return {name: column for column, name in enumerate(names, start)}
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.levels)}
 
-    def write_shares(self, table: Table, shares: np.ndarray, y: np.ndarray | None) -> None:
-        """Fill `shares`, which holds zeros. With `y`, no row's come from its own label."""
-        positions = table.positions(self.column, self.levels)
-        known = (positions >= 0) & (positions < len(self.levels))
-        if y is None:
+    def lookup(self, table: Table) -> list[int]:
+        """Find each of the table's categories among `levels`, or -1."""
+        return list(map(self._index.get, table.levels[self.column], repeat(-1)))
+
+    def write_shares(
+        self, positions: np.ndarray, shares: np.ndarray, targets: np.ndarray | None
+    ) -> None:
+        """Fill `shares`, which holds zeros. With `targets`, no row's come from its own label."""
+        known = positions >= 0
+        if targets is None:
             shares[known] = self.shares[positions[known]]
             return
-        targets, folds = _targets(y), np.arange(len(y)) % _SHARE_FOLDS
-        for fold in range(_SHARE_FOLDS):
-            rest, held = folds != fold, known & (folds == fold)
-            fitted = _class_shares(positions[rest], targets[rest], len(self.levels))
-            shares[held] = fitted[positions[held]]
+        n_rows, size = len(targets), len(self.levels)
+        cells = (np.arange(n_rows) % _SHARE_FOLDS * size + positions)[known]
+        counts, *sums = (
+            np.bincount(cells, own[known], _SHARE_FOLDS * size).reshape(_SHARE_FOLDS, size)
+            for own in (np.ones(n_rows), *targets.T)
+        )
+        others = counts.sum(axis=0) - counts + _SHARE_PRIOR_ROWS
+        for output, own in enumerate(sums):
+            shares[known, output] = ((own.sum(axis=0) - own) / others).ravel()[cells]
+
+
+def _most_indicators(table: Table) -> int:
+    sizes, limits = np.array(list(map(len, table.levels))), np.arange(1, MAX_INDICATORS + 1)
+    return max(int(np.sum(np.minimum(sizes, limits[:, None]).sum(axis=1) <= _ALL_INDICATORS)), 1)
 
 
 def _targets(y: np.ndarray) -> np.ndarray:
@@ -90,8 +107,7 @@ def _targets(y: np.ndarray) -> np.ndarray:
 
 def _class_shares(positions: np.ndarray, targets: np.ndarray, n_levels: int) -> np.ndarray:
     known = (positions >= 0) & (positions < n_levels)
-    sums = np.zeros((n_levels, targets.shape[1]))
-    np.add.at(sums, positions[known], targets[known])
+    sums = np.column_stack([np.bincount(positions[known], own[known], n_levels) for own in targets.T])
     return sums / (np.bincount(positions[known], minlength=n_levels) + _SHARE_PRIOR_ROWS)[:, None]
 
 
@@ -99,13 +115,13 @@ def _class_shares(positions: np.ndarray, targets: np.ndarray, n_levels: int) -> 
 class Encoder:
     """Scales numbers, fills and flags blanks, and codes categories.
 
-    A date counts as four numbers: itself, its weekday, its month and its time of day. Columns
-    that were blank or constant when fitting are left out, unless `scaling` is "none".
+    A date counts as four numbers: itself, its weekday, its month and its time of day. Two
+    dates also give their difference. Columns that were blank or constant when fitting are left out, unless `scaling` is "none".
 
     Attributes
     ----------
-    dates : ndarray of int64
-        The date columns. Their three extra numbers are appended to the table's columns.
+    dates, pairs : ndarray of int64
+        What `with_calendar` is given. Other attributes name columns of its result.
     columns, centres, factors, fills : ndarray of shape (n_numbers,)
         Output j is `(x[columns[j]] - centres[j]) * factors[j]`, or `fills[j]` for a blank.
     flagged : ndarray of int64
@@ -118,6 +134,7 @@ class Encoder:
 
     n_columns: int
     dates: np.ndarray
+    pairs: np.ndarray
     columns: np.ndarray
     centres: np.ndarray
     factors: np.ndarray
@@ -137,7 +154,7 @@ class Encoder:
     ) -> "Encoder":
         """Measure `table`. Class codes `y` let columns of many categories be coded usefully."""
         dates = np.flatnonzero([kind == "date" for kind in kinds])
-        values = _with_calendar(table.values, dates)
+        values = with_calendar(table.values, dates, pairs := date_pairs(dates))
         counts, means, deviations = column_moments(values)
         usable = counts > 0
         usable[: len(kinds)] &= [kind != "category" for kind in kinds]
@@ -149,12 +166,13 @@ class Encoder:
             centres, spreads, fills = fills, np.ones(len(columns)), centres
         elif scaling != "standard":
             centres, spreads = _trimmed_moments(values, columns, centres, spreads)
+        most, targets = _most_indicators(table), None if y is None else _targets(y)
         categories = tuple(
-            CategoryCode.fit(table, column, y) for column, names in enumerate(table.levels) if names
+            CategoryCode.fit(table, column, targets, most) for column, names in enumerate(table.levels) if names
         )
         bend = _ROBUST_BEND if scaling in ("robust", "ranked") else 0.0
         numbers = columns, centres, 1 / np.maximum(spreads, 1e-300), fills, flagged, bend
-        plain = cls(len(kinds), dates, *numbers, np.empty((2, 0, len(columns)), np.float32), ())
+        plain = cls(len(kinds), dates, pairs, *numbers, np.empty((2, 0, len(columns)), np.float32), ())
         if scaling != "ranked":
             return replace(plain, categories=categories)
         sample = Table(table.values[:: 1 + len(table) // _ROBUST_ROWS].copy(), table.levels)
@@ -167,13 +185,17 @@ class Encoder:
         n_numbers = len(self.columns) + len(self.flagged)
         return max(1, n_numbers + sum(code.width for code in self.categories))
 
+    def vocabulary(self) -> dict[int, tuple[str, ...]]:
+        """Return the categories that are known, by column."""
+        return {code.column: code.levels for code in self.categories}
+
     def transform(
         self, table: Table, dtype: type = np.float32, y: np.ndarray | None = None
     ) -> np.ndarray:
         """Return a C-ordered matrix without NaN. Pass `y` for the rows it was fitted on."""
         require(table.values.shape[1] == self.n_columns, "an encoder has the wrong width")
         out: np.ndarray = np.zeros((len(table), self.width), dtype=dtype)
-        values = _with_calendar(table.values, self.dates)
+        values = with_calendar(table.values, self.dates, self.pairs)
         scale_columns(
             values,
             self.columns,
@@ -191,28 +213,25 @@ class Encoder:
         return out
 
     def _write_categories(self, table: Table, out: np.ndarray, y: np.ndarray | None) -> None:
-        starts, targets = [0], list[int]()
-        for code, indicators, stop in self._layout:
-            targets += [indicators.get(name, -1) for name in (None, *table.levels[code.column])]
-            starts.append(len(targets))
+        starts, places, first = [0], list[int](), len(self.columns) + len(self.flagged)
+        targets = None if y is None else _targets(y)
+        for code in self.categories:
+            found, n_own, stop = code.lookup(table), code.n_indicators, first + code.width
+            places.append(first + n_own if code.flags_blank else -1)
+            places += [first + position if 0 <= position < n_own else -1 for position in found]
+            starts.append(len(places))
             if n_shares := code.shares.shape[1]:
-                code.write_shares(table, out[:, stop - n_shares : stop], y)
+                cells = np.fmax(table.values[:, code.column], -1).astype(np.intp)
+                positions = np.array([*found, -1])[cells]
+                code.write_shares(positions, out[:, stop - n_shares : stop], targets)
+            first = stop
         columns = [code.column for code in self.categories]
-        set_indicators(table.values, np.array(columns), np.array(starts), np.array(targets), out)
-
-    @cached_property
-    def _layout(self) -> list[tuple[CategoryCode, dict[str | None, int], int]]:
-        """For each category column, its 0/1 columns in the output and where its part stops."""
-        first = len(self.columns) + len(self.flagged)
-        bounds = pairwise(accumulate((code.width for code in self.categories), initial=first))
-        return [
-            (code, code.indicators(start), stop)
-            for code, (start, stop) in zip(self.categories, bounds, strict=True)
-        ]
+        set_indicators(table.values, np.array(columns), np.array(starts), np.array(places), out)
 
     def check(self) -> None:
         """Validate a stored encoder."""
-        n_values = self.n_columns + 3 * len(self.dates)
+        n_values = self.n_columns + 3 * len(self.dates) + len(self.pairs)
+        require(self.pairs.shape[1:] == (2,) and np.isin(self.pairs, self.dates).all(), "bad dates")
         limits = (self.dates, self.n_columns), (self.columns, n_values), (self.flagged, n_values)
         for indices, limit in limits:
             require(indices.dtype == np.int64 and indices.ndim == 1, "an encoder is malformed")
@@ -225,16 +244,6 @@ class Encoder:
         for code in self.categories:
             require(0 <= code.column < self.n_columns, "an encoder names no column")
             require(0 <= code.n_indicators <= len(code.levels) == len(code.shares), "a bad code")
-
-
-def _with_calendar(values: np.ndarray, dates: np.ndarray) -> np.ndarray:
-    if not len(dates):
-        return values
-    moments = values[:, dates]
-    days = np.floor(moments)
-    months = np.nan_to_num(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    months = np.where(np.isnan(days), np.nan, months % 12)
-    return np.ascontiguousarray(np.hstack([values, (days + 3) % 7, months, moments - days]))
 
 
 def _trimmed_moments(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -36,13 +37,17 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """Copy some rows. Categories that only other rows hold leave no trace."""
-        values, levels = self.values[rows], list(self.levels)
-        for column, names in enumerate(levels):
-            if names:
-                filled = ~np.isnan(values[:, column])
-                used, codes = np.unique(values[filled, column], return_inverse=True)
-                values[filled, column] = codes
-                levels[column] = tuple(names[code] for code in used.astype(np.intp).tolist())
+        values, levels = self.values.take(rows, 0), list(self.levels)
+        if texts := [column for column, names in enumerate(levels) if names]:
+            starts = np.cumsum([0, *(len(levels[column]) + 1 for column in texts)])
+            cells = np.fmax(values[:, texts], -1).astype(np.intp) + starts[:-1] + 1
+            used = np.bincount(cells.ravel(), minlength=starts[-1]) > 0
+            used[starts[:-1]] = False
+            ranks = np.cumsum(used)
+            codes = np.where(used, ranks - np.repeat(ranks[starts[:-1]], np.diff(starts)) - 1, np.nan)
+            values[:, texts], flags = codes[cells], used.tolist()
+            for column, start, stop in zip(texts, starts, starts[1:], strict=False):
+                levels[column] = tuple(compress(levels[column], flags[start + 1 : stop]))
         return Table(values, tuple(levels))
 
     def view(self, start: int, stop: int) -> "Table":
@@ -63,13 +68,16 @@ class Table:
     @staticmethod
     def concat(tables: Sequence["Table"]) -> "Table":
         """Stack tables with the same columns, merging their categories."""
-        values = np.concatenate([table.values for table in tables])
         per_column = zip(*(table.levels for table in tables), strict=True)
         levels = tuple(tuple(sorted(set().union(*names))) for names in per_column)
-        for column, names in enumerate(levels):
-            if names:
-                codes = np.concatenate([table.positions(column, names) for table in tables])
-                values[:, column] = np.where(codes == len(names), np.nan, codes)
+        indexes = {j: {name: i for i, name in enumerate(n)} for j, n in enumerate(levels) if n}
+        values, start = np.concatenate([table.values for table in tables]), 0
+        for table in tables:
+            own, start = values[start : start + len(table)], start + len(table)
+            for column, index in indexes.items():
+                if table.levels[column] != levels[column]:
+                    codes = np.array([*map(index.__getitem__, table.levels[column]), np.nan])
+                    own[:, column] = codes[np.fmax(own[:, column], -1).astype(np.intp)]
         return Table(values, levels)
 
     def portable_bits(self) -> np.ndarray:

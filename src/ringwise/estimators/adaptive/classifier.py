@@ -5,6 +5,7 @@ from typing import Any
 
 from ringwise.estimators.adaptive.trainer import AdaptiveTrainer
 from ringwise.estimators.base import IncrementalClassifier
+from ringwise.experts.additive.recipes import BoostedRecipe
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
 from ringwise.tables.estimator import check_choice, check_number
@@ -66,7 +67,7 @@ class AdaptiveClassifier(IncrementalClassifier):
         estimator: Any = None,
         *,
         class_weight: str | dict[Any, float] | None = None,
-        max_rows: int = 20_000,
+        max_rows: int | None = None,
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
         n_jobs: int | None = -1,
@@ -81,13 +82,17 @@ class AdaptiveClassifier(IncrementalClassifier):
         self.random_state = random_state
 
     def _trainer(self) -> AdaptiveTrainer:
-        check_number("max_rows", self.max_rows, 10, whole=True)
+        if self.max_rows is not None:
+            check_number("max_rows", self.max_rows, 10, whole=True)
         if isinstance(self.class_weight, dict):
             for weight in self.class_weight.values():
                 check_number("A class's weight", weight, 0, 1e100)
         else:
             check_choice("class_weight, unless a dict,", self.class_weight, (None, "balanced"))
         families: tuple[Recipe, ...] = (ForestRecipe(), NetworksRecipe())
+        long_run: BoostedRecipe | None = BoostedRecipe(networks=True)
         if self.estimator is not None:
-            families = (recipe_for(self.estimator, scale=True),)
-        return AdaptiveTrainer(families, int(self.max_rows), self.class_weight)
+            families = (recipe := recipe_for(self.estimator, scale=True),)
+            long_run = recipe if isinstance(recipe, BoostedRecipe) else None
+        max_rows = self.max_rows and int(self.max_rows)
+        return AdaptiveTrainer(families, long_run, max_rows, self.class_weight)

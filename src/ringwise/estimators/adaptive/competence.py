@@ -9,6 +9,7 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.batches.builder import Builder, ExpertSpec, Span
 from ringwise.batches.log import Log
+from ringwise.estimators.adaptive.long_run import LongRunSpec
 from ringwise.exceptions import require
 from ringwise.experts.learners import Foreign
 from ringwise.experts.rows import Rows, digest, locate
@@ -79,7 +80,7 @@ class CompetenceSet:
 
     def local_accuracy(self, table: Table, shares: np.ndarray) -> np.ndarray:
         """Measure each member on a row's neighbours, in the window whose rules weigh most."""
-        by_window = shares.reshape(len(self.ends), -1).sum(axis=1)
+        by_window = np.bincount(self.rules[:, 0].astype(np.intp), shares, len(self.ends))
         window = len(by_window) - 1 - by_window[::-1].argmax()
         tiles = as_tiles(self.X[: self.ends[window]])
         found = np.zeros((len(table), min(_EXPLAINED_NEIGHBORS, self.ends[window])), dtype=np.int64)
@@ -112,23 +113,17 @@ class CompetenceSet:
         require(ends[0] > 0 and ends[-1] == n_rows and np.all(ends[1:] >= ends[:-1]), "bad windows")
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """How all rules did on one batch: `s @ products @ s` is their Brier loss if mixed by `s`."""
-
-    products: np.ndarray
-
-    def check(self) -> None:
-        """Validate a stored trial."""
-        shape = self.products.shape
-        require(len(shape) == 2 and shape[0] == shape[1], "a trial is malformed")
-
-
 def remember(
-    builder: Builder, log: Log, specs: list[ExpertSpec], previous: CompetenceSet | None
+    builder: Builder,
+    windows: list[tuple[Span, int]],
+    specs: list[ExpertSpec],
+    previous: CompetenceSet | None,
 ) -> CompetenceSet:
-    """Sample the windows and score the members on them, copying what `previous` already knows."""
-    keys, windows = tuple(spec.key for spec in specs), strata(builder, log)
+    """Sample the windows and score the members on them, copying what `previous` already knows.
+
+    A single window gets no local rules, and serves only to explain.
+    """
+    keys = tuple(spec.key for spec in specs)
     source = digest(keys, [span.content for span, _ in windows])
     if previous and previous.source == source:
         return previous
@@ -152,13 +147,16 @@ def remember(
         truth = rows.codes_in(expert.classes)[missing]
         given = np.where(truth >= 0, proba[np.arange(len(proba)), truth], 0)
         losses[missing, member] = np.square(proba).sum(axis=1) - 2 * given + 1
+        # It has no held-out answers for older rows, so no rule may weigh it by them.
+        if isinstance(specs[member], LongRunSpec):
+            losses[:, member] = NO_EXPERT
         right[missing, member] = proba.argmax(axis=1) == truth
 
     list(map_threads(measure, range(len(keys)), builder.n_jobs if len(rows) > 500 else None))
     encoder = Encoder.fit(rows.table, builder.kinds, "robust")
     ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
     X = encoder.transform(rows.table)
-    return CompetenceSet(source, keys, RULES, encoder, ends, rows.ids, X, losses, right)
+    return CompetenceSet(source, keys, RULES if len(windows) > 1 else RULES[:0], encoder, ends, rows.ids, X, losses, right)
 
 
 def strata(builder: Builder, log: Log) -> list[tuple[Span, int]]:

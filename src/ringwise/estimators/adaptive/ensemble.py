@@ -10,6 +10,8 @@ from ringwise.batches.cache import Artifact
 from ringwise.batches.state import MIXED, SELECTED, TIED, UNANIMOUS, Explanation
 from ringwise.estimators.adaptive.competence import CompetenceSet
 from ringwise.exceptions import require
+from ringwise.experts.additive.recipes import updated_proba
+from ringwise.experts.additive.stack import Additive
 from ringwise.experts.expert import Expert
 from ringwise.kernels.competence import add_weighted, mix_rules
 from ringwise.tables.labels import class_positions
@@ -23,10 +25,15 @@ _SELECTED_WEIGHT = 0.9
 
 @dataclass(frozen=True, eq=False)
 class AdaptiveEnsemble:
-    """An expert has a member of each family. `experts` lists all members, expert by expert.
+    """The expert of a span has a member of each family. `experts` lists all members.
 
     Attributes
     ----------
+    owners : ndarray of shape (n_members,)
+        Each member's position in `spans`.
+    update : Artifact or None
+        If the last member is the long-run expert, what is added to its scores, times
+        `update_share`.
     fixed : ndarray of shape (n_members,)
         The part of the members' weights that is the same for all rows.
     shares : ndarray of shape (n_rules,)
@@ -36,7 +43,10 @@ class AdaptiveEnsemble:
 
     classes: np.ndarray
     spans: np.ndarray
+    owners: np.ndarray
     experts: tuple[Artifact, ...]
+    update: Artifact | None
+    update_share: float
     competence: CompetenceSet
     fixed: np.ndarray
     shares: np.ndarray
@@ -57,7 +67,7 @@ class AdaptiveEnsemble:
 
     def explain(self, table: Table) -> Explanation:
         weights, n_experts = self.weights(table), len(self.spans)
-        members = np.arange(len(self.experts)).reshape(n_experts, -1)
+        members = [np.flatnonzero(self.owners == expert) for expert in range(n_experts)]
         answers = np.empty((len(table), n_experts), dtype=np.intp)
         total = np.zeros((len(table), len(self.classes)))
         for expert in range(n_experts):
@@ -65,10 +75,11 @@ class AdaptiveEnsemble:
             self._add(members[expert], table, weights, proba)
             answers[:, expert] = (proba * self.class_weights).argmax(axis=1)
             total += proba
-        accuracy = (self.competence.local_accuracy(table, self.shares) * weights)[:, members].sum(
-            axis=2
+        credit = self.competence.local_accuracy(table, self.shares) * weights
+        accuracy, weights = (
+            np.column_stack([each[:, own].sum(axis=1, dtype=np.float64) for own in members])
+            for each in (credit, weights)
         )
-        weights = weights[:, members].sum(axis=2, dtype=np.float64)
         accuracy = np.minimum(accuracy / np.where(weights > 0, weights, np.nan), 1)
         weights /= weights.sum(axis=1, keepdims=True)
         reasons = _reasons(weights, answers, total * self.class_weights)
@@ -81,9 +92,14 @@ class AdaptiveEnsemble:
         for member in members:
             if asked[member]:
                 rows = np.flatnonzero(weights[:, member])
-                proba = self.experts[member].get().proba(table.part(rows))
+                proba = self._answers(member, table.part(rows))
                 proba = np.ascontiguousarray(proba, dtype=np.float32)
                 add_weighted(proba, weights[rows, member], rows, self._codes[member], out)
+
+    def _answers(self, member: int, table: Table) -> np.ndarray:
+        if self.update and member == len(self.experts) - 1:
+            return updated_proba(self.experts[member].get(), self.update.get(), table, self.update_share)
+        return self.experts[member].get().proba(table)
 
     def _finished(self, proba: np.ndarray) -> np.ndarray:
         """Apply the class weights, and leave no class impossible."""
@@ -96,15 +112,20 @@ class AdaptiveEnsemble:
         return [class_positions(artifact.get().classes, self.classes) for artifact in self.experts]
 
     def artifacts(self) -> set[Artifact]:
-        return set(self.experts)
+        return {*self.experts, self.update} if self.update else set(self.experts)
 
     def check(self) -> None:
         """Validate a stored ensemble."""
         require(
-            all(isinstance(artifact.get(), Expert) for artifact in self.experts), "a misplaced part"
+            all(isinstance(artifact.get(), Expert) for artifact in self.artifacts()), "a misplaced part"
         )
         n_members = len(self.experts)
-        require(n_members and n_members % len(self.spans) == 0, "its experts are incomplete")
+        require(n_members and self.owners.shape == (n_members,), "its experts are incomplete")
+        require(set(self.owners.tolist()) == set(range(len(self.spans))), "a span has no expert")
+        if self.update:
+            base, update = self.experts[-1].get(), self.update.get()
+            additive = isinstance(base.learner, Additive) and isinstance(update.learner, Additive)
+            require(additive and len(base.classes) == len(update.classes), "a misplaced update")
         require(self.fixed.shape == (n_members,) == (len(self.competence.keys),), "bad weights")
         require(self.shares.shape == (len(self.competence.rules),), "its rules are incomplete")
         require(self.fixed.dtype == self.shares.dtype == np.float32, "bad weights")

@@ -12,16 +12,20 @@ def spans_of(log: Log) -> list[Span]:
     """
     spans, expired = [whole_past(log)], _expired(log)
     for level in reversed(range(len(log.batches).bit_length())):
-        spans += _newest(log, 1 << level, expired)[::-1]
+        spans += _latest_two(log, 1 << level, expired)[::-1]
     distinct: dict[tuple[str, ...], Span] = {}
     for span in spans:
         distinct.setdefault((span.batches[0].name, span.batches[-1].name), span)
-    newest = (log.held[-1].name,) * 2
-    return [distinct[ends] for ends in sorted(distinct, key=lambda ends: ends == newest)]
+    last = (log.held[-1].name,) * 2
+    return [distinct[ends] for ends in sorted(distinct, key=lambda ends: ends == last)]
 
 
 def whole_past(log: Log) -> Span:
     return Span(log, 0, len(log.batches))
+
+
+def newest(log: Log) -> Span:
+    return Span(log, len(log.batches) - 1, len(log.batches))
 
 
 def _expired(log: Log) -> int:
@@ -29,7 +33,7 @@ def _expired(log: Log) -> int:
     return max((at + 1 for at, info in enumerate(log.batches) if info and not info.held), default=0)
 
 
-def _newest(log: Log, length: int, first: int) -> list[Span]:
+def _latest_two(log: Log, length: int, first: int) -> list[Span]:
     """Return up to two spans, the newer first. Only single batches step over empty places."""
     if length == 1:
         return [Span(log, position, position + 1) for position in log.held_positions[:-3:-1]]

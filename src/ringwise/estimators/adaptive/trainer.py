@@ -1,65 +1,63 @@
-"""Deriving an `AdaptiveEnsemble` from a log. Rules are mixed by their record on recent batches."""
+"""Deriving an `AdaptiveEnsemble` from a log: which experts to train, and how to mix them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from ringwise._parallel import map_threads
 from ringwise.batches.builder import Builder, ExpertSpec, Span
 from ringwise.batches.log import BatchInfo, Log
 from ringwise.batches.screening import Concern
 from ringwise.batches.state import Ensemble
-from ringwise.estimators.adaptive import scales
-from ringwise.estimators.adaptive.competence import (
-    BETAS,
-    RULES,
-    WINDOW_ROWS,
-    CompetenceSet,
-    Trial,
-    remember,
-    strata,
-)
+from ringwise.estimators.adaptive import rules, scales
+from ringwise.estimators.adaptive.competence import RULES, CompetenceSet, remember, strata
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.estimators.adaptive.evidence import PROBED_BATCHES, Member, Trial, errors_of, is_drifting, long_run_share, update_share
+from ringwise.estimators.adaptive.long_run import LongRunSpec, long_run_spec, update_key
 from ringwise.exceptions import option
+from ringwise.experts.additive.recipes import BoostedRecipe
 from ringwise.experts.estimators import weights_by_class
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
-from ringwise.kernels.competence import best_shares, error_products
-from ringwise.tables.labels import class_positions, merge_classes
+from ringwise.kernels.competence import error_products
+from ringwise.tables.labels import class_positions
 
 #: The rules are judged on this many batches; on up to twice as many if they are tiny.
 _HORIZON = 12
 _HORIZON_ROWS = 600
 _TRIAL_ROWS = 800
 _DECAY = 0.9
-#: The pull towards the prior shares, in units of Brier loss, which is about 1 for a wrong row.
-_RIDGE = 100.0
-_PRIOR_ON_PAST = 0.3
+#: Unless `max_rows` is set, an expert of a span learns a sample of this many rows.
+_SPAN_ROWS = 20_000
 #: One batch by itself may be this many times `max_rows` before it too is sampled.
 _WHOLE_BATCH = 10
+_PROBE_ROWS = 2_000
+#: With fewer rows than this in all, every span is trained: it costs little.
+_ALWAYS_SPANS_ROWS = 5_000
 
 
 @dataclass(frozen=True)
 class AdaptiveTrainer:
-    """The `Trainer` of `AdaptiveClassifier`."""
+    """The `Trainer` of the adaptive estimators.
+
+    With a `long_run` recipe, the `families` are trained on spans only while the concept moves.
+    """
 
     families: tuple[Recipe, ...]
-    max_rows: int
+    long_run: BoostedRecipe | None
+    max_rows: int | None
     class_weight: Any
 
     def specs(self, log: Log) -> list[ExpertSpec]:
-        return [
-            ExpertSpec(
-                recipe, span, self.max_rows * (_WHOLE_BATCH if len(span.batches) == 1 else 1), True
-            )
-            for span in scales.spans_of(log)
-            for recipe in self.families
-        ]
+        """List the experts that are needed whatever the evidence says."""
+        if (long_run := self._long_run(log)) and scales.whole_past(log).n_rows >= _ALWAYS_SPANS_ROWS:
+            return [long_run, self._probe_spec(log)]
+        return self._members(log)
 
     def concerns(self, info: BatchInfo) -> Iterator[Concern]:
-        if info.n_rows > (most := _WHOLE_BATCH * self.max_rows):
+        most = _WHOLE_BATCH * (self.max_rows or _SPAN_ROWS)
+        if info.n_rows > most and (self.max_rows or not self.long_run):
             yield Concern(
                 "sampled",
                 f"Batch {info.name!r} has {info.n_rows:,} rows, and its expert learns a sample of "
@@ -69,95 +67,122 @@ class AdaptiveTrainer:
     def derive(
         self, builder: Builder, log: Log, classes: np.ndarray, previous: Ensemble | None
     ) -> AdaptiveEnsemble:
-        competence = previous.competence if isinstance(previous, AdaptiveEnsemble) else None
-        for span, size in [(scales.whole_past(log), self.max_rows), *strata(builder, log)]:
-            builder.keep_samples(span, size)
-        builder.train(specs := self.specs(log))
-        products, competence = self._evidence(builder, log, competence)
-        competence = remember(builder, log, specs, competence)
-        products += self._newest_trial(builder, log, specs, competence)
-        shares = best_shares(products, self._prior(), _RIDGE)
-        fixed = (shares[len(RULES) :, None] * self._fixed_rules(competence)).sum(axis=0)
+        known = previous.competence if isinstance(previous, AdaptiveEnsemble) else None
+        long_run = self._long_run(log)
+        self._keep_evidence(builder, log)
+        if long_run and not self._needs_spans(builder, log):
+            specs: list[ExpertSpec] = [long_run]
+            builder.train(specs)
+            competence = remember(builder, [(scales.newest(log), _TRIAL_ROWS)], specs, known)
+            shares, fixed = np.zeros(0), np.ones(1)
+            of_update = update_share(self._probes(builder, log))
+        else:
+            specs = self._members(log)
+            competence, shares, fixed = self._mixed(builder, log, specs, known)
+            of_update = 1.0
         builder.keep(specs)
+        spans = [(spec.span.start, spec.span.stop) for spec in specs]
+        if long_run:  # with its update, it has learned up to the newest batch
+            spans[-1] = 0, len(log.batches)
+        distinct = list(dict.fromkeys(spans))
         frequencies = _frequencies(log, classes)
         return AdaptiveEnsemble(
             classes,
-            np.array([(o.span.start, o.span.stop) for o in specs[:: len(self.families)]]),
+            np.array(distinct),
+            np.array([distinct.index(span) for span in spans]),
             tuple(builder.held(spec.key) for spec in specs),
+            long_run and builder.held(update_key(builder, long_run, log)),
+            of_update,
             competence,
             fixed.astype(np.float32),
-            shares[: len(RULES)].astype(np.float32),
+            shares.astype(np.float32),
             frequencies,
             self._class_weights(classes, frequencies),
         )
 
-    def _fixed_rules(self, competence: CompetenceSet) -> np.ndarray:
-        """Return the rules that weigh the members alike at every row, one to a line.
+    def _long_run(self, log: Log) -> LongRunSpec | None:
+        return self.long_run and long_run_spec(self.long_run, log, self.max_rows)
 
-        The last few each trust one member: first those of the newest batch, then the whole past's.
-        """
-        alone, n_families = np.eye(len(competence.keys)), len(self.families)
-        return np.vstack([competence.overall_weights(), alone[-n_families:], alone[:n_families]])
+    def _members(self, log: Log) -> list[ExpertSpec]:
+        """List each family on each span, then the long-run expert if there is one."""
+        specs = [self._spec(recipe, span) for span in scales.spans_of(log) for recipe in self.families]
+        return [*specs, long_run] if (long_run := self._long_run(log)) else specs
 
-    def _prior(self) -> np.ndarray:
-        """Return the shares that hold until the evidence says otherwise."""
-        n_families = len(self.families)
-        n_weighing = len(RULES) + len(WINDOW_ROWS) * len(BETAS)
-        prior = np.zeros(n_weighing + 2 * n_families)
-        prior[:n_weighing], prior[-n_families:] = (
-            (1 - _PRIOR_ON_PAST) / n_weighing,
-            _PRIOR_ON_PAST / n_families,
-        )
-        return prior
+    def _spec(self, recipe: Recipe, span: Span) -> ExpertSpec:
+        size = (self.max_rows or _SPAN_ROWS) * (_WHOLE_BATCH if len(span.batches) == 1 else 1)
+        return ExpertSpec(recipe, span, size, True)
 
-    def _evidence(
-        self, builder: Builder, log: Log, competence: CompetenceSet | None
-    ) -> tuple[np.ndarray, CompetenceSet | None]:
-        """Add up the rules' recent errors, the older ones decayed. Also return the last memory."""
-        steps = [(at, info) for at, info in enumerate(log.batches) if info][1:]
-        recent_rows = np.cumsum([info.n_rows for _, info in reversed(steps)])
-        horizon = int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
-        # Older evidence is kept for when forgetting brings it back within the horizon.
-        builder.kept.update(self._trial_key(log, at) for at, _ in steps[-2 * horizon :])
-        total = np.zeros((len(self._prior()),) * 2)
-        for position, info in steps[-horizon:]:
-            before, key = log.first(position), self._trial_key(log, position)
-            if before.held:
-                builder.keep(self.specs(before))
-                if key not in builder.cache:
-                    builder.cache[key], competence = self._trial(builder, log, position, competence)
-            if key in builder.cache:
-                age = min(info.n_rows * _HORIZON / _HORIZON_ROWS, 1)
-                total = builder.cache[key].products + _DECAY**age * total
-        return total, competence
+    def _probe_spec(self, log: Log) -> ExpertSpec:
+        """Return the first family on the newest batch, or on a sample of a large one."""
+        span = scales.newest(log)
+        if span.n_rows <= 1.5 * _PROBE_ROWS:
+            return self._spec(self.families[0], span)
+        return ExpertSpec(self.families[0], span, min(_PROBE_ROWS, self.max_rows or _PROBE_ROWS), True)
 
-    def _trial_key(self, log: Log, position: int) -> str:
-        digests = ",".join(info.digest if info else "" for info in log.batches[: position + 1])
-        return "trial-" + digest(
-            [family.identity for family in self.families], self.max_rows, digests
-        )
+    def _needs_spans(self, builder: Builder, log: Log) -> bool:
+        if not self._long_run(log) or scales.whole_past(log).n_rows < _ALWAYS_SPANS_ROWS:
+            return True
+        return is_drifting(self._probes(builder, log))
 
-    def _trial(
-        self, builder: Builder, log: Log, position: int, competence: CompetenceSet | None
-    ) -> tuple[Trial, CompetenceSet]:
-        """Let every rule predict one batch, with the experts and the memory from before it."""
-        before = log.first(position)
-        builder.train(specs := self.specs(before))
-        competence = remember(builder, before, specs, competence)
-        rows = builder.sample(Span(log, position, position + 1), _TRIAL_ROWS)
-        return Trial(self._products(builder, specs, competence, rows, learned=False)), competence
+    def _probes(self, builder: Builder, log: Log) -> list[Trial]:
+        probes = (self._probe(builder, log, position) for position in _steps(log)[-PROBED_BATCHES:])
+        return [probe for probe in probes if probe]
 
-    def _newest_trial(
-        self, builder: Builder, log: Log, specs: list[ExpertSpec], competence: CompetenceSet
-    ) -> np.ndarray:
-        """Judge the rules on held-out answers for the newest batch, the memory's first rows.
+    def _probe(self, builder: Builder, log: Log, position: int) -> Trial | None:
+        """Return what `is_drifting` needs to know of one batch, if that can still be had."""
+        key, before = self._key("probe", log, position), log.first(position)
+        if key not in builder.cache and before.held and (long_run := self._long_run(before)):
+            old, new = self._probe_spec(before), self._probe_spec(log.first(position + 1))
+            builder.train([long_run, old, new])
+            members = [Member(builder.cache[long_run.key])]
+            members += [_member(builder, spec, before) for spec in (long_run, old)]
+            members.append(_member(builder, new, None))
+            rows = builder.batch(new.span.batches[0]).lowest(_PROBE_ROWS)
+            alone = np.tile(np.eye(len(members), dtype=np.float32), (len(rows), 1, 1))
+            builder.cache[key] = Trial(error_products(alone, errors_of(members, rows, None)))
+        return builder.cache[key] if key in builder.cache else None
 
-        No earlier trial can show that this batch has changed the concept, and a first batch has
-        no earlier trial at all.
-        """
-        rows = builder.sample(*strata(builder, log)[0])
+    def _mixed(
+        self, builder: Builder, log: Log, specs: list[ExpertSpec], known: CompetenceSet | None
+    ) -> tuple[CompetenceSet, np.ndarray, np.ndarray]:
+        """Return the competence set, the local rules' shares, and the members' fixed weights."""
+        windows = strata(builder, log)
+        for span, size in [(scales.whole_past(log), self.max_rows or _SPAN_ROWS), *windows]:
+            builder.keep_samples(span, size)
+        builder.train(specs)
+        products, known = self._trials(builder, log, known)
+        competence = remember(builder, windows, specs, known)
+        # Held-out answers for the newest batch, the competence set's first rows, count too. No
+        # trial can show that this batch has changed the concept, and a first batch has no trial.
+        rows = builder.sample(*windows[0])
         rows = rows.take(np.arange(min(len(rows), _TRIAL_ROWS)))
-        return self._products(builder, specs, competence, rows, learned=True)
+        products = products + self._products(builder, specs, competence, rows, None)
+        earned = long_run_share(self._probes(builder, log)) if self._long_run(log) else None
+        return competence, *rules.best_mix(products, competence, len(self.families), earned)
+
+    def _trials(
+        self, builder: Builder, log: Log, known: CompetenceSet | None
+    ) -> tuple[np.ndarray | float, CompetenceSet | None]:
+        """Add up the rules' recent errors, the older ones decayed. Also return the last memory.
+
+        In a trial every rule predicts one batch, with the experts and the memory from before it.
+        A batch that did not call for spans has none.
+        """
+        total: np.ndarray | float = 0.0
+        for position in _steps(log)[-_horizon(log) :]:
+            before, key = log.first(position), self._key("trial", log, position)
+            if before.held and self._needs_spans(builder, log.first(position + 1)):
+                builder.keep(specs := self._members(before))
+                if key not in builder.cache:
+                    builder.train(specs)
+                    known = remember(builder, strata(builder, before), specs, known)
+                    rows = builder.sample(Span(log, position, position + 1), _TRIAL_ROWS)
+                    builder.cache[key] = Trial(self._products(builder, specs, known, rows, before))
+            if key in builder.cache:
+                n_rows = cast(BatchInfo, log.batches[position]).n_rows
+                age = min(n_rows * _HORIZON / _HORIZON_ROWS, 1)
+                total = builder.cache[key].products + _DECAY**age * total
+        return total, known
 
     def _products(
         self,
@@ -165,12 +190,30 @@ class AdaptiveTrainer:
         specs: list[ExpertSpec],
         competence: CompetenceSet,
         rows: Rows,
-        learned: bool,
+        before: Log | None,
     ) -> np.ndarray:
-        local = competence.weights(rows.table, np.arange(len(RULES)), learned)[:, :, : len(specs)]
-        fixed = np.tile(self._fixed_rules(competence).astype(np.float32), (len(rows), 1, 1))
-        weights = np.concatenate([local, fixed], axis=1).transpose(0, 2, 1).copy()
-        return error_products(weights, _errors(builder, specs, rows, honest=learned))
+        """Judge all rules on rows that follow the log `before`; or if None, that were learned."""
+        local = competence.weights(rows.table, np.arange(len(RULES)), before is None)
+        fixed = rules.fixed_rules(competence, len(self.families), isinstance(specs[-1], LongRunSpec))
+        fixed = np.tile(fixed.astype(np.float32), (len(rows), 1, 1))
+        weights = np.concatenate([local[:, :, : len(specs)], fixed], axis=1).transpose(0, 2, 1)
+        members = [_member(builder, spec, before) for spec in specs]
+        return error_products(weights.copy(), errors_of(members, rows, builder.n_jobs))
+
+    def _keep_evidence(self, builder: Builder, log: Log) -> None:
+        """Keep what forgetting may bring back within the horizon, and the last steps' experts."""
+        steps = _steps(log)
+        for position in steps[-2 * _horizon(log) - PROBED_BATCHES :]:
+            builder.kept.update(self._key(kind, log, position) for kind in ("probe", "trial"))
+        for stop in [*steps[-PROBED_BATCHES:], len(log.batches)]:
+            if (before := log.first(stop)).held and (long_run := self._long_run(before)):
+                builder.keep([long_run, self._probe_spec(before)])
+                builder.kept.add(update_key(builder, long_run, before, train=False))
+
+    def _key(self, kind: str, log: Log, position: int) -> str:
+        recipes = [recipe and recipe.identity for recipe in (*self.families, self.long_run)]
+        digests = ",".join(info.digest if info else "" for info in log.batches[: position + 1])
+        return f"{kind}-{digest(recipes, self.max_rows, digests)}"
 
     def _class_weights(self, classes: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":
@@ -178,25 +221,24 @@ class AdaptiveTrainer:
         return weights_by_class(self.class_weight or {}, classes)
 
 
-def _errors(builder: Builder, specs: list[ExpertSpec], rows: Rows, honest: bool) -> np.ndarray:
-    """Return probabilities less the truth, with shape (n_members, n_rows, n_classes)."""
-    experts = [builder.cache[spec.key] for spec in specs]
-    classes = merge_classes([rows.classes, *(expert.classes for expert in experts)])
-    errors = np.zeros((len(experts), len(rows), len(classes)), dtype=np.float32)
-    every = np.arange(len(rows))
+def _steps(log: Log) -> list[int]:
+    """Return the positions of the batches that could be predicted before they were learned."""
+    return [position for position, info in enumerate(log.batches) if info][1:]
 
-    def answer(member: int) -> None:
-        expert = experts[member]
-        if honest:
-            held_out = builder.cache[specs[member].held_out_key]
-            proba = expert.out_of_fold_proba(rows.table, rows.ids, every, held_out)
-        else:
-            proba = expert.proba(rows.table)
-        errors[member][:, class_positions(expert.classes, classes)] = proba
 
-    list(map_threads(answer, range(len(experts)), builder.n_jobs if len(rows) > 200 else None))
-    errors[:, every, rows.codes_in(classes)] -= 1
-    return errors
+def _horizon(log: Log) -> int:
+    recent_rows = np.cumsum([info.n_rows for info in reversed(log.filled[1:])])
+    return int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
+
+
+def _member(builder: Builder, spec: ExpertSpec, before: Log | None) -> Member:
+    """Return an expert as it predicted after `before`; or if None, as it answers for its rows."""
+    expert = builder.cache[spec.key]
+    if before is None:
+        return Member(expert, held_out=builder.cache[spec.held_out_key])
+    if isinstance(spec, LongRunSpec):
+        return Member(expert, builder.cache[update_key(builder, spec, before)])
+    return Member(expert)
 
 
 def _frequencies(log: Log, classes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,130 @@
+"""Training additive experts: on one set of rows, on a long run of batches, or to update another."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ringwise.experts.additive.embedding import Schedule, train_embedding
+from ringwise.experts.additive.lesson import Lesson, Link
+from ringwise.experts.additive.stack import Additive, train_stack
+from ringwise.experts.expert import Expert, HeldOut
+from ringwise.experts.recipes import Fitted, Recipe
+from ringwise.experts.rows import Rows
+from ringwise.kernels.links import LOGIT
+from ringwise.tables.cells import Kind
+from ringwise.tables.features import Features
+from ringwise.tables.table import Table
+
+#: A trial holds out the newest batches with about this share of the rows, and at most half.
+_LATER_SHARE = 0.15
+_RANDOM_FOLDS = 5
+_BATCH_FOLDS = 12
+_MOST_TRIED_ROWS = 30_000
+#: Without later batches, random folds are held out until they hold this many of the newest rows.
+_HELD_OUT_ROWS = 800
+_LEVEL_SHARE, _LEVEL_PRIOR_ROWS = 0.6, 30
+UPDATE = Schedule(n_groups=1, epochs=2, rate=0.05, decay=0.004, caution=30.0, spread=0.03)
+
+
+class History(NamedTuple):
+    """Rows in the order of their batches, each with the number of its batch and a weight."""
+
+    rows: Rows
+    batches: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of_one_batch(cls, rows: Rows) -> "History":
+        return cls(rows, np.zeros(len(rows), np.intp), np.ones(len(rows)))
+
+
+def scores_of(expert: Expert, table: Table) -> np.ndarray:
+    """Return the scores of an additive expert, with a line per output."""
+    return cast(Additive, expert.learner).scores(expert.encoder.transform(table, np.float64))
+
+
+@dataclass(frozen=True)
+class BoostedRecipe(Recipe):
+    """Gradient-boosted trees, with embedding networks stacked on them if `networks`."""
+
+    networks: bool = False
+
+    @property
+    def identity(self) -> str:
+        return "stacked-1" if self.networks else "boosted-1"
+
+    def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
+        lesson = _lesson(History.of_one_batch(rows), kinds, rows.classes, Link(LOGIT))
+        folds = rows.folds(3)
+        splits = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        learner, scores = train_stack(lesson, splits, self.networks, seed, None)
+        held_out = lesson.link.answers(scores)[np.argsort(np.concatenate(splits))]
+        return Fitted(Expert(rows.classes, lesson.features, learner), held_out)
+
+    def train_on_history(
+        self, history: History, kinds: tuple[Kind, ...], seed: int, n_jobs: int | None
+    ) -> tuple[Expert, HeldOut]:
+        """Learn a run of batches. Only some rows get held-out answers, the newest among them."""
+        rows, splits = history.rows, _splits(history)
+        lesson = _lesson(history, kinds, rows.classes, Link(LOGIT))
+        learner, scores = train_stack(lesson, splits, self.networks, seed, n_jobs)
+        held = np.concatenate(splits)
+        newest = np.flatnonzero(history.batches[held] == history.batches[-1])
+        newest = newest[np.argsort(rows.ids[held[newest]], kind="stable")][:_MOST_TRIED_ROWS]
+        held_out = HeldOut(rows.ids[held[newest]], lesson.link.answers(scores)[newest])
+        return Expert(rows.classes, lesson.features, learner), held_out
+
+
+def updated_proba(base: Expert, update: Expert, table: Table, share: float = 1.0) -> np.ndarray:
+    """Answer with an expert and a share of its update."""
+    link = cast(Additive, base.learner).link
+    return link.answers(scores_of(base, table) + np.float32(share) * scores_of(update, table))
+
+
+def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: int) -> Expert:
+    """Learn what `base` gets wrong on recent rows. The result's scores are to be added to its."""
+    link = cast(Additive, base.learner).link
+    lesson = _lesson(history, kinds, base.classes, link)
+    shift = lesson.shift(scores := scores_of(base, history.rows.table))
+    network = train_embedding(replace(lesson, starts=scores + shift), UPDATE, seed)
+    return Expert(base.classes, lesson.features, Additive(link, shift, (network,)))
+
+
+def _lesson(history: History, kinds: tuple[Kind, ...], classes: np.ndarray, link: Link) -> Lesson:
+    rows, batches, weights = history
+    features = Features.fit(rows.table, kinds, batches)
+    outputs = np.arange(len(classes))[1 if len(classes) == 2 else 0 :]
+    targets = (rows.codes_in(classes) == outputs[:, None]).astype(np.float32)
+    is_even = np.bincount(batches).max() <= len(rows) / 3
+    folds = batches % _BATCH_FOLDS if is_even else (rows.ids % _RANDOM_FOLDS).astype(np.intp)
+    weights = (weights / weights.mean()).astype(np.float32)
+    X = features.transform(rows.table)
+    return Lesson(features, link, X, targets, _levels(targets, history, link), weights, folds)
+
+
+def _levels(targets: np.ndarray, history: History, link: Link) -> np.ndarray:
+    """Return starting scores that explain part of each batch's own level.
+
+    Learners would else spend their effort on telling batches apart, by whatever column hints at it.
+    """
+    _, batches, weights = history
+    overall = (targets * weights).sum(axis=1, keepdims=True) / weights.sum()
+    prior = _LEVEL_PRIOR_ROWS * np.bincount(batches, weights) / np.bincount(batches)
+    sums = np.array([np.bincount(batches, own * weights) for own in targets])
+    means = (sums + prior * overall) / (np.bincount(batches, weights) + prior)
+    levels = _LEVEL_SHARE * (link.scores(means) - link.scores(overall))
+    return levels.astype(np.float32).take(batches, axis=1)
+
+
+def _splits(history: History) -> list[np.ndarray]:
+    """Hold out later batches, since rows of one batch flatter each other; failing that, folds."""
+    rows, batches, _ = history
+    first = np.searchsorted(batches, batches[int(len(rows) * (1 - _LATER_SHARE))])
+    if batches[first] >= 2 and first >= len(rows) / 2:
+        return [np.arange(first, len(rows))]
+    ranks, sizes = np.empty(len(rows), np.intp), np.bincount(batches)
+    ranks[np.lexsort((rows.ids, batches))] = np.arange(len(rows)) - np.searchsorted(batches, batches)
+    folds = ranks * _RANDOM_FOLDS // sizes[batches]
+    wanted = min(_HELD_OUT_ROWS * _RANDOM_FOLDS // sizes[-1] + 1, _RANDOM_FOLDS)
+    return [np.flatnonzero(folds == fold) for fold in np.unique(folds)[:wanted]]

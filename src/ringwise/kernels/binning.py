@@ -1,0 +1,104 @@
+"""From raw columns to the inputs of boosted trees and of embedding networks. NaN is a blank.
+
+Several lists of unequal length are held as one array, and `starts`: where each begins, then where
+the last ends. The matrix `X` has a line per column.
+"""
+
+import numpy as np
+
+from ringwise.kernels.jit import helper, kernel
+
+_BEND = 4.0
+
+
+@kernel
+def gather_columns(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, codes: np.ndarray, X: np.ndarray
+) -> None:
+    """Copy some `columns` of a table's values to the lines of `X`.
+
+    A column with a list of `codes` is recoded by it: first the code of a blank, then one for each
+    category.
+    """
+    for first in range(0, len(values), 256):
+        for j in range(len(columns)):
+            column, start, size = np.uintp(columns[j]), starts[j], starts[j + 1] - starts[j]
+            for i in range(first, min(first + 256, len(values))):
+                value = values[np.uintp(i), column]
+                if size:
+                    value = codes[start + (1 + int(value) if 0 <= value < size - 1 else 0)]
+                X[j, np.uintp(i)] = value
+
+
+@helper
+def _count_below(edges: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
+    """Count the sorted edges below each value. All values halve in step, with no branch."""
+    for i in range(len(values)):
+        counts[i] = 0
+    size = len(edges)
+    while size:
+        half = (size + 1) // 2
+        for i in range(len(values)):
+            below = edges[np.uintp(counts[i] + half - 1)] < values[i]
+            counts[i] += half * below
+        size //= 2
+
+
+@kernel
+def to_bins(
+    X: np.ndarray, sources: np.ndarray, coded: np.ndarray, starts: np.ndarray, lists: np.ndarray
+) -> np.ndarray:
+    """Return a uint8 line for each of `sources`. Bin 0 is a blank.
+
+    Its list holds the upper edges of its bins or, if it is `coded`, the bin of each code.
+    """
+    bins = np.empty((len(sources), X.shape[1]), np.uint8)
+    for j in range(len(sources)):
+        values, own, out = X[sources[j]], lists[starts[j] : starts[j + 1]], bins[j]
+        if coded[j]:
+            for i in range(len(values)):
+                out[i] = own[int(values[i])] if 0 <= values[i] < len(own) else 0
+            continue
+        _count_below(own, values, out)
+        for i in range(len(values)):
+            out[i] += values[i] == values[i]
+    return bins
+
+
+@kernel
+def to_places(
+    X: np.ndarray,
+    sources: np.ndarray,
+    lines: np.ndarray,
+    starts: np.ndarray,
+    knots: np.ndarray,
+    scales: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `dense` and `places` of `kernels.embedding`. The last place is the bias.
+
+    Source j has the lines from `lines[j]` up to `lines[j + 1]`. The first `len(scales)` are
+    numbers, with a centre and a factor each, a line for each knot and then one for a blank. The
+    others are codes, with a line each.
+    """
+    n_rows = X.shape[1]
+    dense = np.empty((n_rows, len(scales)), np.float32)
+    places, counts = np.empty((n_rows, len(sources) + 1), np.float32), np.empty(256, np.uint8)
+    for first in range(0, n_rows, 256):
+        for j in range(len(sources)):
+            values, last = X[sources[j], first : first + 256], lines[j + 1] - lines[j] - 1
+            if j >= len(scales):
+                for i in range(len(values)):
+                    places[first + i, j] = lines[j] + (values[i] if 0 <= values[i] <= last else 0)
+                continue
+            own = knots[starts[j] : starts[j + 1]]
+            _count_below(own[1:-1], values, counts)
+            for i in range(len(values)):
+                low, high, blank = own[counts[i]], own[counts[i] + 1], values[i] != values[i]
+                place = counts[i] + min(max((values[i] - low) / (high - low), 0.0), 1.0)
+                scaled = min(max((values[i] - scales[j, 0]) * scales[j, 1], -1e6), 1e6)
+                bent = scaled / np.sqrt(1 + scaled * scaled / _BEND**2)
+                dense[first + i, j] = 0.0 if blank else bent
+                places[first + i, j] = lines[j] + (last if blank else place)
+    for i in range(n_rows):
+        places[i, -1] = lines[-1]
+    return dense, places

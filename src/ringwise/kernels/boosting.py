@@ -1,0 +1,161 @@
+"""Growing one small tree of gradient boosting, in the layout of `kernels.trees`.
+
+A tree learns a sample that favours rows with large gradients (Ibragimov and Gusev's minimal
+variance sampling, 2019). Its leaves hold a value for every output. With more than three outputs,
+splits are chosen on three random mixtures of the gradients (Iosipoi and Vakhrushev, 2022).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ringwise.kernels.histograms import Columns, best_split, fill_histogram
+from ringwise.kernels.jit import helper, kernel
+from ringwise.kernels.rng import draw_bits
+from ringwise.kernels.simd import LANES, fill, fma, load, sqrt, store, total
+
+#: A leaf moves a score by at most this, times the rate. It bounds what an outlier can do.
+_LARGEST_STEP = 4.0
+
+
+class Workspace(NamedTuple):
+    """The arrays that boosting writes to. All but `rows` and `spare`, uint32, are float32.
+
+    `gradients` and `hessians` have a line per output. `planes` has the four numbers that
+    `kernels.histograms` needs of each row, and `stats` has them side by side for the sample.
+    `factors` has a row's weight in the sample, and `histograms` a line per leaf.
+    """
+
+    gradients: np.ndarray
+    hessians: np.ndarray
+    planes: np.ndarray
+    stats: np.ndarray
+    factors: np.ndarray
+    rows: np.ndarray
+    spare: np.ndarray
+    histograms: np.ndarray
+
+
+@helper
+def _fraction(number: np.uint32) -> np.float32:
+    """Hash to [0, 1). Unlike a generator, this lets rows go side by side."""
+    number = np.uint32((number ^ (number >> np.uint32(16))) * np.uint32(0x7FEB352D))
+    number = np.uint32((number ^ (number >> np.uint32(15))) * np.uint32(0x846CA68B))
+    return np.float32(np.int32(number >> np.uint32(8))) * np.float32(2.0**-24)
+
+
+@kernel
+def draw_rows(
+    targets: np.ndarray,
+    weights: np.ndarray,
+    mixtures: np.ndarray,
+    n_wanted: float,
+    state: np.ndarray,
+    work: Workspace,
+) -> int:
+    """List about `n_wanted` rows in `work.rows`, give them their stats, and return their number.
+
+    `work.gradients` must hold the expected values, from which the targets are taken here.
+    """
+    planes, factors, n_rows = work.planes, work.factors, len(weights)
+    for at in range(0, planes.size, LANES):
+        store(planes, at, fill(0.0))
+    for output in range(len(targets)):
+        for row in range(0, n_rows, LANES):
+            at = output * n_rows + row
+            gradient = load(work.gradients, at) - load(targets, at)
+            store(work.gradients, at, gradient)
+            store(planes, row, load(planes, row) + load(work.hessians, at))
+            for k in range(3):
+                at = (k + 1) * n_rows + row
+                store(planes, at, fma(gradient, mixtures[output, k], load(planes, at)))
+    for row in range(0, n_rows, LANES):
+        squares = load(planes, row) * load(planes, row) * 0.1
+        for at in range(n_rows + row, planes.size, n_rows):
+            squares = fma(load(planes, at), load(planes, at), squares)
+        store(factors, row, load(weights, row) * sqrt(squares))
+    sums = fill(1e-30)
+    for at in range(0, n_rows, LANES):
+        sums += load(factors, at)
+    scale, salt = np.float32(n_wanted) / total(sums), np.uint32(draw_bits(state) >> np.uint64(32))
+    for i in range(n_rows):
+        chance = min(factors[i] * scale, np.float32(1))
+        drawn = _fraction(np.uint32(np.uint32(i) + salt)) < chance
+        factors[i] = weights[i] / chance if drawn else np.float32(0)
+    count = 0
+    for i in range(n_rows):
+        work.rows[np.uintp(count)] = i
+        count += factors[i] > 0
+    for row in work.rows[:count]:
+        for k in range(4):
+            work.stats[np.uintp(4) * row + np.uintp(k)] = planes[k, row] * factors[row]
+    return count
+
+
+@helper
+def _partition(column: np.ndarray, split: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
+    """Put the rows that stay in their leaf first, keeping their order, and count them."""
+    shift, limit, left, right = np.uint8(split[2]), np.uint8(split[3]), np.uintp(0), np.uintp(0)
+    for i in range(len(rows)):
+        row = rows[left] = spare[right] = rows[i]
+        moves = np.uintp(np.uint8(column[row] - shift) > limit)
+        left, right = left + np.uintp(1) - moves, right + moves
+    for i in range(np.intp(right)):
+        rows[left + np.uintp(i)] = spare[i]
+    return np.intp(left)
+
+
+@helper
+def _newton_step(work: Workspace, rows: np.ndarray, output: int, ridge: float) -> float:
+    gradient, hessian = 0.0, ridge
+    for row in rows:
+        gradient += work.gradients[output, row] * work.factors[row]
+        hessian += work.hessians[output, row] * work.factors[row]
+    return min(max(-gradient / hessian, -_LARGEST_STEP), _LARGEST_STEP)
+
+
+@kernel
+def grow_small_tree(
+    bins: np.ndarray,
+    columns: Columns,
+    n_rows: int,
+    settings: tuple[float, float, float],
+    state: np.ndarray,
+    work: Workspace,
+    splits: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Grow a tree on the first `n_rows` of `work.rows`, always splitting the leaf that gains most.
+
+    `settings` are the rate, the ridge, and the least Hessian of a leaf. `splits` must come with
+    every limit `UNUSED`.
+    """
+    rate, ridge, least = settings[0], np.float32(settings[1]), np.float32(settings[2])
+    most, rows, histograms = len(splits) + 1, work.rows, work.histograms
+    # For each leaf: its rows' start and stop, its histogram, and its best split.
+    leaves, gains = np.zeros((most, 6), np.int64), np.zeros(most, np.float32)
+    leaves[0, 1], leaf, new = n_rows, 0, 0
+    while new < most - 1:
+        smaller = leaves[new, 1] - leaves[new, 0] <= leaves[leaf, 1] - leaves[leaf, 0]
+        small, large = (new, leaf) if smaller else (leaf, new)
+        leaves[large, 2], leaves[small, 2] = leaves[leaf, 2], new
+        own, rest = histograms[new], histograms[leaves[large, 2]]
+        fill_histogram(bins, columns, rows[leaves[small, 0] : leaves[small, 1]], work.stats, own)
+        for i in range(4 * columns.starts[-1] if new else 0):
+            rest[i] -= own[i]
+        for side in range(2 if new else 1):
+            which, histogram = (large, rest) if side else (small, own)
+            gains[which] = best_split(histogram, columns, ridge, least, state, leaves[which, 3:])
+        for other in range(new + 1):
+            leaf = other if gains[other] > gains[leaf] else leaf
+        if not gains[leaf] > 1e-6:
+            break
+        split, start, stop = splits[new], leaves[leaf, 0], leaves[leaf, 1]
+        split[0], split[1], split[2], split[3] = leaf, leaves[leaf, 3], leaves[leaf, 4], leaves[leaf, 5]
+        middle = start + _partition(bins[split[1]], split, rows[start:stop], work.spare)
+        new += 1
+        leaves[leaf, 1], leaves[new, 0], leaves[new, 1] = middle, middle, stop
+    for leaf in range(new + 1):
+        for output in range(len(values)):
+            inside = rows[leaves[leaf, 0] : leaves[leaf, 1]]
+            values[output, leaf] = rate * _newton_step(work, inside, output, ridge / len(values))

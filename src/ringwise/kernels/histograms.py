@@ -1,0 +1,111 @@
+"""Histograms of gradients, and the best split in one.
+
+Each row, and each bin, has four float32 numbers: the Hessian, then three gradients. So adding a row
+to a bin is one instruction for any number of classes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ringwise.kernels.jit import helper
+from ringwise.kernels.rng import draw_below
+from ringwise.kernels.simd import add_four
+
+#: A column of numbers is tried at about this many evenly spaced bins, from a random first one.
+_THRESHOLDS = 8
+
+_Sums = tuple[np.float32, np.float32, np.float32, np.float32]
+
+
+class Columns(NamedTuple):
+    """The columns of one tree. `chosen[j]` has the bins from `starts[j]` up to `starts[j + 1]`.
+
+    `chosen` is filled up to a multiple of four, and only the first `n_real` are split.
+    """
+
+    chosen: np.ndarray
+    starts: np.ndarray
+    n_real: int
+    unordered: np.ndarray
+
+
+@helper
+def fill_histogram(
+    bins: np.ndarray, columns: Columns, rows: np.ndarray, stats: np.ndarray, out: np.ndarray
+) -> None:
+    """Add up the `stats` of some rows by bin. Four columns at once hide each other's waits."""
+    chosen, starts = columns.chosen, columns.starts
+    for i in range(4 * starts[-1]):
+        out[i] = 0
+    for j in range(0, len(chosen), 4):
+        a, b, c, d = bins[chosen[j]], bins[chosen[j + 1]], bins[chosen[j + 2]], bins[chosen[j + 3]]
+        at_a, at_b, at_c, at_d = starts[j], starts[j + 1], starts[j + 2], starts[j + 3]
+        for i in range(len(rows)):
+            row = rows[i]
+            add_four(out, 4 * (at_a + a[row]), stats, 4 * np.intp(row))
+            add_four(out, 4 * (at_b + b[row]), stats, 4 * np.intp(row))
+            add_four(out, 4 * (at_c + c[row]), stats, 4 * np.intp(row))
+            add_four(out, 4 * (at_d + d[row]), stats, 4 * np.intp(row))
+
+
+@helper
+def _bin(histogram: np.ndarray, number: int) -> _Sums:
+    at = 4 * number
+    return histogram[np.uintp(at)], histogram[np.uintp(at + 1)], histogram[np.uintp(at + 2)], histogram[np.uintp(at + 3)]
+
+
+@helper
+def _plus(a: _Sums, b: _Sums) -> _Sums:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
+
+
+@helper
+def _worth(part: _Sums, whole: _Sums, ridge: np.float32, least: np.float32) -> np.float32:
+    """Return twice the loss that a Newton step on either side of a split would save."""
+    if min(part[0], whole[0] - part[0]) < least:
+        return np.float32(0)
+    left = part[1] * part[1] + part[2] * part[2] + part[3] * part[3]
+    x, y, z = whole[1] - part[1], whole[2] - part[2], whole[3] - part[3]
+    near, far = part[0] + ridge, whole[0] - part[0] + ridge
+    return (left * far + (x * x + y * y + z * z) * near) / (near * far)
+
+
+@helper
+def best_split(
+    histogram: np.ndarray,
+    columns: Columns,
+    ridge: np.float32,
+    least: np.float32,
+    state: np.ndarray,
+    out: np.ndarray,
+) -> np.float32:
+    """Return the gain of the best split, and write its column, shift and limit to `out`."""
+    zero = np.float32(0)
+    whole = (zero, zero, zero, zero)
+    for number in range(columns.starts[1]):
+        whole = _plus(whole, _bin(histogram, number))
+    unsplit = (whole[1] * whole[1] + whole[2] * whole[2] + whole[3] * whole[3]) / (whole[0] + ridge)
+    best = unsplit
+    for j in range(columns.n_real if whole[0] >= 2 * least else 0):
+        column, first = columns.chosen[j], columns.starts[j]
+        size, unordered = columns.starts[j + 1] - first, columns.unordered[column]
+        stride = 1 if unordered else (size + _THRESHOLDS - 1) // _THRESHOLDS
+        due, blanks = draw_below(state, stride) + 1, _bin(histogram, first)
+        below = (zero, zero, zero, zero)
+        for k in range(1, size):
+            own = _bin(histogram, first + k)
+            below = _plus(below, own)
+            if k != due and k != size - 1:
+                continue
+            due += stride
+            worth = _worth(_plus(below, blanks), whole, ridge, least)
+            if worth > best:
+                best, out[0], out[1], out[2] = worth, column, 0, k
+            worth = _worth(below, whole, ridge, least) if blanks[0] > 1e-3 else zero
+            if worth > best:
+                best, out[0], out[1], out[2] = worth, column, 1, k - 1
+            worth = _worth(own, whole, ridge, least) if unordered else zero
+            if worth > best:
+                best, out[0], out[1], out[2] = worth, column, k, 0
+    return best - unsplit
