@@ -66,7 +66,10 @@ def run():
     loss, area, seconds = np.transpose(ours)
     for peer, name in PEERS.items():
         their_loss, their_area, their_seconds = np.transpose(theirs[peer])
-        pair, most = (geometric_mean(loss), geometric_mean(their_loss)), 1 - 0.005 * (peer == "lightgbm")
+        pair, most = (
+            (geometric_mean(loss), geometric_mean(their_loss)),
+            1 - 0.005 * (peer == "lightgbm"),
+        )
         target = "lower" if most == 1 else "0.5% lower"
         yield line("Log loss, all", name, *pair, "nats", target, pair[0] <= most * pair[1])
         pair = area.mean(), their_area.mean()

@@ -17,8 +17,8 @@ kernels already compiled. A ratio is the peer's figure over ours. Timings vary, 
 target can fall either way.
 
 The data sets are public and not part of this repository. `RINGWISE_DATA` names a folder of gzip CSV
-files with the label in `class`, in `dated/`, `streams/`, `paper/`, `uci/` and `small/`, or an amount
-in `target`, in `dated-numeric/`. [Data](data.md) lists
+files with the label in `class`, in `dated/`, `streams/`, `paper/`, `uci/` and `small/`, or an
+amount in `target`, in `dated-numeric/`. [Data](data.md) lists
 them and credits their makers.
 
 {versions}
@@ -57,7 +57,11 @@ def figure(value, unit):
 
 def row(line):
     ours, theirs, unit = line["ours"], line["theirs"], line["unit"]
-    ratio = f"{theirs / ours:.{4 if unit == 'nats' else 3}g}" if theirs and unit in ("s", "MB", "nats") else ""
+    ratio = (
+        f"{theirs / ours:.{4 if unit == 'nats' else 3}g}"
+        if theirs and unit in ("s", "MB", "nats")
+        else ""
+    )
     verdict = {True: "met", False: "**missed**", None: ""}[line["met"]]
     cells = [line["work"], figure(ours, unit), line["peer"] or "", figure(theirs, unit), ratio]
     return f"| {' | '.join([*cells, line['target'], verdict])} |"

@@ -1,4 +1,4 @@
-"""Classify tables that arrive in batches.
+"""Predict classes or amounts from tables that arrive in batches.
 
 Names are imported on first use, because scikit-learn and Numba take seconds to load and the
 command line often needs neither.
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+    from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
     from ringwise.estimators.modular.classifier import ModularClassifier
     from ringwise.evaluation.backtesting import backtest
     from ringwise.evaluation.comparison import compare
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AdaptiveClassifier",
+    "AdaptiveRegressor",
     "DBNNEClassifier",
     "InputError",
     "ModelError",
@@ -35,6 +37,7 @@ __all__ = [
 
 _HOMES = {
     "AdaptiveClassifier": "estimators.adaptive.classifier",
+    "AdaptiveRegressor": "estimators.adaptive.regressor",
     "DBNNEClassifier": "neural.dbnne",
     "InputError": "exceptions",
     "ModelError": "exceptions",

@@ -11,6 +11,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from ringwise import InputError
+from ringwise.tables.targets import Target
 from ringwise.experts.estimators import recipe_for, to_learner
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Foreign, Linear
@@ -65,7 +66,7 @@ def test_a_wrong_estimator_is_named(estimator, message):
 def batch(seed, n_rows):
     rng = np.random.default_rng(seed)
     classes, y = np.unique(rng.geometric(0.6, n_rows), return_inverse=True)
-    return new_batch(Table.of_numbers(rng.random((n_rows, 2))), classes, y.astype(np.int32), 0)[1]
+    return new_batch(Table.of_numbers(rng.random((n_rows, 2))), Target(classes, y.astype(np.int32)), 0)[1]
 
 
 @given(st.lists(st.integers(1, 200), min_size=2, max_size=6), st.integers(1, 80))
@@ -82,7 +83,7 @@ def test_a_sample_of_samples_is_the_sample_of_all_rows(sizes, size):
 def test_held_out_answers_do_not_know_their_labels(name):
     rng = np.random.default_rng(0)
     table, y = Table.of_numbers(rng.normal(size=(240, 60))), np.arange(240, dtype=np.int32) % 2
-    _, rows = new_batch(table, np.arange(2), y, 0)
+    _, rows = new_batch(table, Target(np.arange(2), y), 0)
     expert, held_out = recipe_for(name, True).train(rows, ("number",) * 60, 0, True)
     honest = expert.out_of_fold_proba(table, rows.ids, np.arange(240), held_out)
     assert np.mean(expert.proba(table).argmax(axis=1) == y) > 0.68

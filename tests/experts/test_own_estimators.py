@@ -30,6 +30,7 @@ from ringwise import (
     load,
     save,
 )
+from ringwise.tables.targets import Target
 from ringwise.experts import conversion
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.learners import Foreign, Linear
@@ -49,7 +50,7 @@ Boosted = partial(HistGradientBoostingClassifier, max_iter=5, random_state=0)
 def expert_proba(estimator, X, y=Y, scale=False):
     schema = Schema.infer(X)
     table = schema.read(X)
-    rows = new_batch(table, *read_labels(y, len(y)), 0)[1]
+    rows = new_batch(table, Target(*read_labels(y, len(y))), 0)[1]
     return recipe_for(estimator, scale).train(rows, schema.kinds, 0, False)[0].proba(table)
 
 

@@ -71,7 +71,9 @@ def test_a_sample_of_rows_keeps_the_sums():
     sizes = weights * np.sqrt(np.square(stats) @ [0.1, 1, 1, 1])
     chances = np.minimum(15_000 * sizes / sizes.sum(), 1)
     sampled = work.stats.reshape(-1, 4)[rows]
-    np.testing.assert_allclose(sampled, (stats * weights[:, None])[rows] / chances[rows, None], atol=0.01)
+    np.testing.assert_allclose(
+        sampled, (stats * weights[:, None])[rows] / chances[rows, None], atol=0.01
+    )
     assert len(rows) == pytest.approx(chances.sum(), rel=0.03)
     assert sampled[:, 0].sum() == pytest.approx(stats[:, 0] @ weights, rel=0.03)
 
@@ -106,8 +108,12 @@ def test_each_split_of_a_small_tree_is_the_best_there_is(seed, n_rows, n_outputs
     for k in range(len(splits)):
         before, after = (plain_leaves(bins[:, rows], splits[:n]) for n in (k, k + 1))
         parts = (rows[before == leaf] for leaf in np.unique(before))
-        gains = [g for part in parts for g in plain_gains(bins, stats, part, unordered, ridge, least)]
-        assert worth(after) - worth(before) == pytest.approx(max([0, *filter(np.isfinite, gains)]), abs=0.01, rel=1e-3)
+        gains = [
+            g for part in parts for g in plain_gains(bins, stats, part, unordered, ridge, least)
+        ]
+        assert worth(after) - worth(before) == pytest.approx(
+            max([0, *filter(np.isfinite, gains)]), abs=0.01, rel=1e-3
+        )
     for leaf in np.unique(after):
         own = rows[after == leaf]
         gradients, hessians = (each[:, own] @ work.factors[own] for each in work[:2])
@@ -126,7 +132,9 @@ def test_columns_become_bins(seed, n_rows, n_edges):
     edges, by_code = np.sort(rng.uniform(0, 3, n_edges).round(1)), np.array([9.0, 0, 7, 5])
     lists = np.array([0, n_edges, n_edges + 4]), np.concatenate([edges, by_code])
     bins = to_bins(X, np.array([0, 1]), np.array([False, True]), *lists)
-    np.testing.assert_array_equal(bins[0], np.where(np.isnan(X[0]), 0, 1 + edges.searchsorted(X[0])))
+    np.testing.assert_array_equal(
+        bins[0], np.where(np.isnan(X[0]), 0, 1 + edges.searchsorted(X[0]))
+    )
     np.testing.assert_array_equal(bins[1], by_code[X[1].astype(int)])
 
 
@@ -135,17 +143,23 @@ def test_columns_become_places(seed, n_rows):
     rng, knots = np.random.default_rng(seed), np.array([-1.0, 0.0, 0.5, 2.0])
     x = np.where(rng.random(n_rows) < 0.2, np.nan, 2 * rng.normal(size=n_rows))
     X, lines = np.array([x, rng.integers(0, 3, n_rows)]), np.array([1, 6, 9])
-    dense, places = to_places(X, np.arange(2), lines, np.array([0, 4, 4]), knots, np.array([[1, 0.5]]))
+    dense, places = to_places(
+        X, np.arange(2), lines, np.array([0, 4, 4]), knots, np.array([[1, 0.5]])
+    )
     scaled = np.nan_to_num((x - 1) / 2)
     np.testing.assert_allclose(dense[:, 0], scaled / np.sqrt(1 + scaled**2 / 16), atol=1e-6)
     along = np.nan_to_num(np.interp(x, knots, np.arange(4)), nan=4)
-    np.testing.assert_allclose(places, np.column_stack([1 + along, 6 + X[1], 0 * X[1] + 9]), atol=1e-5)
+    np.testing.assert_allclose(
+        places, np.column_stack([1 + along, 6 + X[1], 0 * X[1] + 9]), atol=1e-5
+    )
 
 
 def network_rows(rng, n_rows):
     """Return the two kinds of input, and the same as one matrix with a column per line."""
     dense = floats(rng, n_rows, 2)
-    places = np.column_stack([rng.uniform(2, 5, n_rows), rng.integers(6, 9, n_rows)]).astype(np.float32)
+    places = np.column_stack([rng.uniform(2, 5, n_rows), rng.integers(6, 9, n_rows)]).astype(
+        np.float32
+    )
     matrix = np.maximum(1 - np.abs(places[:, :, None] - np.arange(9)), 0).sum(axis=1)
     matrix[:, :2] = dense
     return dense, places, matrix
@@ -163,24 +177,38 @@ def test_scores_of_a_network(seed, n_groups, n_outputs):
 
 @given(seeds, links)
 def test_training_a_network(seed, link):
-    rng, (kind, n_outputs), (rate, decay, caution) = np.random.default_rng(seed), link, (0.3, 0.1, 2.0)
+    rng, (kind, n_outputs), (rate, decay, caution) = (
+        np.random.default_rng(seed),
+        link,
+        (0.3, 0.1, 2.0),
+    )
     dense, places, matrix = network_rows(rng, 12)
     inner, outer = 0.3 * floats(rng, 9, UNITS), 0.2 * floats(rng, n_outputs, UNITS)
     targets, weights = rng.random((n_outputs, 12), np.float32), rng.random(12, np.float32)
     starts, order = 0.1 * floats(rng, n_outputs, 12), permutation(generator(seed), 12)
     assert sorted(order) == list(range(12))
-    below, above, squares, outer_squares = inner.astype(float), outer.astype(float), caution, caution
+    below, above, squares, outer_squares = (
+        inner.astype(float),
+        outer.astype(float),
+        caution,
+        caution,
+    )
     for done, row in enumerate(order):
         x, now = matrix[row], rate * (1 - done / 12)
         hidden = np.maximum(x @ below, FLOORS)
         errors = plain_means(starts[:, row] + above @ hidden, kind) - targets[:, row]
         errors = weights[row] * errors.clip(-8, 8)
         gradient = errors @ above * (hidden > FLOORS)
-        outer_squares, squares = outer_squares + errors @ errors, squares + gradient @ gradient * x**2
+        outer_squares, squares = (
+            outer_squares + errors @ errors,
+            squares + gradient @ gradient * x**2,
+        )
         above -= now / 2 / np.sqrt(outer_squares) * np.outer(errors, hidden)
         steps = (now * x / np.sqrt(squares))[:, None]
         below = below * (1 - decay * np.abs(steps)) - steps * gradient
     settings = rate, decay, caution
-    train_group(dense, places, targets, weights, starts, kind, order, settings, inner, outer, FLOORS)
+    train_group(
+        dense, places, targets, weights, starts, kind, order, settings, inner, outer, FLOORS
+    )
     np.testing.assert_allclose(inner, below, atol=1e-4)
     np.testing.assert_allclose(outer, above, atol=1e-4)

@@ -13,6 +13,7 @@ from ringwise.tables.estimator import TableClassifier, draw_seed
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
+from ringwise.tables.targets import Target
 
 _BLOCK_ROWS = 8_192
 
@@ -43,7 +44,7 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
         schema = Schema.infer(X) if first else self.schema_.settle(X)
         table = schema.read(X, type(self).__name__)
         seed = draw_seed(self.random_state) if first else self.seed_
-        content, rows = new_batch(table, *read_labels(y, len(table)), seed)
+        content, rows = new_batch(table, Target(*read_labels(y, len(table))), seed)
         known = [rows.classes] if first else [rows.classes, self.classes_]
         if classes is not None:
             known.append(read_labels(classes, len(classes))[0])

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.svm import SVC
 
 from ringwise.baselines.base import Baseline
-from ringwise.experts.estimators import NAMED, recipe_for, to_learner
+from ringwise.experts.catalogue import named_estimator
+from ringwise.experts.conversion import to_learner
+from ringwise.experts.estimators import recipe_for
 from ringwise.experts.expert import Expert
 from ringwise.experts.recipes import encode
 from ringwise.experts.rows import Rows
@@ -58,7 +60,7 @@ class RetrainClassifier(_Retrained):
         if self.window is not None:
             check_number("window", self.window, 1, whole=True)
             kept = kept[-self.window :]
-        estimator = NAMED["forest"]() if self.estimator is None else self.estimator
+        estimator = named_estimator("forest") if self.estimator is None else self.estimator
         recipe = recipe_for(estimator, self.scale)
         expert, _ = recipe.train(Rows.concat(kept), schema.kinds, seed, False)
         return {"kept_": kept, "experts_": [expert]}

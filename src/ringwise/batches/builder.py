@@ -67,8 +67,12 @@ class ExpertSpec:
 
     def task(self, builder: "Builder") -> "Task":
         """Gather what training needs, as a call that can be sent to a worker."""
-        span, seed = self.span, seed_from(builder.seed, self.span.content)
-        rows = builder.sample(span, self.size) if self.size else builder.batch(span.batches[0])
+        if self.size is None:
+            rows, source = builder.batch(self.span.batches[0]), self.span.content
+        else:  # a sample is in the order of its ids, so the order of a file's rows plays no part
+            rows = builder.sample(self.span, self.size)
+            source = digest(rows.ids[:4].tolist(), len(rows))
+        seed = seed_from(builder.seed, source)
         return partial(self.recipe.train, rows, builder.kinds, seed, self.held_out)
 
 

@@ -38,6 +38,10 @@ class ArtifactCache:
     def __getitem__(self, key: str) -> Any:
         return self.artifacts[key].get()
 
+    def get(self, key: str) -> Any:
+        """Return an artifact's value, or None if it is not here."""
+        return self.artifacts[key].get() if key in self.artifacts else None
+
     def __setitem__(self, key: str, value: Any) -> None:
         self.artifacts[key] = Artifact(value)
 

@@ -10,9 +10,12 @@ from ringwise.batches.cache import ArtifactCache
 from ringwise.batches.state import State
 from ringwise.batches.updater import IncomingBatch, Outcome, Updater
 from ringwise.exceptions import InputError
-from ringwise.experts.rows import new_batch
+from ringwise.experts.rows import Rows
 from ringwise.tables.cells import as_text, is_blank
 from ringwise.tables.dates import in_time_order
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+from ringwise.tables.targets import Target
 
 #: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
 _CELLS_AHEAD = 8_000_000
@@ -72,8 +75,11 @@ def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
     return [(name, named[name]) for name in in_time_order(named)]
 
 
-def split_batches(whole: IncomingBatch, batches: Any, seed: int) -> Iterator[IncomingBatch]:
+def split_batches(
+    updater: Updater, table: Table, target: Target, schema: Schema, batches: Any
+) -> Iterator[IncomingBatch]:
     """Cut a table by `batches`, which names the batch of each row."""
-    for name, group in group_rows(batches, len(whole.rows)):
-        rows = whole.rows.take(group)
-        yield IncomingBatch(name, *new_batch(rows.table, rows.classes, rows.y, seed), whole.schema)
+    whole = Rows.of(table, target)
+    for name, group in group_rows(batches, len(table)):
+        rows = whole.take(group)
+        yield updater.incoming(name, rows.table, rows.target, schema)

@@ -26,7 +26,8 @@ class BatchInfo:
     """One batch.
 
     `digest` names its content, and `sketch` holds a few hashes by which its rows are recognised if
-    they come again. It is not `held` once `max_batches` has dropped its rows.
+    they come again. It is not `held` once `max_batches` has dropped its rows. `size` is the typical
+    magnitude of its amounts, if it has any.
     """
 
     name: str
@@ -36,6 +37,7 @@ class BatchInfo:
     sketch: np.ndarray
     scores: BatchScores = BatchScores()
     held: bool = True
+    size: float = 0.0
 
     @cached_property
     def n_rows(self) -> int:
@@ -73,6 +75,10 @@ class Log:
         for info in self.held:
             counts[class_positions(info.classes, classes)] += info.counts
         return counts
+
+    def digests(self, n_batches: int) -> str:
+        """Spell the content of the first places, for the keys of what depends on all of them."""
+        return ",".join(info.digest if info else "" for info in self.batches[:n_batches])
 
     def between(self, start: int, stop: int) -> list[BatchInfo]:
         """Return the held batches at positions from `start` up to `stop`."""

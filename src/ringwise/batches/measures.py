@@ -21,19 +21,25 @@ class Answers:
     classes: np.ndarray
     truth: np.ndarray
     proba: np.ndarray
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
 
     @classmethod
     def of(
-        cls, labels: np.ndarray, y: np.ndarray, known: np.ndarray, proba: np.ndarray
+        cls,
+        labels: np.ndarray,
+        y: np.ndarray,
+        known: np.ndarray,
+        proba: np.ndarray,
+        weights: np.ndarray | None = None,
     ) -> "Answers":
         """Line up `y`, positions in `labels`, with a model's probabilities for `known` classes."""
         classes = merge_classes([known, labels])
         wide = np.zeros((len(y), len(classes)))
         wide[:, class_positions(known, classes)] = proba
-        return cls(classes, class_positions(labels, classes)[y], wide)
+        return cls(classes, class_positions(labels, classes)[y], wide, weights)
 
     @classmethod
     def concat(cls, parts: Sequence["Answers"]) -> "Answers":
@@ -43,10 +49,11 @@ class Answers:
             for p in parts
         ]
         truth, proba = [part.truth for part in wide], [part.proba for part in wide]
-        return cls(classes, np.concatenate(truth), np.concatenate(proba))
+        return cls(classes, np.concatenate(truth), np.concatenate(proba), joined_weights(parts))
 
     def take(self, rows: Any) -> "Answers":
-        return Answers(self.classes, self.truth[rows], self.proba[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Answers(self.classes, self.truth[rows], self.proba[rows], weights)
 
     def of_class(self, label: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's probability of a class, and whether the row is of it."""
@@ -57,8 +64,20 @@ class Answers:
     def check(self) -> None:
         """Validate stored answers."""
         fits = self.proba.shape == (*self.truth.shape, *self.classes.shape)
+        fits = fits and weights_of(self).shape == self.truth.shape
         require(fits and self.truth.dtype == np.int32, "recent answers are malformed")
         require(np.all((self.truth >= 0) & (self.truth < len(self.classes))), "a bad recent answer")
+
+
+def weights_of(answers: Any) -> np.ndarray:
+    """Return the weight of each answered row."""
+    return np.ones(len(answers)) if answers.weights is None else answers.weights
+
+
+def joined_weights(parts: Sequence[Any]) -> np.ndarray | None:
+    """Return the weights of all the parts' rows, or None if no part has any."""
+    is_weighted = any(part.weights is not None for part in parts)
+    return np.concatenate(list(map(weights_of, parts))) if is_weighted else None
 
 
 class Ranking(NamedTuple):
@@ -151,14 +170,16 @@ class Measure(NamedTuple):
 
     title: str
     brief: str
-    function: Callable[..., float]
+    function: Callable[..., Any]
     sign: int
     ranks: bool = False
     is_share: bool = False
     needs_proba: bool = False
 
     def spell(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.1%}" if self.is_share else f"{value:.3f}"
+        if value is None:
+            return "-"
+        return format(value, ".1%" if self.is_share else ",.0f" if abs(value) >= 1_000 else ".3f")
 
 
 MEASURES = {
@@ -194,7 +215,7 @@ def measure(
     answers: Answers, labels: np.ndarray, weights: np.ndarray | None = None
 ) -> dict[str, Any]:
     """Return every measure. One that ranks has a value for each of `labels`, or NaN."""
-    weights = np.ones(len(answers)) if weights is None else weights
+    weights = weights_of(answers) if weights is None else weights
     figures = rank([Ranking.of(*answers.of_class(label), weights) for label in labels.tolist()])
     return {
         name: figures[name] if each.ranks else float(each.function(answers, weights))

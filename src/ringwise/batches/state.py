@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_ch
 import numpy as np
 
 from ringwise._parallel import map_jobs
+from ringwise.batches.amounts import COVERAGE, Estimates
 from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.log import BatchInfo, Log
-from ringwise.batches.measures import MEASURES, Answers, class_of_interest, for_class
+from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
-from ringwise.exceptions import ModelError, require, warn
+from ringwise.batches.tasks import CLASSIFICATION, Task
+from ringwise.exceptions import InputError, ModelError, require, warn
+from ringwise.experts.additive.spread import Spread
 from ringwise.experts.expert import Expert
 from ringwise.tables.labels import class_positions
 from ringwise.tables.schema import Schema, Source
@@ -80,16 +83,23 @@ class Summary:
         The `Profile` of each of some more batches, the oldest first.
     background : Table
         A random sample of recent rows.
+    spread : Artifact or None
+        For amounts, the `Spread` of those answers, if there are any.
     """
 
     settings: str
     answers: tuple[Artifact, ...]
     profiles: tuple[Artifact, ...]
     background: Table
+    spread: Artifact | None = None
 
     def check(self) -> None:
         """Validate a stored summary."""
-        require(all(isinstance(each.get(), Answers) for each in self.answers), "a misplaced part")
+        require(
+            all(isinstance(each.get(), Answers | Estimates) for each in self.answers),
+            "a misplaced part",
+        )
+        require(not self.spread or isinstance(self.spread.get(), Spread), "a misplaced part")
         require(all(isinstance(each.get(), Profile) for each in self.profiles), "a misplaced part")
         widths = {len(each.get().levels) for each in self.profiles}
         fits = len(self.background) and widths == {len(self.background.levels)}
@@ -112,6 +122,7 @@ class State:
     cache: ArtifactCache
     summary: Summary | None
     positive: Any = None
+    task: Task = CLASSIFICATION
 
     @property
     def classes(self) -> np.ndarray:
@@ -145,7 +156,7 @@ class State:
         if named is None and self.positive is not None:
             (position,) = class_positions(np.array([self.positive]), self.classes)
             named = self.positive if position >= 0 else None  # its batches may be forgotten
-        return class_of_interest(self.classes, self.log.counts(self.classes), named)
+        return self.task.class_of_interest(self.classes, self.log, named)
 
     def expert_batches(self) -> list[list[str]]:
         """Name the batches of each expert."""
@@ -158,8 +169,8 @@ class State:
         known: list[set[str]] = [set() for _ in self.schema.names]
         for artifact in self.ensemble.artifacts() if "category" in self.schema.kinds else ():
             if isinstance(expert := artifact.get(), Expert):
-                for code in expert.encoder.categories:
-                    known[code.column].update(code.levels)
+                for column, names in expert.encoder.vocabulary().items():
+                    known[column].update(names)
         return list(map(Vocabulary, known))
 
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
@@ -189,6 +200,27 @@ class State:
             start += len(block)
         return proba
 
+    @property
+    def spread(self) -> Spread | None:
+        return self.summary.spread.get() if self.summary and self.summary.spread else None
+
+    def answering(self, coverage: float = COVERAGE) -> Callable[[Table], np.ndarray]:
+        """Return what gives a table's outputs, and after them its intervals if there are any."""
+        spread = self.spread
+        return (
+            partial(_with_bounds, self.ensemble, spread, coverage)
+            if spread
+            else self.ensemble.proba
+        )
+
+    def intervals(
+        self, X: Any, coverage: float, n_jobs: int | None = -1, owner: str = "the model"
+    ) -> np.ndarray:
+        """Return each row's amount, then its lower and its upper bound."""
+        if self.spread is None:
+            raise InputError("The model has too few rows to tell how far off its amounts may be.")
+        return np.concatenate(list(self.map_blocks(self.answering(coverage), X, n_jobs, owner)))
+
     def predict(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
         """Return the likeliest class of each row, without holding all the probabilities."""
         best = self.map_blocks(partial(_best, self.ensemble), X, n_jobs, owner)
@@ -199,7 +231,7 @@ class State:
         import polars as pl
 
         names = pl.Series(self.expert_batches(), dtype=pl.List(pl.String))
-        labels, reasons = pl.Series(self.classes), pl.Series(REASONS)
+        reasons = pl.Series(REASONS)
         frames, start = [], 0
         for block in self.map_blocks(self.ensemble.explain, X, n_jobs, owner):
             rows, experts = np.nonzero(block.weights)
@@ -209,8 +241,9 @@ class State:
                 "row": rows + start,
                 "batches": names.gather(experts),
                 "weight": block.weights[cells],
-                "answer": labels.gather(block.answers[cells]),
-                "local_accuracy": block.local_accuracy[cells],
+                **self.task.explained(
+                    self.classes, block.answers[cells], block.local_accuracy[cells]
+                ),
                 "reason": reasons.gather(block.reasons[rows]),
             }
             frames.append(pl.DataFrame(columns, nan_to_null=True))
@@ -222,15 +255,19 @@ class State:
         import polars as pl
 
         positive = self.class_of_interest(positive)
-        figures = dict.fromkeys(MEASURES, pl.Float64)
+        figures = dict.fromkeys(self.task.measures, pl.Float64)
         types = {"batch": pl.String, "rows": pl.Int64, **figures, "warning": pl.String}
-        return pl.DataFrame([history_line(info, positive) for info in self.log.filled], types)
+        return pl.DataFrame([self.history_line(info, positive) for info in self.log.filled], types)
+
+    def history_line(self, info: BatchInfo, positive: Any) -> dict[str, Any]:
+        """Return a batch's name, rows, scores and warning."""
+        figures = self.task.line(info, positive)
+        return {"batch": info.name, "rows": info.n_rows, **figures, "warning": info.scores.warning}
 
 
-def history_line(info: BatchInfo, positive: Any) -> dict[str, Any]:
-    """Return a batch's name, rows, scores and warning."""
-    figures = for_class(info.scores.figures, info.classes, positive)
-    return {"batch": info.name, "rows": info.n_rows, **figures, "warning": info.scores.warning}
+def _with_bounds(ensemble: Ensemble, spread: Spread, coverage: float, table: Table) -> np.ndarray:
+    amounts = ensemble.proba(table)
+    return np.hstack([amounts, spread.bounds(table, amounts[:, 0], coverage)])
 
 
 def _best(ensemble: Ensemble, table: Table) -> np.ndarray:

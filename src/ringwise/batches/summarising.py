@@ -1,8 +1,9 @@
 """Deriving a model's `Summary`. Like the experts, it follows from the log, settings and seed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.batches.builder import Builder, batch_key
 from ringwise.batches.cache import Artifact, ArtifactCache
-from ringwise.batches.labelling import is_odd, unusual_shares
 from ringwise.batches.log import BatchInfo, Log
 from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
 from ringwise.batches.state import Ensemble, Summary, block_rows
+from ringwise.batches.tasks import Task
+from ringwise.experts.additive.recipes import History
+from ringwise.experts.additive.spread import Spread, fit_spread
 from ringwise.experts.rows import Rows, digest
+from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 
 #: A larger batch is scored on a random sample of this many rows.
@@ -28,18 +32,20 @@ _BACKGROUND_BATCHES, _BACKGROUND_ROWS = 3, 256
 #: The most numbers that a batch's answers, or the background, may hold.
 _MOST_CELLS = 200_000
 _LEAST_TO_HOLD_OUT, _MOST_TO_HOLD_OUT = 60, 15_000
+_SPREAD_ROWS = 12_000
+
+Outputs = Callable[[Table], np.ndarray]
 
 
-def answer(ensemble: Ensemble, rows: Rows, n_jobs: int | None) -> Answers:
+def answer(
+    task: Task, ensemble: Ensemble, rows: Rows, n_jobs: int | None, outputs: Outputs | None = None
+) -> Any:
     """Predict a batch, in the random order of its ids: any first few answers are a sample."""
-    order = np.argsort(rows.ids, kind="stable")[:_SCORED_ROWS]
-    size = block_rows(len(order), len(rows.table.levels) + len(ensemble.classes))
-    blocks = (
-        Table(rows.table.values[order[start : start + size]], rows.table.levels)
-        for start in range(0, len(order), size)
-    )
-    proba = np.concatenate(list(map_threads(ensemble.proba, blocks, n_jobs)))
-    return Answers.of(rows.classes, rows.y[order], ensemble.classes, proba)
+    rows = rows.lowest(_SCORED_ROWS)
+    size = block_rows(len(rows), len(rows.table.levels) + len(ensemble.classes))
+    blocks = (rows.table.view(start, start + size) for start in range(0, len(rows), size))
+    given = np.concatenate(list(map_threads(outputs or ensemble.proba, blocks, n_jobs)))
+    return task.answers(rows.target, ensemble.classes, given)
 
 
 def identity(setting: Any) -> Any:
@@ -61,15 +67,19 @@ class Summariser:
     """
 
     builder: Builder
+    task: Task
     settings: str
     ensemble_of: Callable[[Log, ArtifactCache], Ensemble]
 
     def summary(self, log: Log) -> Summary:
         """Return the summary of `log`, and tell the builder what to keep."""
         profiles = tuple(self.builder.held(self._profile_key(info)) for info in self.profiled(log))
-        return Summary(self.settings, self._answers(log), profiles, self._background(log))
+        answered = self._answers(log)
+        answers = tuple(self.builder.cache.artifacts[key] for key in answered)
+        spread = self._spread(answered) if self.task.has_intervals and answered else None
+        return Summary(self.settings, answers, profiles, self._background(log), spread)
 
-    def note(self, log: Log, position: int, answers: Answers) -> None:
+    def note(self, log: Log, position: int, answers: Any) -> None:
         """Take the answers that the model of the batches before `position` gave for that batch."""
         self.builder.cache[self._answers_key(log, position)] = _thinned(answers)
 
@@ -98,75 +108,86 @@ class Summariser:
         return Table.concat(tables)
 
     def _answers_key(self, log: Log, position: int) -> str:
-        digests = ",".join(info.digest if info else "" for info in log.batches[: position + 1])
-        return "recent-answers-" + digest(self.settings, digests)
+        return "recent-answers-" + digest(self.settings, log.digests(position + 1))
 
-    def _answers(self, log: Log) -> tuple[Artifact, ...]:
+    def _answers(self, log: Log) -> dict[str, Callable[[], Rows]]:
+        """Return the keys of the answers to go by, each with a way to get its rows in order."""
         places = list(zip(log.held_positions, log.held, strict=True))[-_MOST_ANSWERED - 1 :]
         keys = {position: self._answers_key(log, position) for position, _ in places}
         # One more is kept, so that forgetting the newest batch has nothing to derive.
         self.builder.kept.update(keys.values())
         sizes = np.cumsum([info.n_rows for _, info in reversed(places)])
         count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, _LEAST_ANSWERED, _MOST_ANSWERED))
-        answered = []
+        answered = {}
         for position, info in places[-count:]:
             before, key = log.first(position), keys[position]
             if key not in self.builder.cache and before.held:
                 ensemble = self.ensemble_of(before, self.builder.cache)
                 rows = self.builder.batch(info)
-                self.note(log, position, answer(ensemble, rows, self.builder.n_jobs))
+                self.note(log, position, answer(self.task, ensemble, rows, self.builder.n_jobs))
             if key in self.builder.cache:
-                answered.append((info, self.builder.held(key), before))
-        every = [artifact for _, artifact, _ in answered]
-        return tuple(list(_sound(answered)) or every or self._held_out(log.held[-1]))
+                answered[key] = info, self.builder.held(key).get(), before
+        sound = list(compress(answered, self.task.sound(list(answered.values())))) or answered
+        batches = {key: self.builder.cache.artifacts[batch_key(answered[key][0])] for key in sound}
+        return {key: batch.get for key, batch in batches.items()} or self._held_out(log.held[-1])
 
-    def _held_out(self, info: BatchInfo) -> list[Artifact]:
-        """Answer part of a lone batch by a model of the rest; not until somebody asks."""
+    def _held_out(self, info: BatchInfo) -> dict[str, Callable[[], Rows]]:
+        """Answer a third of a lone batch by a model of the rest."""
         if info.n_rows < _LEAST_TO_HOLD_OUT:
-            return []
-        if (
-            key := "held-out-answers-" + digest(self.settings, info.digest)
-        ) not in self.builder.cache:
-            rows = self.builder.batch(info).sample(_MOST_TO_HOLD_OUT)
-            work = partial(_answer_third, rows, info, self.ensemble_of, self.builder.n_jobs)
-            self.builder.cache.artifacts[key] = Artifact(read=cache(work))
-        elif self.builder.cache.artifacts[key].checksum:
+            return {}
+        key = "held-out-answers-" + digest(self.settings, info.digest)
+        rows = self.builder.batch(info).sample(_MOST_TO_HOLD_OUT)
+        rest, asked = (rows.take(np.flatnonzero(held == (rows.folds(3) == 0))) for held in (0, 1))
+        arguments = self.task, rest, asked, info, self.ensemble_of, self.builder.n_jobs
+        self._on_demand(key, partial(_answer_aside, *arguments))
+        return {key: Artifact(asked).get}
+
+    def _spread(self, answered: dict[str, Callable[[], Rows]]) -> Artifact:
+        builder, key = self.builder, "spread-" + digest(list(answered))
+        size = _SPREAD_ROWS // len(answered)
+        rows = [] if key in builder.cache else [get().lowest(size) for get in answered.values()]
+        answers = [builder.cache.artifacts[each] for each in answered]
+        return self._on_demand(
+            key, partial(_fit_spread, rows, answers, builder.kinds, builder.seed)
+        )
+
+    def _on_demand(self, key: str, work: Callable[[], Any]) -> Artifact:
+        """Keep an artifact that is not derived until somebody asks for it, or it is stored."""
+        artifacts = self.builder.cache.artifacts
+        if key not in artifacts:
+            artifacts[key] = Artifact(read=cache(work))
+        elif artifacts[key].checksum:
             self.builder.held(key)
         self.builder.kept.add(key)
-        return [self.builder.cache.artifacts[key]]
+        return artifacts[key]
 
 
-def _sound(answered: list[tuple[BatchInfo, Artifact, Log]]) -> Iterator[Artifact]:
-    """Leave out batches whose labels seem not ready. Once the model is misled, it has no say.
-
-    The history's warnings will not do here, because they may stem from a forgotten batch.
-    """
-    left_out: list[BatchInfo] = []
-    for info, artifact, before in answered:
-        doubt = is_odd if before.filled[-1:] == left_out[-1:] else unusual_shares
-        recent = [other for other in before.filled[-_PROFILED_BATCHES:] if other not in left_out]
-        if doubt(info, artifact.get(), recent):
-            left_out.append(info)
-        else:
-            yield artifact
-
-
-def _answer_third(
-    rows: Rows,
+def _answer_aside(
+    task: Task,
+    rest: Rows,
+    asked: Rows,
     info: BatchInfo,
     ensemble_of: Callable[[Log, ArtifactCache], Ensemble],
     n_jobs: int | None,
-) -> Answers:
-    asked = rows.folds(3) == 0
-    rest, aside = rows.take(np.flatnonzero(~asked)), ArtifactCache()
+) -> Any:
     part = BatchInfo("", digest(info.digest), rest.classes, np.bincount(rest.y), info.sketch[:0])
-    aside[batch_key(part)] = rest
+    aside = ArtifactCache({batch_key(part): Artifact(rest)})
     try:
-        ensemble = ensemble_of(Log((part,)), aside)
-        return _thinned(answer(ensemble, rows.take(np.flatnonzero(asked)), n_jobs))
+        return _thinned(answer(task, ensemble_of(Log((part,)), aside), asked, n_jobs))
     except ValueError:  # a user's estimator may refuse a part of the rows that it took whole
-        return Answers(rows.classes, rows.y[:0], np.empty((0, len(rows.classes))))
+        nothing = np.zeros((len(asked), len(asked.classes)))
+        return task.answers(asked.target, asked.classes, nothing).take(np.arange(0))
 
 
-def _thinned(answers: Answers) -> Answers:
-    return answers.take(np.arange(min(len(answers), _MOST_CELLS // len(answers.classes))))
+def _fit_spread(
+    parts: list[Rows], answers: list[Artifact], kinds: tuple[Kind, ...], seed: int
+) -> Spread:
+    pairs = zip(parts, answers, strict=True)
+    predicted = np.concatenate([each.get().predicted[: len(part)] for part, each in pairs])
+    rows, batches = Rows.concat(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    return fit_spread(History(rows, batches, rows.each_weight), predicted, kinds, seed)
+
+
+def _thinned(answers: Any) -> Any:
+    width = len(answers.classes) if isinstance(answers, Answers) else 1
+    return answers.take(np.arange(min(len(answers), _MOST_CELLS // width)))

@@ -3,31 +3,40 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ringwise.batches import labelling, screening
+from ringwise.batches import screening
+from ringwise.batches.amounts import typical_size
 from ringwise.batches.builder import Builder, ExpertSpec, batch_key
 from ringwise.batches.cache import ArtifactCache
 from ringwise.batches.findings import find_changes
 from ringwise.batches.log import BatchInfo, BatchScores, Log
-from ringwise.batches.measures import Answers, measure
 from ringwise.batches.screening import Concern
 from ringwise.batches.state import Ensemble, State
 from ringwise.batches.summarising import Summariser, answer, identity
+from ringwise.batches.tasks import Task
 from ringwise.exceptions import InputError, option, warn
 from ringwise.experts.rows import Rows, digest, new_batch
-from ringwise.tables.labels import MAX_CLASSES, merge_classes, read_labels
+from ringwise.tables.labels import MAX_CLASSES, merge_classes
 from ringwise.tables.schema import Schema
 from ringwise.tables.spellings import respellings
+from ringwise.tables.table import Table
+from ringwise.tables.targets import Target
+
+#: Whole weights stand for repeated rows, if that makes no more than this many.
+_MOST_REPEATED = 500
 
 
 class Trainer(Protocol):
     """A way to get from a log to an ensemble, with its settings."""
 
+    #: Whether the order of a batch's rows must play no part.
+    orderless: ClassVar[bool]
+
     def specs(self, log: Log) -> list[ExpertSpec]:
-        """List the experts that predict once `log` has been learned."""
+        """List experts that learning `log` is sure to need, so that they can be trained ahead."""
 
     def derive(
         self, builder: Builder, log: Log, classes: np.ndarray, previous: Ensemble | None
@@ -46,25 +55,11 @@ class IncomingBatch(NamedTuple):
     rows: Rows
     schema: Schema
 
-    @classmethod
-    def read(
-        cls,
-        name: str | None,
-        X: Any,
-        y: Any,
-        schema: Schema,
-        seed: int,
-        owner: str,
-        declared: bool = False,
-    ) -> "IncomingBatch":
-        table = schema.read(X, owner)
-        if (settled := schema.settle(X)) != schema:
-            table = settled.read(X, owner)
-        return cls(name, *new_batch(table, *read_labels(y, len(table), declared), seed), settled)
-
     def info(self, log: Log, sketch: np.ndarray) -> BatchInfo:
         name = log.next_name() if self.name is None else self.name
-        return BatchInfo(name, self.digest, self.rows.classes, np.bincount(self.rows.y), sketch)
+        rows = self.rows
+        size = 0.0 if rows.amounts is None else typical_size(rows.amounts)
+        return BatchInfo(name, self.digest, rows.classes, np.bincount(rows.y), sketch, size=size)
 
 
 class Outcome(NamedTuple):
@@ -79,10 +74,29 @@ class Updater:
     """Makes a model's next state from its last one, which is None while it is unfitted."""
 
     trainer: Trainer
+    task: Task
     seed: int
     declared: np.ndarray | None
     max_batches: int | None
     n_jobs: int | None
+
+    def incoming(
+        self, name: str | None, table: Table, target: Target, schema: Schema
+    ) -> IncomingBatch:
+        """Make a batch of rows that have been read. Those of weight 0 are left out."""
+        if (weights := target.weights) is not None:
+            if not weights.any():
+                raise InputError(f"In batch {name!r} every row has a weight of zero.")
+            rows = Rows.of(table, target)
+            # Forests and networks take no weights, and a small table has no rows to spare.
+            repeat = np.array_equal(weights, weights.round()) and weights.sum() <= _MOST_REPEATED
+            rows = rows.take(
+                np.repeat(np.arange(len(rows)), (weights if repeat else weights > 0).astype(int))
+            )
+            table, target = rows.table, (replace(rows, weights=None) if repeat else rows).target
+        return IncomingBatch(
+            name, *new_batch(table, target, self.seed, self.trainer.orderless), schema
+        )
 
     def learn(
         self,
@@ -169,7 +183,7 @@ class Updater:
             aside = Builder(cache, kinds, self.seed, self.n_jobs)
             return self.trainer.derive(aside, log, self._classes(log), previous)
 
-        return Summariser(builder, self._settings, ensemble_of)
+        return Summariser(builder, self.task, self._settings, ensemble_of)
 
     def _builder(self, state: State | None, schema: Schema) -> Builder:
         return Builder(
@@ -189,8 +203,15 @@ class Updater:
         previous = state.ensemble if state else None
         ensemble = self.trainer.derive(builder, log, self._classes(log), previous)
         summary = self._summariser(builder, ensemble).summary(log)
+        if state and not (state.summary and state.summary.settings):
+            warn(
+                "The model was stored by an older Ringwise and is now derived anew by today's "
+                "methods, so its answers may move a little."
+            )
         cache, positive = builder.cache.only(builder.kept), state.positive if state else None
-        return State(schema, self.seed, self.declared, log, ensemble, cache, summary, positive)
+        return State(
+            schema, self.seed, self.declared, log, ensemble, cache, summary, positive, self.task
+        )
 
     def _judged(
         self,
@@ -204,18 +225,21 @@ class Updater:
         before, summariser = state.log.first(position), self._summariser(builder, state.ensemble)
         is_newest = position == len(state.log.batches)
         ensemble = state.ensemble if is_newest else summariser.ensemble_of(before, builder.cache)
-        answers = answer(ensemble, incoming.rows, self.n_jobs)
-        info = replace(info, scores=BatchScores(measure(answers, info.classes)))
+        outputs = state.answering() if is_newest else None
+        answers = answer(self.task, ensemble, incoming.rows, self.n_jobs, outputs)
+        info = replace(info, scores=BatchScores(self.task.figures(answers, info.classes)))
         if not is_newest or (state.summary and state.summary.settings == self._settings):
             summariser.note(state.log.put(position, info), position, answers)
 
-        def ask(log: Log) -> Answers:
-            return answer(summariser.ensemble_of(log, builder.cache), incoming.rows, self.n_jobs)
+        def ask(log: Log) -> Any:
+            return answer(
+                self.task, summariser.ensemble_of(log, builder.cache), incoming.rows, self.n_jobs
+            )
 
         recent = [summariser.profile(other).get() for other in summariser.profiled(before)]
         findings = find_changes(summariser.profile(info).get(), recent, incoming.schema)
         doubts = (
-            labelling.doubt(info, answers, before, ask),
+            self.task.doubt(info, answers, before, ask),
             screening.changed_columns(info.name, findings),
         )
         return info, [doubt for doubt in doubts if doubt]

@@ -25,6 +25,7 @@ from ringwise.cli.options import (
 from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
 from ringwise.cli.settings import check_unchanged, new_model, parse_settings
 from ringwise.exceptions import InputError, warn
+from ringwise.experts.catalogue import ExpertName
 
 if TYPE_CHECKING:
     from ringwise.batches.updater import Outcome
@@ -43,7 +44,7 @@ def learn(
     strict: Flag = False,
     positive: Annotated[str | None, Parameter(metavar="CLASS")] = None,
     method: Literal["adaptive", "dcs", "bod", "bks", "vote"] | None = None,
-    expert: Literal["forest", "svm", "network", "dbnne", "linear"] | None = None,
+    expert: ExpertName | None = None,
     settings: Settings = (),
     seed: int | None = None,
     as_json: Json = False,
@@ -130,7 +131,7 @@ def _check_naming(
 
 def _batches(
     reader: "BatchReader", files: Sequence[str], name: str | None, classes: Any, *, announce: bool
-) -> Iterator[tuple[str, Any, Any]]:
+) -> Iterator[tuple[str, Any, Any, Any]]:
     from ringwise.tables.cells import as_text, quoted
 
     known = set(map(as_text, classes))
@@ -144,9 +145,7 @@ def _batches(
             listed = ", ".join(map(quoted, new[:20])) + ", ..." * (len(new) > 20)
             note(f"Batch {name or batch.name!r} has a new class: {listed}.")
         known.update(new)
-        if batch.weights is not None:
-            warn(f"The rows of batch {name or batch.name!r} have weights, which are not used.")
-        yield name or batch.name, batch.X, batch.y
+        yield name or batch.name, batch.X, batch.y, batch.weights
 
 
 def _learn(
@@ -175,20 +174,21 @@ def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
 def _report(
     outcomes: list["Outcome"], estimator: Any, reader: "BatchReader", as_json: bool
 ) -> None:
-    from ringwise.batches.measures import HEADLINES, MEASURES
-    from ringwise.batches.state import history_line
     from ringwise.estimators.base import fitted_state
 
     assert reader.layout is not None
-    positive = fitted_state(estimator).class_of_interest()
-    batches = [history_line(each.info, positive) | {"status": each.status} for each in outcomes]
+    state = fitted_state(estimator)
+    positive = state.class_of_interest()
+    batches = [
+        state.history_line(each.info, positive) | {"status": each.status} for each in outcomes
+    ]
     if as_json:
         columns = [asdict(column) for column in reader.layout.columns]
         print_json({"batches": batches, "columns": columns, "classes": estimator.classes_})
         return
-    shown = (HEADLINES[0], next(iter(MEASURES)))
+    shown = state.task.leading
     print_table(
-        ["batch", "rows", *(f"{MEASURES[name].brief} before" for name in shown), ""],
+        ["batch", "rows", *(f"{state.task.measures[name].brief} before" for name in shown), ""],
         [[batch[name] for name in ("batch", "rows", *shown, "status")] for batch in batches],
     )
     batches_held, classes = len(estimator.batches_), len(estimator.classes_)

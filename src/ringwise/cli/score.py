@@ -87,7 +87,7 @@ def _answered(state: "State", reader: "BatchReader", files: Sequence[str]) -> It
         for file in files:
             scorer, parts = Scorer(state), {}
             for batch in reader.read([file]):
-                parts[batch.name] = scorer.add(batch.X, *np.unique(batch.y, return_inverse=True))
+                parts[batch.name] = scorer.add(batch.X, Target(*np.unique(batch.y, return_inverse=True)))
                 advance(len(batch.y))
             yield file, scorer.answers(file), parts
 

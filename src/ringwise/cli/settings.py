@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ringwise.exceptions import InputError, near_match
+from ringwise.experts.catalogue import EXPERTS, name_of, named_estimator
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -41,13 +42,13 @@ def new_model(method: str | None, expert: str | None, settings: dict[str, Any]) 
 
 def configured(model: Any, settings: dict[str, Any]) -> Any:
     """Change a model's settings, and those of its expert, which are named estimator__NAME."""
-    from ringwise.experts.estimators import NAMED
-
     inner = [name for name in settings if name.startswith("estimator__")]
     if inner and not hasattr(model.estimator, "get_params"):
-        if (expert := _expert_name(model)) not in NAMED:
+        if (expert := _expert_name(model)) not in EXPERTS:
             raise InputError(f"--set {inner[0]} needs --expert, to say whose setting it is.")
-        model.set_params(estimator=NAMED[expert]())
+        if (estimator := named_estimator(expert)) is None:
+            raise InputError(f"The {expert} expert has no settings.")
+        model.set_params(estimator=estimator)
     known = list(model.get_params())
     for name in settings:
         if name not in known:
@@ -89,11 +90,8 @@ def _all_settings(model: Any) -> dict[str, Any]:
 
 def _expert_name(model: Any) -> str | None:
     """Name a model's expert as --expert would. The adaptive default, a mixture, has no name."""
-    from ringwise.experts.estimators import NAMED
-
     if model.estimator is None:
         return "svm" if hasattr(model, "combiner") else None
     if isinstance(model.estimator, str):
         return model.estimator
-    kind = type(model.estimator)
-    return next((name for name, make in NAMED.items() if type(make()) is kind), kind.__name__)
+    return name_of(model.estimator)

@@ -1,32 +1,36 @@
-"""What the two incremental estimators share: the scikit-learn face of a `State`."""
+"""What the incremental estimators share: the scikit-learn face of a `State`."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from threading import RLock
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ringwise.batches.feeding import batch_name, learn_in_groups, split_batches
 from ringwise.batches.state import State
+from ringwise.batches.tasks import Task
 from ringwise.batches.updater import IncomingBatch, Outcome, Trainer, Updater
 from ringwise.estimators.views import ViewsMixin
-from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
-from ringwise.tables.labels import merge_classes, read_labels, review_labels
+from ringwise.exceptions import InputError
+from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
+from ringwise.tables.labels import merge_classes, read_labels
 from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+from ringwise.tables.targets import Target, read_weights
 
 if TYPE_CHECKING:
     import polars as pl
 
 _TURNS: "WeakKeyDictionary[Any, RLock]" = WeakKeyDictionary()
 
-M = TypeVar("M", bound="IncrementalClassifier")
+M = TypeVar("M", bound="IncrementalEstimator")
 
 
-class IncrementalClassifier(ViewsMixin, TableClassifier):
+class IncrementalEstimator(ViewsMixin, TableEstimator):
     """Learns, forgets and explains. A subclass turns its settings into a `Trainer`.
 
     All that is fitted is one immutable `State`. Changes take turns and swap it whole, so a reader
@@ -38,13 +42,17 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
     n_jobs: int | None
     random_state: Any
 
+    _task: ClassVar[Task]
     _state: State | None = None
     _notes: dict[str, Any]
 
     def _trainer(self) -> Trainer:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, batches: Any = None) -> Self:
+    def _review(self, y: Any) -> None:
+        """Warn of doubtful outcomes in a first table."""
+
+    def fit(self, X: Any, y: Any, batches: Any = None, sample_weight: Any = None) -> Self:
         """Learn afresh.
 
         Parameters
@@ -54,55 +62,21 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
         y : array of shape (n_rows,)
         batches : array of shape (n_rows,), optional
             The batch of each row. Batches are learned in order of time. By default there is one.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row stands for, in training, mixing and scores.
         """
         updater = _updater_after(self, None)
-        whole = IncomingBatch.read(
-            None,
-            X,
-            y,
-            Schema.infer(X, self.categorical_features),
-            updater.seed,
-            type(self).__name__,
-        )
-        review_labels(y, ())
-        incomings = [whole] if batches is None else split_batches(whole, batches, updater.seed)
+        schema = Schema.infer(X, self.categorical_features)
+        table, target, schema = _read(self, X, y, sample_weight, schema, declared=False)
+        self._review(y)
+        if batches is None:
+            incomings: Iterable[IncomingBatch] = [updater.incoming(None, table, target, schema)]
+        else:
+            incomings = split_batches(updater, table, target, schema, batches)
         for state, _ in learn_in_groups(updater, None, incomings, False, False):
             last = state
-        with _turn(self):
+        with turn_of(self):
             return restore(self, last, {})
-
-    def partial_fit(
-        self,
-        X: Any,
-        y: Any,
-        classes: Any = None,
-        *,
-        batch: Any = None,
-        replace: bool = False,
-        strict: bool = False,
-    ) -> Self:
-        """Score one more batch, then learn it.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (n_rows, n_columns)
-        y : array of shape (n_rows,)
-            May hold classes that no earlier batch had.
-        classes : array, optional
-            Classes that get a probability column even while no batch holds them.
-        batch : str, optional
-            Its name; by default its number. The same name with the same rows changes nothing.
-        replace : bool, default=False
-            Correct the batch of that name, keeping its place in time.
-        strict : bool, default=False
-            Raise `InputError`, instead of warning, if the batch's columns or class shares are
-            unlike recent ones, or accuracy collapses on it.
-        """
-        known = self._state.classes if self._state else ()
-        review_labels(y, [*known, *(() if classes is None else classes)], strict)
-        for _ in learn_batches(self, [(batch, X, y)], classes, replace=replace, strict=strict):
-            pass
-        return self
 
     def forget(self, *batches: Any) -> Self:
         """Take batches out, so that no prediction depends on what they held.
@@ -121,25 +95,6 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
 
         return self._change(rebuilt)
 
-    def set_positive(self, positive: Any) -> Self:
-        """Name the class of interest for scores, decisions and reasons, until the next `fit`.
-
-        None goes back to the default: the rarer of two classes. No prediction changes.
-        """
-        with _turn(self):
-            state = fitted_state(self)
-            label = None if positive is None else state.class_of_interest(positive)
-            self._state = dataclasses.replace(state, positive=label)
-        return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
-        return fitted_state(self).proba(X, self.n_jobs, type(self).__name__)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
-        return fitted_state(self).predict(X, self.n_jobs, type(self).__name__)
-
     def explain(self, X: Any) -> "pl.DataFrame":
         """Say which batches decide each row.
 
@@ -149,7 +104,8 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
             A line per row and deciding expert: the `row`'s position, the `batches` that the
             expert learned, its `weight` (a row's weights sum to 1), its `answer`, its
             `local_accuracy` near the row, and the `reason`: "unanimous" if the experts agree,
-            "selected" if one decided, "tied" if several had an equal claim, else "mixed".
+            "selected" if one decided, "tied" if several had an equal claim, else "mixed". For
+            amounts, `local_error` is the mean absolute error near the row.
         """
         return fitted_state(self).explain(X, self.n_jobs, type(self).__name__)
 
@@ -164,10 +120,6 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
     @property
     def schema_(self) -> Schema:
         return fitted_state(self).schema
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return fitted_state(self).classes
 
     @property
     def seed_(self) -> int:
@@ -187,7 +139,7 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
         return self._state is not None
 
     def _change(self, edit: Callable[[Updater, State], State | None]) -> Self:
-        with _turn(self):
+        with turn_of(self):
             state = fitted_state(self).whole()
             self._state = edit(_updater_after(self, state), state)
         return self
@@ -198,17 +150,17 @@ class IncrementalClassifier(ViewsMixin, TableClassifier):
 
 def state_of(model: Any) -> State | None:
     """Return what a batch estimator has learned. None if it is unfitted, or another estimator."""
-    return model._state if isinstance(model, IncrementalClassifier) else None
+    return model._state if isinstance(model, IncrementalEstimator) else None
 
 
-def fitted_state(model: IncrementalClassifier) -> State:
+def fitted_state(model: IncrementalEstimator) -> State:
     """Like `state_of`, but raise `NotFittedError` in place of None."""
     while (state := model._state) is None:
         check_is_fitted(model)
     return state
 
 
-def summarised_state(model: IncrementalClassifier) -> State:
+def summarised_state(model: IncrementalEstimator) -> State:
     """Like `fitted_state`, but derive the summary that a model stored in format 1 lacks."""
     state = fitted_state(model)
     if state.summary is None and not state.predicts_only:
@@ -227,21 +179,21 @@ def restore(model: M, state: State | None, notes: dict[str, Any]) -> M:
     return model
 
 
-def trainer_of(model: IncrementalClassifier) -> Trainer:
+def trainer_of(model: IncrementalEstimator) -> Trainer:
     """Check a model's settings, and return them as a trainer."""
     return model._trainer()
 
 
-def updater_of(model: IncrementalClassifier, seed: int, declared: np.ndarray | None) -> Updater:
+def updater_of(model: IncrementalEstimator, seed: int, declared: np.ndarray | None) -> Updater:
     """Check a model's settings, and return what makes its changes."""
     check_n_jobs(model.n_jobs)
     if model.max_batches is not None:
         check_number("max_batches", model.max_batches, 1, whole=True)
-    return Updater(trainer_of(model), seed, declared, model.max_batches, model.n_jobs)
+    return Updater(trainer_of(model), model._task, seed, declared, model.max_batches, model.n_jobs)
 
 
 def _updater_after(
-    model: IncrementalClassifier, state: State | None, classes: Any = None
+    model: IncrementalEstimator, state: State | None, classes: Any = None
 ) -> Updater:
     declared = state.declared if state else None
     if classes is not None and len(classes):
@@ -250,39 +202,51 @@ def _updater_after(
     return updater_of(model, state.seed if state else draw_seed(model.random_state), declared)
 
 
-def _turn(model: IncrementalClassifier) -> AbstractContextManager[Any]:
+def _read(
+    model: IncrementalEstimator, X: Any, y: Any, weights: Any, schema: Schema, declared: bool
+) -> tuple[Table, Target, Schema]:
+    """Check a user's table. The schema returned includes the columns that it settles."""
+    owner = type(model).__name__
+    if weights is not None and not has_fit_parameter(model, "sample_weight"):
+        raise InputError(f"{owner} takes no weights for rows. The adaptive model does.")
+    table = schema.read(X, owner)
+    if (settled := schema.settle(X)) != schema:
+        table = settled.read(X, owner)
+    target = model._task.read(y, len(table), declared)
+    return table, target._replace(weights=read_weights(weights, len(table))), settled
+
+
+def turn_of(model: IncrementalEstimator) -> AbstractContextManager[Any]:
     """Return the lock of a model's changes. It is kept outside, so that models can be copied."""
     return _TURNS.setdefault(model, RLock())
 
 
 def learn_batches(
-    model: IncrementalClassifier,
-    batches: Iterable[tuple[Any, Any, Any]],
+    model: IncrementalEstimator,
+    batches: Iterable[tuple[Any, Any, Any, Any]],
     classes: Any = None,
     *,
     replace: bool = False,
     strict: bool = False,
 ) -> Iterator[Outcome]:
-    """Learn each `(name, X, y)` in turn, and yield what became of it.
+    """Learn each `(name, X, y, sample_weight)` in turn, and yield what became of it.
 
     The result is that of `partial_fit`, but the experts of a few batches train side by side.
     """
 
-    def incomings(schema: Schema | None, seed: int) -> Iterator[IncomingBatch]:
-        for batch, X, y in batches:
-            name, schema = (
-                None if batch is None else batch_name(batch),
-                schema or Schema.infer(X, model.categorical_features),
-            )
+    def incomings(schema: Schema | None, updater: Updater) -> Iterator[IncomingBatch]:
+        for batch, X, y, weights in batches:
+            schema = schema or Schema.infer(X, model.categorical_features)
             declared = model._state is not None or classes is not None
-            incoming = IncomingBatch.read(name, X, y, schema, seed, type(model).__name__, declared)
-            schema = incoming.schema
-            yield incoming
+            table, target, schema = _read(model, X, y, weights, schema, declared)
+            yield updater.incoming(
+                None if batch is None else batch_name(batch), table, target, schema
+            )
 
-    with _turn(model):
+    with turn_of(model):
         state = model._state and model._state.whole()
         updater = _updater_after(model, state, classes)
-        read = incomings(state.schema if state else None, updater.seed)
+        read = incomings(state.schema if state else None, updater)
         for changed, outcome in learn_in_groups(updater, state, read, replace, strict):
             model._state = changed
             yield outcome

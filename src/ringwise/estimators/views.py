@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ringwise.batches.measures import scores
 from ringwise.batches.state import State
-from ringwise.estimators.inspection import checking, decisions, reasons
+from ringwise.estimators.inspection import checking, reasons
 from ringwise.estimators.inspection.scoring import Scorer
 from ringwise.tables.estimator import check_number
-from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Source
+from ringwise.tables.targets import read_weights
 
 
 class ViewsMixin:
@@ -22,7 +21,9 @@ class ViewsMixin:
     def _viewed(self, summarised: bool = True) -> State:
         raise NotImplementedError
 
-    def evaluate(self, X: Any, y: Any, *, positive: Any = None) -> dict[str, float | None]:
+    def evaluate(
+        self, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None
+    ) -> dict[str, float | None]:
         """Measure the model on labelled rows, and warn if it has learned them.
 
         Returns
@@ -30,69 +31,17 @@ class ViewsMixin:
         dict
             `accuracy`, `balanced_accuracy`, `log_loss`, `roc_auc`, `average_precision`,
             `brier_score`, `calibration_error`, and `lift` in the top tenth. Those that rank are for
-            the class `positive`, or among more than two classes the mean over them.
+            the class `positive`, or among more than two classes the mean over them. For amounts:
+            `rmse`, `mae`, `r2`, `bias`, and the `coverage` that 90% intervals reached.
         """
         state = self._viewed(summarised=False)
         label, scorer = state.class_of_interest(positive), Scorer(state, *self._caller)
-        scorer.add(X, *read_labels(y, Source(X).n_rows, declared=True))
-        return scores(scorer.answers("X"), label)
-
-    def choose_threshold(
-        self,
-        *,
-        precision: float | None = None,
-        recall: float | None = None,
-        costs: tuple[float, float] | None = None,
-        positive: Any = None,
-    ) -> decisions.Threshold:
-        """Choose a threshold from the answers for recent batches, given before they were learned.
-
-        Parameters
-        ----------
-        precision, recall : float, optional
-            The least to reach. `InputError` says so if it cannot be had.
-        costs : (float, float), optional
-            The costs of a false alarm and of a miss, whose total is made least.
-        positive : label, optional
-
-        Returns
-        -------
-        Threshold
-            A named tuple of `positive` and `threshold`, then the `precision`, `recall` and share of
-            rows `flagged` to expect, and the number of `rows` that these rest on.
-        """
-        goal = decisions.Goal(precision=precision, recall=recall, costs=costs)
-        return decisions.choose_threshold(self._viewed(), goal, positive)
-
-    def decide(
-        self,
-        X: Any,
-        *,
-        threshold: float | None = None,
-        top: int | None = None,
-        precision: float | None = None,
-        recall: float | None = None,
-        costs: tuple[float, float] | None = None,
-        positive: Any = None,
-    ) -> np.ndarray:
-        """Return `positive` for the rows that are flagged, and else the likeliest other class.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (n_rows, n_columns)
-        threshold : float, optional
-            Flag the rows whose probability of `positive` is at least this.
-        top : int, optional
-            Flag this many rows, the likeliest.
-        precision, recall, costs, positive : optional
-            As for `choose_threshold`.
-        """
-        goal = decisions.Goal(threshold, top, precision, recall, costs)
-        state = self._viewed(summarised=goal.needs_answers)
-        return decisions.decide(state, state.proba(X, *self._caller), goal, positive)
+        target = state.task.read(y, n_rows := Source(X).n_rows, declared=True)
+        scorer.add(X, target._replace(weights=read_weights(sample_weight, n_rows)))
+        return state.task.scores(scorer.answers("X"), label)
 
     def reasons(self, X: Any, n: int | None = None, of: Any = None) -> pl.DataFrame:
-        """Say which columns moved each row's probability, by estimates of Shapley values.
+        """Say which columns moved each row's probability or amount, by estimates of Shapley values.
 
         Parameters
         ----------

@@ -17,7 +17,7 @@ from sklearn.base import clone
 from ringwise._parallel import map_jobs, single_threaded
 from ringwise.batches.feeding import group_rows
 from ringwise.batches.measures import MEASURES, Answers, class_of_interest, headline, scores
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalEstimator
 from ringwise.evaluation.contenders import resolve_contenders
 from ringwise.evaluation.significance import paired_test
 from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
@@ -252,7 +252,7 @@ def _rehearse(model: Any, stream: list[_Batch]) -> None:
 
 def _learn(model: Any, batch: _Batch, classes: np.ndarray) -> None:
     extra: dict[str, Any] = {}
-    if isinstance(model, IncrementalClassifier):
+    if isinstance(model, IncrementalEstimator):
         extra["batch"] = batch.name
     elif not isinstance(model, TableClassifier):
         parameters = inspect.signature(model.partial_fit).parameters.values()

@@ -1,7 +1,7 @@
 """Experts from an `estimator` setting: a name, or a scikit-learn classifier."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from types import NoneType
 from typing import Any, cast
 
@@ -28,27 +28,16 @@ from ringwise.neural.own import (
     check_usable,
     column_setting,
     for_class_codes,
-    weights_by_class,
 )
 from ringwise.neural.training import Network
 from ringwise.tables.cells import Kind
 from ringwise.tables.estimator import check_choice
-
-__all__ = [
-    "KNOWN_CLASSES",
-    "NAMED",
-    "EstimatorRecipe",
-    "recipe_for",
-    "to_learner",
-    "weights_by_class",
-]
 
 #: Classes whose settings a model folder stores as JSON, so that it opens without being trusted.
 KNOWN_CLASSES = {
     kind.__name__: kind for kind in (*TREES, *SVMS, *LINEAR, NetworkClassifier, DBNNEClassifier)
 }
 
-NAMED = {name: partial(named_estimator, name) for name in EXPERTS if EXPERTS[name].estimator}
 
 _SLOW_SVM_ROWS = 50_000
 

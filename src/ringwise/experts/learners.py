@@ -14,7 +14,9 @@ from ringwise.neural.training import Network
 class Learner(Protocol):
     """A fitted classifier on encoded rows. Its classes are 0, 1, ..."""
 
-    input_dtype: ClassVar[type]
+    @property
+    def input_dtype(self) -> type:
+        """The type of the numbers in `X`."""
 
     def proba(self, X: np.ndarray) -> np.ndarray:
         """Return probabilities, of shape (n_rows, n_classes), whose largest is the answer."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import grow_forest
 from ringwise.experts.learners import Constant, Networks
 from ringwise.experts.rows import Rows, seed_from
+from ringwise.experts.weighing import reweighted, thinned
 from ringwise.neural.training import Training, train_network
 from ringwise.tables.cells import Kind
 from ringwise.tables.encoder import Encoder, Scaling
@@ -32,6 +33,9 @@ class Fitted(NamedTuple):
 class Recipe(ABC):
     """A kind of expert with its settings. To add one, give it an `identity` and a `fit`."""
 
+    #: Whether `fit` heeds the rows' weights. If not, `train` makes up for that.
+    takes_weights: ClassVar[bool] = False
+
     @property
     @abstractmethod
     def identity(self) -> str:
@@ -39,19 +43,23 @@ class Recipe(ABC):
 
     @abstractmethod
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        """Learn rows of at least two classes."""
+        """Learn rows whose outcomes are not all the same."""
 
     def train(
         self, rows: Rows, kinds: tuple[Kind, ...], seed: int, held_out: bool
     ) -> tuple[Expert, HeldOut]:
         """Learn any rows. Held-out answers are cross-validated if `fit` gives none."""
-        expert, proba = self.fit(rows, kinds, seed) if len(rows.classes) > 1 else _prior(rows)
+        if rows.weights is not None and not self.takes_weights:
+            return reweighted(*self.train(thinned(rows), kinds, seed, True), rows)
+        varies = len(rows.classes) > 1 if rows.amounts is None else np.ptp(rows.amounts) > 0
+        expert, proba = self.fit(rows, kinds, seed) if varies else _prior(rows)
         if not held_out:
             return expert, HeldOut(rows.ids[:0], np.empty((0, len(rows.classes)), np.float32))
         if proba is None:
             proba = self._cross_validate(rows, kinds, seed)
         order = np.argsort(rows.ids, kind="stable")
-        return expert, HeldOut(rows.ids[order], proba[order].astype(np.float32))
+        precision = np.float32 if rows.amounts is None else np.float64
+        return expert, HeldOut(rows.ids[order], proba[order].astype(precision))
 
     def _cross_validate(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> np.ndarray:
         folds, proba = rows.folds(_CROSS_VALIDATION_FOLDS), np.zeros((len(rows), len(rows.classes)))
@@ -73,7 +81,7 @@ class Recipe(ABC):
 
 
 def _prior(rows: Rows) -> Fitted:
-    shares = np.bincount(rows.y) / len(rows)
+    shares = np.bincount(rows.y) / len(rows) if rows.amounts is None else rows.amounts[:1].copy()
     blank: Kind = "blank"
     nothing = Encoder.fit(rows.table.take(np.arange(0)), (blank,) * len(rows.table.levels))
     return Fitted(Expert(rows.classes, nothing, Constant(shares)), np.tile(shares, (len(rows), 1)))

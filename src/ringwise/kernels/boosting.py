@@ -151,7 +151,12 @@ def grow_small_tree(
         if not gains[leaf] > 1e-6:
             break
         split, start, stop = splits[new], leaves[leaf, 0], leaves[leaf, 1]
-        split[0], split[1], split[2], split[3] = leaf, leaves[leaf, 3], leaves[leaf, 4], leaves[leaf, 5]
+        split[0], split[1], split[2], split[3] = (
+            leaf,
+            leaves[leaf, 3],
+            leaves[leaf, 4],
+            leaves[leaf, 5],
+        )
         middle = start + _partition(bins[split[1]], split, rows[start:stop], work.spare)
         new += 1
         leaves[leaf, 1], leaves[new, 0], leaves[new, 1] = middle, middle, stop

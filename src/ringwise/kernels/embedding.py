@@ -50,7 +50,10 @@ def _forward(
         low, high = fill(0.0), fill(0.0)
         for e in range(len(lines)):
             start, size = np.intp(lines[e]) * width + at, load_one(sizes, e)
-            low, high = fma(load(inner, start), size, low), fma(load(inner, start + LANES), size, high)
+            low, high = (
+                fma(load(inner, start), size, low),
+                fma(load(inner, start + LANES), size, high),
+            )
         store(hidden, at, maximum(low, load(floors, 0)))
         store(hidden, at + LANES, maximum(high, load(floors, LANES)))
     for output in range(len(scores)):
@@ -134,7 +137,11 @@ def train_group(
     rows a category needs before it has an effect.
     """
     most, (rate, decay, caution) = dense.shape[1] + 2 * places.shape[1], settings
-    lines, sizes, steps = np.empty(most, np.int32), np.empty(most, np.float32), np.empty(most, np.float32)
+    lines, sizes, steps = (
+        np.empty(most, np.int32),
+        np.empty(most, np.float32),
+        np.empty(most, np.float32),
+    )
     hidden, errors = np.empty(UNITS, np.float32), np.empty(len(outer), np.float32)
     squares, outer_squares = np.empty(len(inner), np.float32), caution
     for line in range(len(inner)):

@@ -52,7 +52,12 @@ def fill_histogram(
 @helper
 def _bin(histogram: np.ndarray, number: int) -> _Sums:
     at = 4 * number
-    return histogram[np.uintp(at)], histogram[np.uintp(at + 1)], histogram[np.uintp(at + 2)], histogram[np.uintp(at + 3)]
+    return (
+        histogram[np.uintp(at)],
+        histogram[np.uintp(at + 1)],
+        histogram[np.uintp(at + 2)],
+        histogram[np.uintp(at + 3)],
+    )
 
 
 @helper

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalEstimator
 from ringwise.evaluation.backtesting import Backtest
 from ringwise.evaluation.comparison import Comparison
 from ringwise.exceptions import InputError
@@ -37,7 +37,7 @@ def write_report(subject: Any, path: str | Path) -> None:
         A fitted model, or what `backtest` or `compare` returned.
     path : str or Path
     """
-    if isinstance(subject, IncrementalClassifier):
+    if isinstance(subject, IncrementalEstimator):
         page = model.page(subject)
     elif isinstance(subject, Backtest):
         page = backtest.page(subject)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.base import IncrementalEstimator
 from ringwise.experiments.demo import BAD_MONTH, LATE_MONTH, TARGET
 from ringwise.report import model as sections
 from ringwise.report import plots
@@ -25,7 +25,7 @@ class Story:
             "is mislabelled. The data is Alpaydin and Kaynak's, as scikit-learn ships it.",
         )
 
-    def arrived(self, model: IncrementalClassifier) -> None:
+    def arrived(self, model: IncrementalEstimator) -> None:
         """Show the model that has just learned the bad month."""
         page, accuracy = self.page, dict(model.history_.select("batch", "accuracy").rows())
         self._poisoned = model.score(self._X, self._y)
@@ -53,7 +53,7 @@ class Story:
             name="overview",
         )
 
-    def forgot(self, model: IncrementalClassifier) -> None:
+    def forgot(self, model: IncrementalEstimator) -> None:
         """Show the model just after the bad month was taken out."""
         self.page.heading("3. It is forgotten")
         self.page.code(f"ringwise forget model {BAD_MONTH}")
@@ -69,7 +69,7 @@ class Story:
             }
         )
 
-    def explained(self, model: IncrementalClassifier) -> tuple[str, list[str], list[list[str]]]:
+    def explained(self, model: IncrementalEstimator) -> tuple[str, list[str], list[list[str]]]:
         """Show the final model. Return a sentence, a header and rows that explain one answer."""
         page, proba = self.page, model.predict_proba(self._X)
         page.heading("4. The year goes on")
@@ -93,7 +93,7 @@ class Story:
         return sentence, header, rows
 
 
-def _draw_year(model: IncrementalClassifier, ax: Axes) -> None:
+def _draw_year(model: IncrementalEstimator, ax: Axes) -> None:
     plots.plot_history(model, ax=ax)
     for month, text, colour, offset in (
         (LATE_MONTH, "two new classes\nappear", INK, (0, -42)),

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ringwise.estimators.base import IncrementalClassifier, fitted_state
+from ringwise.estimators.base import IncrementalEstimator, fitted_state
 from ringwise.estimators.inspection import experts as inspection
 from ringwise.report import plots
 from ringwise.report.page import Page, percent
@@ -12,7 +12,7 @@ _RECENT_BATCHES = 3
 _MOST_NAMES = 5
 
 
-def page(model: IncrementalClassifier, name: str = "") -> Page:
+def page(model: IncrementalEstimator, name: str = "") -> Page:
     """Report on a fitted model, which may be a predict-only copy."""
     history = model.history_
     summary = f"{type(model).__name__}, with the batches {span(history['batch'].to_list())}."
@@ -51,7 +51,7 @@ def page(model: IncrementalClassifier, name: str = "") -> Page:
     return page
 
 
-def add_warnings(page: Page, model: IncrementalClassifier) -> None:
+def add_warnings(page: Page, model: IncrementalEstimator) -> None:
     warned = model.history_.drop_nulls("warning").group_by("warning", maintain_order=True)
     for warning, names in warned.agg("batch").rows():
         earlier = len(names) - _MOST_NAMES
@@ -59,7 +59,7 @@ def add_warnings(page: Page, model: IncrementalClassifier) -> None:
         page.warning(f"Batch{'es' * (len(names) > 1)} {listed}: {warning}.")
 
 
-def add_history(page: Page, model: IncrementalClassifier) -> None:
+def add_history(page: Page, model: IncrementalEstimator) -> None:
     if model.history_["accuracy"].is_null().all():
         page.text("A batch is scored before it is learned, so scores begin with the second.")
         return
@@ -70,7 +70,7 @@ def add_history(page: Page, model: IncrementalClassifier) -> None:
     )
 
 
-def add_classes(page: Page, model: IncrementalClassifier) -> None:
+def add_classes(page: Page, model: IncrementalEstimator) -> None:
     page.chart(
         lambda ax: plots.plot_class_shares(model, ax=ax),
         "Each class's share of a batch's rows. Classes that came later lie higher.",
@@ -78,7 +78,7 @@ def add_classes(page: Page, model: IncrementalClassifier) -> None:
     )
 
 
-def add_experts(page: Page, model: IncrementalClassifier) -> None:
+def add_experts(page: Page, model: IncrementalEstimator) -> None:
     grid = plots.ExpertGrid.measure(model)
     page.chart(
         grid.draw,
@@ -89,7 +89,7 @@ def add_experts(page: Page, model: IncrementalClassifier) -> None:
     )
 
 
-def add_weights(page: Page, model: IncrementalClassifier) -> None:
+def add_weights(page: Page, model: IncrementalEstimator) -> None:
     page.chart(
         partial(plots.draw_weights, inspection.batch_weights(model)),
         "Each batch's share in deciding rows like those of the newest batch. An expert's weight is "

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from ringwise.estimators.base import IncrementalClassifier, fitted_state
+from ringwise.estimators.base import IncrementalEstimator, fitted_state
 from ringwise.estimators.inspection import experts as inspection
 from ringwise.evaluation.backtesting import METRICS, Backtest
 from ringwise.exceptions import InputError
@@ -35,13 +35,13 @@ _MOST_MARKERS = 40
 _MOST_CELLS = 200
 
 
-def _checked(model: IncrementalClassifier) -> IncrementalClassifier:
-    if not isinstance(model, IncrementalClassifier):
+def _checked(model: IncrementalEstimator) -> IncrementalEstimator:
+    if not isinstance(model, IncrementalEstimator):
         raise InputError(f"Expected an AdaptiveClassifier or a ModularClassifier, not {model!r}.")
     return model
 
 
-def plot_history(model: IncrementalClassifier, *, ax: Axes | None = None) -> Axes:
+def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw the accuracy on each batch from before it was learned, with warnings marked.
 
     Parameters
@@ -83,7 +83,7 @@ def plot_history(model: IncrementalClassifier, *, ax: Axes | None = None) -> Axe
     return ax
 
 
-def plot_class_shares(model: IncrementalClassifier, *, ax: Axes | None = None) -> Axes:
+def plot_class_shares(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw each class's share of each batch. Beyond ten classes, the rarest are drawn as one.
 
     The parameters are those of `plot_history`.
@@ -133,7 +133,7 @@ class ExpertGrid(NamedTuple):
     learned: list[tuple[int, int]]
 
     @classmethod
-    def measure(cls, model: IncrementalClassifier) -> "ExpertGrid":
+    def measure(cls, model: IncrementalEstimator) -> "ExpertGrid":
         scores, batches = inspection.expert_accuracy(_checked(model)), model.batches_
         accuracy = scores["accuracy"].to_numpy().reshape(len(batches), -1).T
         spans = [
@@ -168,7 +168,7 @@ class ExpertGrid(NamedTuple):
         return ax
 
 
-def plot_expert_accuracy(model: IncrementalClassifier, *, ax: Axes | None = None) -> Axes:
+def plot_expert_accuracy(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw a heat map of each expert (a row) on each batch (a column).
 
     A frame marks the batches that an expert learned, on which it is scored by held-out answers.
@@ -177,7 +177,7 @@ def plot_expert_accuracy(model: IncrementalClassifier, *, ax: Axes | None = None
     return ExpertGrid.measure(model).draw(axes(ax))
 
 
-def plot_batch_weights(model: IncrementalClassifier, *, ax: Axes | None = None) -> Axes:
+def plot_batch_weights(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw each batch's share in deciding rows like those of the newest batch.
 
     The parameters are those of `plot_history`.

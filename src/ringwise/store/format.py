@@ -11,21 +11,32 @@ from typing import Any
 
 import numpy as np
 
+from ringwise.batches.amounts import Estimates
 from ringwise.batches.log import BatchInfo, BatchScores, Log
 from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
 from ringwise.batches.state import Summary
-from ringwise.estimators.adaptive.competence import CompetenceSet, Trial
+from ringwise.estimators.adaptive.competence import CompetenceSet
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.estimators.adaptive.evidence import Trial
+from ringwise.estimators.adaptive.finishing import Amounts, Probabilities
 from ringwise.estimators.modular.ensemble import AnswerBlock, ModularEnsemble
 from ringwise.exceptions import require
+from ringwise.experts.additive.bins import Bins
+from ringwise.experts.additive.embedding import Embedding
+from ringwise.experts.additive.lesson import Link
+from ringwise.experts.additive.spread import Spread
+from ringwise.experts.additive.stack import Additive
+from ringwise.experts.additive.trees import Trees
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
 from ringwise.experts.rows import Rows
 from ringwise.experts.svm import Svm
+from ringwise.experts.weighing import Reweighted
 from ringwise.neural.training import Network
 from ringwise.tables.encoder import CategoryCode, Encoder
+from ringwise.tables.features import Features
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
@@ -74,12 +85,28 @@ class Thing:
         return self.build(self.upgrade(values))
 
 
+def _adding(**added: Any) -> Callable[[Values], Values]:
+    return lambda values: {**values, **added}
+
+
 def _renamed(**names: str) -> Callable[[Values], Values]:
     return lambda values: {names.get(key, key): value for key, value in values.items()}
 
 
-def _with_rule_grid(values: Values) -> Values:
-    return {**values, "rules": np.array(list(product(range(3), (50, 10, 3), (4.0, 25.0))))}
+def _batch_info(values: Values) -> Values:
+    return {**values, "scores": values["record"], "size": 0.0}
+
+
+def _adaptive_ensemble(values: Values) -> Values:
+    """Every span had a member of each family, and there was no long-run expert."""
+    n_members, n_spans = len(values["experts"]), len(values["spans"])
+    return values | {
+        "owners": np.arange(n_members) * n_spans // n_members,
+        "update": None,
+        "update_share": 0.0,
+        "competence": values["recall"],
+        "finish": Probabilities(values["frequencies"], values["class_weights"]),
+    }
 
 
 def _with_figures(values: Values) -> Values:
@@ -97,12 +124,19 @@ THINGS = (
     # Tables
     Thing("schema", Schema, "names kinds named", "Schema"),
     Thing("table", Table, "values levels", "Table"),
-    Thing("rows", Rows, "table classes y ids", "Rows"),
+    Thing(
+        "rows",
+        Rows,
+        "table classes y ids amounts weights",
+        "Rows",
+        _adding(amounts=None, weights=None),
+    ),
     Thing(
         "encoder",
         Encoder,
-        "n_columns dates columns centres factors fills flagged bend curves categories",
+        "n_columns dates pairs columns centres factors fills flagged bend curves categories",
         "Encoder",
+        _adding(pairs=np.empty((0, 2), np.int64)),
     ),
     Thing(
         "category-code",
@@ -110,19 +144,22 @@ THINGS = (
         "column levels n_indicators flags_blank shares",
         "CategoryCode",
     ),
+    Thing("features", Features, "n_columns dates pairs columns levels serials clocks"),
     # The log
     Thing("log", Log, "batches", "Log", _renamed(slots="batches")),
     Thing(
         "batch-info",
         BatchInfo,
-        "name digest classes counts sketch scores held",
+        "name digest classes counts sketch scores held size",
         "Slot",
-        _renamed(record="scores"),
+        _batch_info,
     ),
     Thing("batch-scores", BatchScores, "figures warning", "Record", _with_figures),
     # The recent past
-    Thing("summary", Summary, "settings answers profiles background"),
-    Thing("answers", Answers, "classes truth proba"),
+    Thing("summary", Summary, "settings answers profiles background spread"),
+    Thing("answers", Answers, "classes truth proba weights"),
+    Thing("estimates", Estimates, "truth predicted weights covered"),
+    Thing("spread", Spread, "expert least_size quantiles n_rows lowest"),
     Thing("profile", Profile, "n_rows figures levels shares"),
     # Experts
     Thing("expert", Expert, "classes encoder learner", "Expert"),
@@ -133,22 +170,30 @@ THINGS = (
     Thing("network", Network, "inner outer relu n_classes", "Network"),
     Thing("networks", Networks, "members", "Networks"),
     Thing("svm", Svm, "vectors coefficients starts intercepts gamma", "Svm"),
+    Thing("reweighted", Reweighted, "learner factors"),
+    Thing("additive", Additive, "link intercepts parts"),
+    Thing("link", Link, "kind centre scale"),
+    Thing("trees", Trees, "bins splits values"),
+    Thing("bins", Bins, "sources coded starts lists"),
+    Thing("embedding", Embedding, "sources lines starts knots scales inner outer"),
     # The adaptive model
     Thing(
         "adaptive-ensemble",
         AdaptiveEnsemble,
-        "classes spans experts competence fixed shares frequencies class_weights",
+        "classes spans owners experts update update_share competence fixed shares finish",
         "Blend",
-        _renamed(recall="competence"),
+        _adaptive_ensemble,
     ),
     Thing(
         "competence-set",
         CompetenceSet,
         "source keys rules encoder ends ids X losses right",
         "Recall",
-        _with_rule_grid,
+        _adding(rules=np.array(list(product(range(3), (50, 10, 3), (4.0, 25.0))))),
     ),
-    Thing("trial", Trial, "products", "Trial"),
+    Thing("trial", Trial, "products means", "Trial", _adding(means=np.empty(0))),
+    Thing("probabilities", Probabilities, "frequencies class_weights"),
+    Thing("amounts", Amounts, "growth"),
     # The modular model
     Thing(
         "modular-ensemble",

@@ -8,8 +8,9 @@ from typing import Any
 
 from ringwise.batches.builder import batch_key
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
 from ringwise.estimators.base import (
-    IncrementalClassifier,
+    IncrementalEstimator,
     fitted_state,
     notes_of,
     restore,
@@ -31,6 +32,7 @@ Place = str | os.PathLike[str]
 #: The manifest's `kind` is the estimator's public name, which never changes.
 _KINDS = {
     "AdaptiveClassifier": AdaptiveClassifier,
+    "AdaptiveRegressor": AdaptiveRegressor,
     "ModularClassifier": ModularClassifier,
     "DBNNEClassifier": DBNNEClassifier,
     "NetworkClassifier": NetworkClassifier,
@@ -45,7 +47,8 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
 
     Parameters
     ----------
-    model : AdaptiveClassifier, ModularClassifier, DBNNEClassifier or NetworkClassifier
+    model : estimator
+        Any of those in `ringwise` itself.
     path : str or path
         A new or empty folder, or one that holds a model, which is replaced.
     predict_only : bool, default=False
@@ -123,7 +126,7 @@ def _unfitted(version: Version) -> Any:
 
 def _estimator(version: Version) -> Any:
     model = _unfitted(version)
-    if isinstance(model, IncrementalClassifier):
+    if isinstance(model, IncrementalEstimator):
         restore(model, version.state(with_cache=True), version.manifest["notes"])
     elif version.root:
         single.restore(model, version.root)
@@ -134,11 +137,11 @@ class Edit:
     """A folder whose lock is held. `model` is None if it has none yet."""
 
     def __init__(self, folder: Folder, model: Any) -> None:
-        self.model: IncrementalClassifier | None = model
+        self.model: IncrementalEstimator | None = model
         self.notes: dict[str, Any] = notes_of(model)
         self._writer = Writer(folder)
 
-    def stage(self, model: IncrementalClassifier) -> None:
+    def stage(self, model: IncrementalEstimator) -> None:
         """Move new batches to disk, and out of memory. They count only once committed."""
         state = fitted_state(model)
         in_use = state.ensemble.artifacts()
@@ -148,7 +151,7 @@ class Edit:
                 stored = on_disk(self._writer.folder, False, self._writer.artifact(artifact))
                 artifact.read, artifact.value = stored.read, None
 
-    def commit(self, model: IncrementalClassifier, notes: dict[str, Any]) -> None:
+    def commit(self, model: IncrementalEstimator, notes: dict[str, Any]) -> None:
         """Make `model` the stored one. `notes` are kept beside it, and must suit JSON."""
         self._writer.commit(model, notes, predict_only=False)
 
@@ -173,7 +176,7 @@ def _editable(folder: Folder, trust: bool) -> Version:
 
 def rebuild(
     path: Place, trust: bool = False, adjust: Callable[[Any], object] | None = None
-) -> IncrementalClassifier:
+) -> IncrementalEstimator:
     """Derive a stored model again from its batches. No other part is read, so any may be damaged.
 
     `adjust` is called with the unfitted estimator, and may change its settings.

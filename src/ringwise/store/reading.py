@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.log import Log
 from ringwise.batches.state import State, Summary
+from ringwise.batches.tasks import CLASSIFICATION, REGRESSION
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
 from ringwise.estimators.modular.ensemble import ModularEnsemble
 from ringwise.exceptions import ModelError, require
@@ -18,7 +19,11 @@ from ringwise.tables.schema import Schema
 
 R = TypeVar("R")
 
-INCREMENTAL_KINDS = ("AdaptiveClassifier", "ModularClassifier")
+INCREMENTAL_KINDS = {
+    "AdaptiveClassifier": CLASSIFICATION,
+    "AdaptiveRegressor": REGRESSION,
+    "ModularClassifier": CLASSIFICATION,
+}
 
 _MANIFEST_TYPES = {"kind": str, "settings": dict, "notes": dict, "parts": list, "root": str}
 
@@ -81,7 +86,14 @@ class Version:
         width = len(root["schema"].names)
         require(not summary or len(summary.background.levels) == width, "its summary is malformed")
         learned = root["schema"], root["seed"], root.get("declared"), root["log"]
-        return State(*learned, ensemble, cache, summary, root.get("positive"))
+        return State(
+            *learned,
+            ensemble,
+            cache,
+            summary,
+            root.get("positive"),
+            INCREMENTAL_KINDS[self.manifest["kind"]],
+        )
 
 
 def on_disk(folder: Folder, trust: bool, checksum: str) -> Artifact:

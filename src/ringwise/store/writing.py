@@ -9,7 +9,7 @@ from ringwise import __version__
 from ringwise.batches.cache import Artifact
 from ringwise.batches.log import Log
 from ringwise.batches.state import State
-from ringwise.estimators.base import IncrementalClassifier, state_of
+from ringwise.estimators.base import IncrementalEstimator, state_of
 from ringwise.store import codec, settings, single
 from ringwise.store.folder import Folder
 
@@ -56,7 +56,7 @@ class Writer:
         values = model.get_params(deep=False)
         if isinstance(values["random_state"], np.random.RandomState):
             values["random_state"] = getattr(model, "seed_", None)
-        if not isinstance(model, IncrementalClassifier):
+        if not isinstance(model, IncrementalEstimator):
             root = single.root_of(model)
         else:
             root = self.root_of(state, predict_only) if (state := state_of(model)) else {}

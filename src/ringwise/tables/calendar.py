@@ -9,7 +9,7 @@ _MOST_PAIRED = 6
 
 
 def date_pairs(dates: np.ndarray) -> np.ndarray:
-    """List the pairs of date columns to subtract, with shape (n_pairs, 2). Trees cannot subtract."""
+    """List pairs of date columns to subtract, which trees cannot. The shape is (n_pairs, 2)."""
     return np.array(list(combinations(dates[:_MOST_PAIRED], 2)), dtype=np.int64).reshape(-1, 2)
 
 

@@ -47,7 +47,9 @@ class CategoryCode:
     shares: np.ndarray
 
     @classmethod
-    def fit(cls, table: Table, column: int, targets: np.ndarray | None, most: int) -> "CategoryCode":
+    def fit(
+        cls, table: Table, column: int, targets: np.ndarray | None, most: int
+    ) -> "CategoryCode":
         """Measure a column, giving 0/1 columns to `most` of its categories."""
         names = table.levels[column]
         counts = np.bincount(table.positions(column, names), minlength=len(names) + 1)
@@ -107,7 +109,9 @@ def _targets(y: np.ndarray) -> np.ndarray:
 
 def _class_shares(positions: np.ndarray, targets: np.ndarray, n_levels: int) -> np.ndarray:
     known = (positions >= 0) & (positions < n_levels)
-    sums = np.column_stack([np.bincount(positions[known], own[known], n_levels) for own in targets.T])
+    sums = np.column_stack(
+        [np.bincount(positions[known], own[known], n_levels) for own in targets.T]
+    )
     return sums / (np.bincount(positions[known], minlength=n_levels) + _SHARE_PRIOR_ROWS)[:, None]
 
 
@@ -115,8 +119,9 @@ def _class_shares(positions: np.ndarray, targets: np.ndarray, n_levels: int) -> 
 class Encoder:
     """Scales numbers, fills and flags blanks, and codes categories.
 
-    A date counts as four numbers: itself, its weekday, its month and its time of day. Two
-    dates also give their difference. Columns that were blank or constant when fitting are left out, unless `scaling` is "none".
+    A date counts as four numbers: itself, its weekday, its month and its time of day. Two dates
+    also give their difference. Columns that were blank or constant when fitting are left out,
+    unless `scaling` is "none".
 
     Attributes
     ----------
@@ -168,11 +173,15 @@ class Encoder:
             centres, spreads = _trimmed_moments(values, columns, centres, spreads)
         most, targets = _most_indicators(table), None if y is None else _targets(y)
         categories = tuple(
-            CategoryCode.fit(table, column, targets, most) for column, names in enumerate(table.levels) if names
+            CategoryCode.fit(table, column, targets, most)
+            for column, names in enumerate(table.levels)
+            if names
         )
         bend = _ROBUST_BEND if scaling in ("robust", "ranked") else 0.0
         numbers = columns, centres, 1 / np.maximum(spreads, 1e-300), fills, flagged, bend
-        plain = cls(len(kinds), dates, pairs, *numbers, np.empty((2, 0, len(columns)), np.float32), ())
+        plain = cls(
+            len(kinds), dates, pairs, *numbers, np.empty((2, 0, len(columns)), np.float32), ()
+        )
         if scaling != "ranked":
             return replace(plain, categories=categories)
         sample = Table(table.values[:: 1 + len(table) // _ROBUST_ROWS].copy(), table.levels)

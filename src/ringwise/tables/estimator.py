@@ -15,23 +15,14 @@ from ringwise.tables.labels import class_positions, read_labels
 from ringwise.tables.schema import Schema
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that takes text columns and blanks as they come."""
+class TableEstimator(BaseEstimator):
+    """An estimator that takes text columns and blanks as they come."""
 
     _schema: Schema
 
     def _columns(self) -> Schema:
         check_is_fitted(self)
         return self._schema
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy. Labels match classes as they do in learning: 1 is "1"."""
-        said = self.predict(X)
-        labels, codes = read_labels(y, len(said), declared=True)
-        right = class_positions(labels, self.classes_)[codes] == class_positions(
-            said, self.classes_
-        )
-        return float(np.average(right, weights=sample_weight))
 
     @property
     def n_features_in_(self) -> int:
@@ -49,6 +40,19 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string = True
         tags.input_tags.sparse = True
         return tags
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    """A classifier of such tables."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. Labels match classes as they do in learning: 1 is "1"."""
+        said = self.predict(X)
+        labels, codes = read_labels(y, len(said), declared=True)
+        right = class_positions(labels, self.classes_)[codes] == class_positions(
+            said, self.classes_
+        )
+        return float(np.average(right, weights=sample_weight))
 
 
 def draw_seed(random_state: Any) -> int:

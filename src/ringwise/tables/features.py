@@ -59,7 +59,7 @@ class Features:
         varies = (deviations > 0) | ((counts > 0) & (counts < len(values)))
         is_text, clocks = np.zeros((2, len(varies)), bool)
         is_text[: len(kinds)] = [kind == "category" for kind in kinds]
-        for position, column in enumerate(dates):
+        for position, column in enumerate(dates.tolist()):
             moments = values[:, column]
             if deviations[column] > 0 and _is_clock(moments, batches):
                 clocks[column], days = True, np.nanmax(moments) - np.nanmin(moments)
@@ -67,7 +67,7 @@ class Features:
         for column in range(len(varies) - len(pairs), len(varies)) if batches[-1] else ():
             clocks[column] = deviations[column] > 0 and _is_clock(values[:, column], batches)
         numbers = np.flatnonzero(varies & ~is_text)
-        known = {j: names for j in np.flatnonzero(varies & is_text) if (names := _common(table, j))}
+        known = {j: names for j in np.flatnonzero(varies & is_text).tolist() if (names := _common(table, j))}
         plain = (j for j in numbers if j < len(kinds) and kinds[j] == "number")
         serials = {j: found for j in plain if len(found := _serials(values[:, j]))}
         columns = np.array([*numbers, *known, *serials], dtype=np.int64)
@@ -120,7 +120,12 @@ class Features:
         """Validate stored features."""
         n_values = self.n_columns + 3 * len(self.dates) + len(self.pairs)
         texts, own = self.columns[self.n_numbers :], self.n_columns
-        for columns, limit in (self.dates, own), (self.pairs, own), (self.columns, n_values), (texts, own):
+        for columns, limit in (
+            (self.dates, own),
+            (self.pairs, own),
+            (self.columns, n_values),
+            (texts, own),
+        ):
             require(columns.dtype == np.int64, "an encoder is malformed")
             require(np.all((columns >= 0) & (columns < limit)), "an encoder names no column")
         require(self.columns.shape == (self.texts.stop + len(self.serials),), "an encoder is cut")

@@ -44,7 +44,9 @@ class Table:
             used = np.bincount(cells.ravel(), minlength=starts[-1]) > 0
             used[starts[:-1]] = False
             ranks = np.cumsum(used)
-            codes = np.where(used, ranks - np.repeat(ranks[starts[:-1]], np.diff(starts)) - 1, np.nan)
+            codes = np.where(
+                used, ranks - np.repeat(ranks[starts[:-1]], np.diff(starts)) - 1, np.nan
+            )
             values[:, texts], flags = codes[cells], used.tolist()
             for column, start, stop in zip(texts, starts, starts[1:], strict=False):
                 levels[column] = tuple(compress(levels[column], flags[start + 1 : stop]))

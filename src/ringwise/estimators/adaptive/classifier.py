@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ringwise.estimators.adaptive.trainer import AdaptiveTrainer
-from ringwise.estimators.base import IncrementalClassifier
+from ringwise.estimators.classifier import IncrementalClassifier
 from ringwise.experts.additive.recipes import BoostedRecipe
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
@@ -14,22 +14,23 @@ from ringwise.tables.estimator import check_choice, check_number
 class AdaptiveClassifier(IncrementalClassifier):
     """Learns batch after batch with bounded work, follows drift, and needs no tuning.
 
-    It keeps experts on the newest 1, 2, 4, ... batches and one on the whole past: about
-    2 log2(t) after t batches. Each row is answered by those that were right on similar rows. Every
-    batch is predicted before it is learned, which shows how far back and how near "similar" should
-    reach.
+    A long-run expert of boosted trees and networks learns all of the past. While the concept moves,
+    forests and networks on the newest 1, 2, 4, ... batches join it, and each row is answered by
+    those that were right on similar rows. Every batch is predicted before it is learned, which
+    shows what is worth training and whom to trust.
 
     Parameters
     ----------
-    estimator : classifier or {"forest", "network", "svm", "dbnne", "linear"}, optional
-        The expert. By default each expert has a forest and networks, weighed by their record. A
+    estimator : classifier or {"boosted", "forest", "network", "svm", "dbnne", "linear"}, optional
+        One kind of expert in place of the default mixture. Only "boosted" has a long-run expert. A
         classifier is given scaled numbers, with blanks filled and categories one-hot coded.
     class_weight : "balanced" or dict, optional
         Multiplies the probabilities. "balanced" divides by each class's frequency, so that a rare
         class is found as often as a common one.
-    max_rows : int, default=20000
-        An expert of several batches learns a sample of this many rows. A single batch is learned
-        whole up to ten times as many.
+    max_rows : int, optional
+        An expert of several batches learns a sample of this many rows, and a single batch is
+        learned whole up to ten times as many. By default that is 20,000, and the long-run expert
+        learns all rows, up to about twelve million cells.
     max_batches : int, optional
         Keep only the newest batches, and drop the rows and experts of older ones.
     categorical_features : list of str or int, optional
@@ -43,8 +44,8 @@ class AdaptiveClassifier(IncrementalClassifier):
     classes_ : ndarray of shape (n_classes,)
     batches_ : list of str
     history_ : polars.DataFrame
-        A line per batch: `batch`, `rows`, then `accuracy`, `balanced_accuracy` and `log_loss` from
-        before it was learned, and `warning`.
+        A line per batch: `batch`, `rows`, then the scores of `evaluate` from before it was
+        learned, and `warning`.
     n_experts_ : int
     seed_ : int
         Pass it as `random_state` to get the same model again.

@@ -9,6 +9,7 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.batches.builder import Builder, ExpertSpec, Span
 from ringwise.batches.log import Log
+from ringwise.estimators.adaptive.evidence import Member, like_probabilities
 from ringwise.estimators.adaptive.long_run import LongRunSpec
 from ringwise.exceptions import require
 from ringwise.experts.learners import Foreign
@@ -46,7 +47,8 @@ class CompetenceSet:
         `RULES`, as they were when the model was derived.
     X : ndarray of shape (n_rows, n_inputs), float32
     losses, right : ndarray of shape (n_rows, n_members)
-        A member's Brier loss, and whether its answer is right; held-out on its own rows.
+        A member's Brier loss, and whether its answer is right; held-out on its own rows. For
+        amounts, its scaled squared error and its absolute error.
     """
 
     source: str
@@ -78,7 +80,7 @@ class CompetenceSet:
         weights = np.array([np.exp(-beta * (m - m.min())) for m, beta in product(means, BETAS)])
         return weights / weights.sum(axis=1, keepdims=True)
 
-    def local_accuracy(self, table: Table, shares: np.ndarray) -> np.ndarray:
+    def local_record(self, table: Table, shares: np.ndarray) -> np.ndarray:
         """Measure each member on a row's neighbours, in the window whose rules weigh most."""
         by_window = np.bincount(self.rules[:, 0].astype(np.intp), shares, len(self.ends))
         window = len(by_window) - 1 - by_window[::-1].argmax()
@@ -129,6 +131,30 @@ def remember(
         return previous
     parts = [builder.sample(span, size) if span.batches else None for span, size in windows]
     rows = Rows.concat([part for part in parts if part])
+    measured = _measured if rows.amounts is None else _measured_on_amounts
+    losses, right = measured(builder, rows, specs, previous)
+    # The long-run expert has no held-out answers for older rows, so no rule may weigh it by them.
+    losses[:, [isinstance(spec, LongRunSpec) for spec in specs]] = NO_EXPERT
+    encoder = Encoder.fit(rows.table, builder.kinds, "robust")
+    ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
+    X = encoder.transform(rows.table)
+    return CompetenceSet(
+        source,
+        keys,
+        RULES if len(windows) > 1 else RULES[:0],
+        encoder,
+        ends,
+        rows.ids,
+        X,
+        losses,
+        right,
+    )
+
+
+def _measured(
+    builder: Builder, rows: Rows, specs: list[ExpertSpec], previous: CompetenceSet | None
+) -> tuple[np.ndarray, np.ndarray]:
+    keys = [spec.key for spec in specs]
     losses = np.full((len(rows), len(keys)), np.nan, dtype=np.float32)
     right = np.zeros(losses.shape, dtype=bool)
     if previous:
@@ -142,21 +168,26 @@ def remember(
     def measure(member: int) -> None:
         expert, held_out = (builder.cache[k] for k in (keys[member], specs[member].held_out_key))
         # Another library's answer for a row may change in its last bits with the rows around it.
-        missing = np.flatnonzero(np.isnan(losses[:, member]) | isinstance(expert.learner, Foreign))
+        is_foreign = isinstance(getattr(expert.learner, "learner", expert.learner), Foreign)
+        missing = np.flatnonzero(np.isnan(losses[:, member]) | is_foreign)
         proba = expert.out_of_fold_proba(rows.table, rows.ids, missing, held_out)
         truth = rows.codes_in(expert.classes)[missing]
         given = np.where(truth >= 0, proba[np.arange(len(proba)), truth], 0)
         losses[missing, member] = np.square(proba).sum(axis=1) - 2 * given + 1
-        # It has no held-out answers for older rows, so no rule may weigh it by them.
-        if isinstance(specs[member], LongRunSpec):
-            losses[:, member] = NO_EXPERT
         right[missing, member] = proba.argmax(axis=1) == truth
 
     list(map_threads(measure, range(len(keys)), builder.n_jobs if len(rows) > 500 else None))
-    encoder = Encoder.fit(rows.table, builder.kinds, "robust")
-    ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
-    X = encoder.transform(rows.table)
-    return CompetenceSet(source, keys, RULES if len(windows) > 1 else RULES[:0], encoder, ends, rows.ids, X, losses, right)
+    return losses, right
+
+
+def _measured_on_amounts(
+    builder: Builder, rows: Rows, specs: list[ExpertSpec], previous: CompetenceSet | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nothing is copied, because each member's losses are scaled by the best one's."""
+    members = [Member(builder.cache[s.key], held_out=builder.cache[s.held_out_key]) for s in specs]
+    answers = map_threads(lambda member: member.proba(rows)[:, 0], members, builder.n_jobs)
+    errors = np.array(list(answers)) - rows.amounts
+    return np.square(like_probabilities(errors)).T.astype(np.float32), np.abs(errors).T.copy()
 
 
 def strata(builder: Builder, log: Log) -> list[tuple[Span, int]]:

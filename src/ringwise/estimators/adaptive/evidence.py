@@ -1,7 +1,7 @@
 """What recent batches show: how each rule would have done, and whether the concept is moving."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,11 @@ _LEAST_PROBES = 2
 #: The share of the long-run expert's loss that an expert of one batch must be able to save.
 _LEAST_GAIN = 0.02
 _LEAST_SURPRISE = 1.3
+#: A batch's own expert that is this many times better, twice, shows a concept that jumps about.
+_WILD_LEAD = 3.0
 _PROBE_DECAY = 0.8
+_LEAST_GROWTH_PROBES = 4
+_LARGEST_ERROR = 6.0
 #: Added to a loss, so that a few wrong rows among right ones are no evidence.
 _SLACK = 5.0
 _USUAL_LONG_RUN = 0.85
@@ -32,14 +36,21 @@ PLAIN, UPDATED, BEFORE, OWN = range(4)
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """How some rules did on one batch: `s @ products @ s` is their squared error if mixed by `s`."""
+    """How some rules did on one batch: `s @ products @ s` is their squared error if mixed by `s`.
+
+    A probe of amounts also has the `means` of the truth and of the long-run expert's predictions.
+    """
 
     products: np.ndarray
+    means: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def check(self) -> None:
         """Validate a stored trial."""
         shape = self.products.shape
-        require(len(shape) == 2 and shape[0] == shape[1], "a trial is malformed")
+        require(
+            len(shape) == 2 and shape[0] == shape[1] and self.means.size in (0, 2),
+            "a trial is malformed",
+        )
 
 
 class Member(NamedTuple):
@@ -59,14 +70,51 @@ class Member(NamedTuple):
 
 
 def errors_of(members: Sequence[Member], rows: Rows, n_jobs: int | None) -> np.ndarray:
-    """Return probabilities less the truth, with shape (n_members, n_rows, n_classes)."""
+    """Return answers less the truth, with shape (n_members, n_rows, n_classes).
+
+    They are scaled so that their squares count as the rows do.
+    """
     classes = merge_classes([rows.classes, *(member.expert.classes for member in members)])
-    errors = np.zeros((len(members), len(rows), len(classes)), dtype=np.float32)
-    answers = map_threads(lambda member: member.proba(rows), members, n_jobs if len(rows) > 200 else None)
+    truth = rows.truth(classes)
+    errors = np.repeat(-truth[None], len(members), axis=0)
+    answers = map_threads(
+        lambda each: each.proba(rows), members, n_jobs if len(rows) > 200 else None
+    )
     for own, member, proba in zip(errors, members, answers, strict=True):
-        own[:, class_positions(member.expert.classes, classes)] = proba
-    errors[:, np.arange(len(rows)), rows.codes_in(classes)] -= 1
-    return errors
+        own[:, class_positions(member.expert.classes, classes)] += proba
+    if rows.amounts is not None:
+        errors = like_probabilities(errors)
+    counts = np.sqrt(rows.each_weight / rows.each_weight.mean())
+    return (errors * counts[:, None]).astype(np.float32)
+
+
+def means_of(member: Member, rows: Rows) -> np.ndarray:
+    """Return the mean amount and the mean prediction; nothing for classes."""
+    if rows.amounts is None:
+        return np.empty(0)
+    return np.average([rows.amounts, member.proba(rows)[:, 0]], axis=1, weights=rows.weights)
+
+
+def like_probabilities(errors: np.ndarray) -> np.ndarray:
+    """Scale errors of amounts, a line per member, so that the same settings suit their squares."""
+    unit = 2 * np.abs(errors).reshape(len(errors), -1).mean(axis=1).min()
+    return (errors / (unit or np.abs(errors).max() or 1)).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+
+
+def growth(probes: Sequence[Trial]) -> np.ndarray:
+    """Return the factor and the addend by which amounts have kept outrunning their predictions.
+
+    One of them is neutral. A miss counts as far as it stands out from how the misses vary.
+    """
+    truth, predicted = np.array([p.means for p in probes if len(p.means)]).reshape(-1, 2).T
+    if len(truth) < _LEAST_GROWTH_PROBES:
+        return np.array([1.0, 0.0])
+    multiplies = min(truth.min(), predicted.min()) > 0
+    misses = np.log(truth / predicted) if multiplies else truth - predicted
+    usual = np.median(misses)
+    variance = np.square(1.5 * np.median(np.abs(misses - usual))) / (len(misses) - 2)
+    miss = usual * max(1 - 4 * variance / usual**2, 0) if usual else 0.0
+    return np.array([np.exp(miss), 0.0] if multiplies else [1.0, miss])
 
 
 def is_drifting(probes: Sequence[Trial]) -> bool:
@@ -83,9 +131,8 @@ def is_drifting(probes: Sequence[Trial]) -> bool:
     slope, curve = _towards(products, UPDATED, BEFORE)
     share = np.clip(slope / (curve + 1e-9), 0, 1)
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
-    import os
-    if os.environ.get("GATE"): print(f"[{gain:.3f} {leads[-1] / max(np.median(leads[:-1]), 1):.2f} {update_share(probes):.1f}]", end="")
-    return bool(gain > _LEAST_GAIN or leads[-1] > _LEAST_SURPRISE * max(np.median(leads[:-1]), 1))
+    sudden = leads[-1] > _LEAST_SURPRISE * max(np.median(leads[:-1]), 1)
+    return bool(gain > _LEAST_GAIN or sudden or np.sum(leads > _WILD_LEAD) >= 2)
 
 
 def long_run_share(probes: Sequence[Trial]) -> float:
@@ -102,7 +149,7 @@ def update_share(probes: Sequence[Trial]) -> float:
 
 def _decayed(probes: Sequence[Trial]) -> np.ndarray:
     decays = _PROBE_DECAY ** np.arange(len(probes))[::-1]
-    return sum(decay * probe.products for decay, probe in zip(decays, probes, strict=True))
+    return np.sum(decays[:, None, None] * [probe.products for probe in probes], axis=0)
 
 
 def _towards(products: np.ndarray, start: int, end: int) -> tuple[float, float]:

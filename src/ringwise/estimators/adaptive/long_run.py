@@ -1,11 +1,11 @@
 """The long-run expert: all of the past, at a cost per batch that does not grow.
 
 It is trained anew each time the rows have grown by a fixed share, so on average it learns a fixed
-number of batches for each that arrives. After every batch a small update learns what it gets wrong of late,
-which follows the class shares and picks up new categories.
+number of batches for each that arrives. After every batch a small update learns what it gets wrong
+of late, which follows the class shares and picks up new categories.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import ceil, log2
 from typing import cast
@@ -50,7 +50,8 @@ class LongRunSpec(ExpertSpec):
 def long_run_spec(recipe: BoostedRecipe, log: Log, max_rows: int | None) -> LongRunSpec | None:
     """Return the long-run expert that `log` calls for, if any."""
     span = Span(log, 0, latest_step(log))
-    if min(span.n_rows, max_rows or span.n_rows) < LEAST_ROWS or len(_classes(span)) < 2:
+    varies = len(_classes(span)) > 1 or any(info.size for info in span.batches)
+    if min(span.n_rows, max_rows or span.n_rows) < LEAST_ROWS or not varies:
         return None
     return LongRunSpec(recipe, span, max_rows, True)
 
@@ -75,7 +76,7 @@ def update_key(builder: Builder, spec: LongRunSpec, log: Log, train: bool = True
     """Name the update that `log` calls for, and unless told otherwise, see that it is there."""
     sizes = np.cumsum([info.n_rows for info in reversed(log.held)])
     count = np.clip(np.sum(sizes < _UPDATE_LEAST_ROWS) + 1, _UPDATE_BATCHES, 8 * _UPDATE_BATCHES)
-    span = Span(log, log.held_positions[-min(count, len(sizes))], len(log.batches))
+    span = Span(log, log.held_positions[-min(int(count), len(sizes))], len(log.batches))
     key = "update-" + digest(spec.key, span.content)
     if train and key not in builder.cache:
         size = min(spec.size or _UPDATE_MOST_ROWS, _UPDATE_MOST_ROWS)
@@ -96,9 +97,11 @@ def _history(builder: Builder, span: Span, size: int, half_life: float) -> Histo
     chances = np.ones(len(sizes))
     if sizes.sum() > size:
         chances = weights * (size / (weights * sizes).sum())
-    quotas = np.array([min(ceil(wanted), n) for wanted, n in zip(chances * sizes, sizes, strict=True)])
+    quotas = np.array(
+        [min(ceil(wanted), n) for wanted, n in zip(chances * sizes, sizes, strict=True)]
+    )
     parts = [builder.batch(info).lowest(n) for info, n in zip(span.batches, quotas, strict=True)]
     rows, classes = Rows.concat(parts), _classes(span)
-    rows = Rows(rows.table, classes, rows.codes_in(classes), rows.ids)
+    rows = replace(rows, classes=classes, y=rows.codes_in(classes))
     batches = np.repeat(np.arange(len(sizes)), quotas)
-    return History(rows, batches, (weights * sizes / quotas)[batches])
+    return History(rows, batches, (weights * sizes / quotas)[batches] * rows.each_weight)

@@ -27,6 +27,14 @@ def fixed_rules(competence: CompetenceSet, n_families: int, has_long_run: bool) 
     return np.vstack([competence.overall_weights(), on_spans[-n_families:], past, last])
 
 
+def with_long_run_rule(products: np.ndarray, n_families: int) -> np.ndarray:
+    """Extend a trial from before there was a last rule, by the one that stands in for it."""
+    for axis in (0, 1):
+        past = products.take(range(-n_families, 0), axis).mean(axis, keepdims=True)
+        products = np.concatenate([products, past], axis)
+    return products
+
+
 def best_mix(
     products: np.ndarray, competence: CompetenceSet, n_families: int, earned: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +43,10 @@ def best_mix(
     `earned` is the long-run expert's share beside one other expert, or None if there is none.
     Against the best of many it must expect far less.
     """
-    n_weighing, on_long_run = len(products) - 2 * n_families - 1, _PRIOR_ON_LONG_RUN * (earned or 0) ** 4
+    n_weighing, on_long_run = (
+        len(products) - 2 * n_families - 1,
+        _PRIOR_ON_LONG_RUN * (earned or 0) ** 4,
+    )
     prior = np.zeros(len(products))
     prior[:n_weighing] = (1 - _PRIOR_ON_PAST) / n_weighing
     prior[-1 - n_families : -1] = _PRIOR_ON_PAST / n_families

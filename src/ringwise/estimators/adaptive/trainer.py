@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -13,15 +13,26 @@ from ringwise.batches.state import Ensemble
 from ringwise.estimators.adaptive import rules, scales
 from ringwise.estimators.adaptive.competence import RULES, CompetenceSet, remember, strata
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
-from ringwise.estimators.adaptive.evidence import PROBED_BATCHES, Member, Trial, errors_of, is_drifting, long_run_share, update_share
+from ringwise.estimators.adaptive.evidence import (
+    PROBED_BATCHES,
+    UPDATED,
+    Member,
+    Trial,
+    errors_of,
+    growth,
+    is_drifting,
+    long_run_share,
+    means_of,
+    update_share,
+)
+from ringwise.estimators.adaptive.finishing import Amounts, Probabilities
 from ringwise.estimators.adaptive.long_run import LongRunSpec, long_run_spec, update_key
 from ringwise.exceptions import option
 from ringwise.experts.additive.recipes import BoostedRecipe
-from ringwise.experts.estimators import weights_by_class
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
 from ringwise.kernels.competence import error_products
-from ringwise.tables.labels import class_positions
+from ringwise.neural.own import weights_by_class
 
 #: The rules are judged on this many batches; on up to twice as many if they are tiny.
 _HORIZON = 12
@@ -44,14 +55,19 @@ class AdaptiveTrainer:
     With a `long_run` recipe, the `families` are trained on spans only while the concept moves.
     """
 
+    orderless: ClassVar[bool] = True
+
     families: tuple[Recipe, ...]
     long_run: BoostedRecipe | None
     max_rows: int | None
-    class_weight: Any
+    class_weight: Any = None
+    amounts: bool = False
 
     def specs(self, log: Log) -> list[ExpertSpec]:
         """List the experts that are needed whatever the evidence says."""
-        if (long_run := self._long_run(log)) and scales.whole_past(log).n_rows >= _ALWAYS_SPANS_ROWS:
+        if (long_run := self._long_run(log)) and scales.whole_past(
+            log
+        ).n_rows >= _ALWAYS_SPANS_ROWS:
             return [long_run, self._probe_spec(log)]
         return self._members(log)
 
@@ -85,27 +101,35 @@ class AdaptiveTrainer:
         if long_run:  # with its update, it has learned up to the newest batch
             spans[-1] = 0, len(log.batches)
         distinct = list(dict.fromkeys(spans))
-        frequencies = _frequencies(log, classes)
         return AdaptiveEnsemble(
             classes,
             np.array(distinct),
             np.array([distinct.index(span) for span in spans]),
             tuple(builder.held(spec.key) for spec in specs),
-            long_run and builder.held(update_key(builder, long_run, log)),
+            builder.held(update_key(builder, long_run, log)) if long_run else None,
             of_update,
             competence,
             fixed.astype(np.float32),
             shares.astype(np.float32),
-            frequencies,
-            self._class_weights(classes, frequencies),
+            self._finish(builder, log, classes),
         )
 
+    def _finish(self, builder: Builder, log: Log, classes: np.ndarray) -> Probabilities | Amounts:
+        if self.amounts:
+            return Amounts(growth(self._probes(builder, log)))
+        frequencies = (counts := log.counts(classes)) / counts.sum()
+        if self.class_weight == "balanced":
+            return Probabilities(frequencies, 1 / np.where(frequencies > 0, frequencies, np.inf))
+        return Probabilities(frequencies, weights_by_class(self.class_weight or {}, classes))
+
     def _long_run(self, log: Log) -> LongRunSpec | None:
-        return self.long_run and long_run_spec(self.long_run, log, self.max_rows)
+        return long_run_spec(self.long_run, log, self.max_rows) if self.long_run else None
 
     def _members(self, log: Log) -> list[ExpertSpec]:
         """List each family on each span, then the long-run expert if there is one."""
-        specs = [self._spec(recipe, span) for span in scales.spans_of(log) for recipe in self.families]
+        specs = [
+            self._spec(recipe, span) for span in scales.spans_of(log) for recipe in self.families
+        ]
         return [*specs, long_run] if (long_run := self._long_run(log)) else specs
 
     def _spec(self, recipe: Recipe, span: Span) -> ExpertSpec:
@@ -117,7 +141,9 @@ class AdaptiveTrainer:
         span = scales.newest(log)
         if span.n_rows <= 1.5 * _PROBE_ROWS:
             return self._spec(self.families[0], span)
-        return ExpertSpec(self.families[0], span, min(_PROBE_ROWS, self.max_rows or _PROBE_ROWS), True)
+        return ExpertSpec(
+            self.families[0], span, min(_PROBE_ROWS, self.max_rows or _PROBE_ROWS), True
+        )
 
     def _needs_spans(self, builder: Builder, log: Log) -> bool:
         if not self._long_run(log) or scales.whole_past(log).n_rows < _ALWAYS_SPANS_ROWS:
@@ -139,8 +165,9 @@ class AdaptiveTrainer:
             members.append(_member(builder, new, None))
             rows = builder.batch(new.span.batches[0]).lowest(_PROBE_ROWS)
             alone = np.tile(np.eye(len(members), dtype=np.float32), (len(rows), 1, 1))
-            builder.cache[key] = Trial(error_products(alone, errors_of(members, rows, None)))
-        return builder.cache[key] if key in builder.cache else None
+            products = error_products(alone, errors_of(members, rows, None))
+            builder.cache[key] = Trial(products, means_of(members[UPDATED], rows))
+        return builder.cache.get(key)
 
     def _mixed(
         self, builder: Builder, log: Log, specs: list[ExpertSpec], known: CompetenceSet | None
@@ -171,6 +198,8 @@ class AdaptiveTrainer:
         total: np.ndarray | float = 0.0
         for position in _steps(log)[-_horizon(log) :]:
             before, key = log.first(position), self._key("trial", log, position)
+            if len(log.held) < len(log.filled):
+                self._carry_over(builder, log, position)
             if before.held and self._needs_spans(builder, log.first(position + 1)):
                 builder.keep(specs := self._members(before))
                 if key not in builder.cache:
@@ -184,6 +213,14 @@ class AdaptiveTrainer:
                 total = builder.cache[key].products + _DECAY**age * total
         return total, known
 
+    def _carry_over(self, builder: Builder, log: Log, position: int) -> None:
+        """Take up a trial of format 1, whose experts `max_batches` may have dropped."""
+        recipes = [recipe.identity for recipe in self.families]
+        old = builder.cache.get("trial-" + digest(recipes, self.max_rows, log.digests(position + 1)))
+        if old:
+            products = rules.with_long_run_rule(old.products, len(self.families))
+            builder.cache[self._key("trial", log, position)] = Trial(products)
+
     def _products(
         self,
         builder: Builder,
@@ -194,7 +231,9 @@ class AdaptiveTrainer:
     ) -> np.ndarray:
         """Judge all rules on rows that follow the log `before`; or if None, that were learned."""
         local = competence.weights(rows.table, np.arange(len(RULES)), before is None)
-        fixed = rules.fixed_rules(competence, len(self.families), isinstance(specs[-1], LongRunSpec))
+        fixed = rules.fixed_rules(
+            competence, len(self.families), isinstance(specs[-1], LongRunSpec)
+        )
         fixed = np.tile(fixed.astype(np.float32), (len(rows), 1, 1))
         weights = np.concatenate([local[:, :, : len(specs)], fixed], axis=1).transpose(0, 2, 1)
         members = [_member(builder, spec, before) for spec in specs]
@@ -212,13 +251,7 @@ class AdaptiveTrainer:
 
     def _key(self, kind: str, log: Log, position: int) -> str:
         recipes = [recipe and recipe.identity for recipe in (*self.families, self.long_run)]
-        digests = ",".join(info.digest if info else "" for info in log.batches[: position + 1])
-        return f"{kind}-{digest(recipes, self.max_rows, digests)}"
-
-    def _class_weights(self, classes: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-        if self.class_weight == "balanced":
-            return 1 / np.where(frequencies > 0, frequencies, np.inf)
-        return weights_by_class(self.class_weight or {}, classes)
+        return f"{kind}-{digest(recipes, self.max_rows, log.digests(position + 1))}"
 
 
 def _steps(log: Log) -> list[int]:
@@ -239,10 +272,3 @@ def _member(builder: Builder, spec: ExpertSpec, before: Log | None) -> Member:
     if isinstance(spec, LongRunSpec):
         return Member(expert, builder.cache[update_key(builder, spec, before)])
     return Member(expert)
-
-
-def _frequencies(log: Log, classes: np.ndarray) -> np.ndarray:
-    counts = np.zeros(len(classes))
-    for info in log.held:
-        counts[class_positions(info.classes, classes)] += info.counts
-    return counts / counts.sum()

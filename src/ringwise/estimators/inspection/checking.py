@@ -33,7 +33,7 @@ class Check:
         was seen `before` and `now`.
     expected : dict
         The `accuracy`, `roc_auc`, `average_precision` and `lift` to expect, or None where they
-        cannot be told. They cannot see a change of concept.
+        cannot be told. For amounts, the `rmse` and `mae`. They cannot see a change of concept.
     rows : int
     """
 
@@ -57,7 +57,7 @@ def verdict(result: Check) -> list[str]:
 def caveat(result: Check) -> str:
     """Say how far the expected scores can be trusted."""
     return (
-        "This trusts the probabilities as far as they held on recent batches. It cannot see a "
+        "This trusts the model's answers as far as they held on recent batches. It cannot see a "
         "change of concept, where the same rows have other outcomes: only labels show that."
     ) + " With changed columns, it may be far off." * (not result.findings.is_empty())
 
@@ -79,8 +79,20 @@ def check(state: State, table: Table, positive: Any = None, n_jobs: int | None =
     findings = changed_columns(state, table, n_jobs)
     frame = pl.DataFrame(findings, dict.fromkeys(Finding._fields, pl.String), orient="row")
     size = min(CHECKED_ROWS, _PROBABILITIES // len(state.classes))
-    proba = state.ensemble.proba(table.part(spread_rows(len(table), size)))
+    proba = state.ensemble.proba(sample := table.part(spread_rows(len(table), size)))
+    if state.task.has_intervals:
+        state.class_of_interest(positive)  # refuses any
+        return Check(frame, _expected_errors(state, sample, proba[:, 0]), len(table))
     return Check(frame, _expected(state, proba, state.class_of_interest(positive)), len(table))
+
+
+def _expected_errors(state: State, table: Table, amounts: np.ndarray) -> dict[str, float | None]:
+    """Size the errors by those of like rows in recent batches."""
+    if (spread := state.spread) is None:
+        return {"rmse": None, "mae": None}
+    sizes, scaled = spread.sizes(table, amounts), spread.quantiles[1:-1]
+    rmse = np.sqrt(np.mean(sizes**2) * np.mean(scaled**2))
+    return {"rmse": float(rmse), "mae": float(sizes.mean() * np.abs(scaled).mean())}
 
 
 def _expected(state: State, proba: np.ndarray, positive: Any) -> dict[str, float | None]:

@@ -112,7 +112,7 @@ def choose_threshold(state: State, goal: Goal, positive: Any) -> Threshold:
     """Find the threshold that meets a goal other than `top`, and what to expect of it."""
     label = flagged_class(state, positive)
     answers = recent_answers(state) if state.summary or goal.needs_answers else None
-    ranking = Ranking.of(*answers.of_class(label)) if answers else None
+    ranking = Ranking.of(*answers.of_class(label), answers.weights) if answers else None
     if not (ranking and ranking.is_mixed and ranking.found[-1] >= _LEAST_ROWS):
         if goal.threshold is not None:
             return Threshold(label, goal.threshold, None, None, None, 0)

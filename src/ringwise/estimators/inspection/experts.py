@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from ringwise.batches.builder import Builder, Span, batch_key
-from ringwise.estimators.base import IncrementalClassifier, fitted_state, trainer_of
+from ringwise.estimators.adaptive.evidence import Member
+from ringwise.estimators.base import IncrementalEstimator, fitted_state
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.estimators.modular.ensemble import ModularEnsemble, disputed
@@ -18,7 +19,7 @@ from ringwise.tables.table import Table
 _SAMPLE_ROWS = 500
 
 
-def class_counts(model: IncrementalClassifier) -> pl.DataFrame:
+def class_counts(model: IncrementalEstimator) -> pl.DataFrame:
     """Return a line per batch and class that it holds: `batch`, `class` (as text) and `rows`."""
     lines = [
         (info.name, as_text(label), count)
@@ -28,27 +29,35 @@ def class_counts(model: IncrementalClassifier) -> pl.DataFrame:
     return pl.DataFrame(lines, schema=["batch", "class", "rows"], orient="row")
 
 
-def expert_accuracy(model: IncrementalClassifier) -> pl.DataFrame:
+def expert_accuracy(model: IncrementalEstimator) -> pl.DataFrame:
     """Score each expert on a sample of each batch, by held-out answers on the rows it learned.
 
-    The columns are `expert` (a label), `batch` and `accuracy`.
+    The columns are `expert` (a label), `batch` and `accuracy`; for amounts that is R². The long-run
+    expert has held-out answers only for its newest batch, so its other figures flatter it.
     """
     state = fitted_state(model).whole()
-    specs = trainer_of(model).specs(state.log)
     builder = Builder(state.cache, state.schema.kinds, state.seed, model.n_jobs)
-    builder.train(specs)
-    members = [(builder.cache[spec.key], builder.cache[spec.held_out_key]) for spec in specs]
-    size, lines = len(members) // state.n_experts, []
-    labels = [_label(names) for names in state.expert_batches()]
+    ensemble, lines = state.ensemble, []
+    owners = getattr(ensemble, "owners", range(state.n_experts))
+    keys = {id(artifact): key for key, artifact in state.cache.artifacts.items()}
+    members = []
+    for artifact in cast(ModularEnsemble, ensemble).experts:
+        key = keys[id(artifact)].replace("expert", "held-out")
+        members.append(
+            Member(artifact.get(), held_out=builder.cache.get(key))
+        )
     for position, info in zip(state.log.held_positions, state.log.held, strict=True):
         rows = builder.sample(Span(state.log, position, position + 1), _SAMPLE_ROWS)
-        every, truth = np.arange(len(rows)), rows.codes_in(state.classes)
-        for number, label in enumerate(labels):
-            proba = np.zeros((len(rows), len(state.classes)))
-            for expert, held_out in members[number * size : (number + 1) * size]:
-                columns = class_positions(expert.classes, state.classes)
-                proba[:, columns] += expert.out_of_fold_proba(rows.table, rows.ids, every, held_out)
-            lines.append((label, info.name, float(np.mean(proba.argmax(axis=1) == truth))))
+        proba = np.zeros((state.n_experts, len(rows), len(state.classes)))
+        for owner, member in zip(owners, members, strict=True):
+            proba[owner][:, class_positions(member.expert.classes, state.classes)] += member.proba(
+                rows
+            )
+        for names, own in zip(
+            state.expert_batches(), proba / np.bincount(owners)[:, None, None], strict=True
+        ):
+            scores = state.task.scores(state.task.answers(rows.target, state.classes, own), None)
+            lines.append((_label(names), info.name, scores[state.task.leading[1]]))
     return pl.DataFrame(lines, schema=["expert", "batch", "accuracy"], orient="row")
 
 
@@ -56,7 +65,7 @@ def _label(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
 
 
-def batch_weights(model: IncrementalClassifier) -> pl.DataFrame:
+def batch_weights(model: IncrementalEstimator) -> pl.DataFrame:
     """Return each `batch`'s `weight` in deciding rows like the newest batch's.
 
     An expert's weight is shared among its batches by their rows.

@@ -1,9 +1,10 @@
 """Modular incremental learning: one frozen expert per batch."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, Self, cast
 
-from ringwise.estimators.base import IncrementalClassifier, fitted_state
+from ringwise.estimators.base import fitted_state
+from ringwise.estimators.classifier import IncrementalClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.estimators.modular.ensemble import ModularEnsemble
 from ringwise.estimators.modular.trainer import ModularTrainer
@@ -19,7 +20,7 @@ class ModularClassifier(IncrementalClassifier):
 
     Parameters
     ----------
-    estimator : classifier or {"svm", "forest", "network", "dbnne", "linear"}, optional
+    estimator : classifier or {"svm", "forest", "boosted", "network", "dbnne", "linear"}, optional
         The expert; by default an RBF SVM. It needs no probabilities. It is given numbers, with
         blanks filled and categories one-hot coded.
     combiner : {"dcs", "bod", "bks", "vote"}, default="dcs"
@@ -102,6 +103,10 @@ class ModularClassifier(IncrementalClassifier):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, batches: Any = None) -> Self:  # type: ignore[override]
+        """Learn afresh. `batches` names the batch of each row; by default there is one."""
+        return super().fit(X, y, batches)
 
     @property
     def n_neighbors_(self) -> int:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,8 @@ _SMALL_BATCH_ROWS = 20
 @dataclass(frozen=True)
 class ModularTrainer:
     """The `Trainer` of `ModularClassifier`. `n_neighbors` is None if it is to be chosen."""
+
+    orderless: ClassVar[bool] = False
 
     recipe: Recipe
     combiner: str

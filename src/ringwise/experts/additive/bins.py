@@ -59,7 +59,9 @@ def joined(lists: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return starts, np.concatenate([np.empty(0), *lists], dtype=np.float64)
 
 
-def check_lists(sources: np.ndarray, n_inputs: int, starts: np.ndarray, entries: np.ndarray) -> None:
+def check_lists(
+    sources: np.ndarray, n_inputs: int, starts: np.ndarray, entries: np.ndarray
+) -> None:
     """Validate stored lists, one for each of `sources`."""
     require(sources.dtype == starts.dtype == np.int64 and sources.ndim == 1, "malformed lists")
     require(np.all((sources >= 0) & (sources < n_inputs)), "an expert reads no column")
@@ -82,9 +84,9 @@ def fit_bins(lesson: Lesson) -> tuple[Bins, np.ndarray, np.ndarray]:
     coded = np.array([line.coded for line in lines], dtype=bool)
     bins = Bins(sources, coded, *joined([line.entries for line in lines]))
     binned = bins.of(lesson.X)
-    for own, line in zip(binned, lines, strict=True):
-        if line.training is not None:
-            own[:] = line.training
+    for own, each in zip(binned, lines, strict=True):
+        if each.training is not None:
+            own[:] = each.training
     return bins, binned, np.array([line.unordered for line in lines], dtype=bool)
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ringwise.exceptions import require
+from ringwise.experts.rows import Rows
 from ringwise.kernels.links import IDENTITY, LOG, LOGIT, expect
 from ringwise.kernels.simd import padded
 from ringwise.tables.features import Features
 
 _TINY = 1e-7
+_LEAST_VARIATION = 0.3
 
 
 def in_lanes(lines: np.ndarray) -> np.ndarray:
@@ -30,6 +32,23 @@ class Link:
     centre: float = 0.0
     scale: float = 1.0
 
+    @classmethod
+    def for_rows(cls, rows: Rows) -> "Link":
+        """Choose a link. Amounts that are never negative and vary widely are taken to multiply."""
+        if rows.amounts is None:
+            return cls(LOGIT)
+        mean = float(np.average(rows.amounts, weights=rows.weights))
+        spread = float(np.sqrt(np.average((rows.amounts - mean) ** 2, weights=rows.weights)))
+        if rows.amounts.min() >= 0 and spread > _LEAST_VARIATION * mean:
+            return cls(LOG, 0.0, mean)
+        return cls(IDENTITY, mean, spread or 1.0)
+
+    def targets(self, truth: np.ndarray) -> np.ndarray:
+        """Undo `answers` as far as the expected values. Two classes have one output."""
+        lines = (truth[:, 1:] if truth.shape[1] == 2 else truth).T
+        scaled = (lines - self.centre) / self.scale
+        return np.ascontiguousarray(scaled.clip(0) if self.kind == LOG else scaled, np.float32)
+
     def means(self, scores: np.ndarray) -> np.ndarray:
         """Return the expected targets."""
         wide = in_lanes(scores)
@@ -47,7 +66,11 @@ class Link:
         """Undo `means`."""
         if self.kind == IDENTITY:
             return means
-        odds = means / np.maximum(1 - means, _TINY) if self.kind == LOGIT and len(means) == 1 else means
+        odds = (
+            means / np.maximum(1 - means, _TINY)
+            if self.kind == LOGIT and len(means) == 1
+            else means
+        )
         return np.log(np.maximum(odds, _TINY))
 
     def losses(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -108,3 +131,11 @@ class Lesson:
         """Return the summed loss, forgiving a wrong level: that moves, and is mended elsewhere."""
         losses = self.link.losses(scores + self.shift(scores), self.targets)
         return float((losses * self.weights).sum(dtype=np.float64))
+
+    def dispersion(self, scores: np.ndarray) -> float:
+        """Return what `loss` must be divided by to be a log likelihood."""
+        if self.link.kind == LOGIT:
+            return 1.0
+        means = self.link.means(scores + self.shift(scores))
+        squares = np.square(means - self.targets) / (means + 0.01 if self.link.kind == LOG else 1)
+        return float(squares.mean())

@@ -11,7 +11,6 @@ from ringwise.experts.additive.stack import Additive, train_stack
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
 from ringwise.experts.rows import Rows
-from ringwise.kernels.links import LOGIT
 from ringwise.tables.cells import Kind
 from ringwise.tables.features import Features
 from ringwise.tables.table import Table
@@ -28,7 +27,7 @@ UPDATE = Schedule(n_groups=1, epochs=2, rate=0.05, decay=0.004, caution=30.0, sp
 
 
 class History(NamedTuple):
-    """Rows in the order of their batches, each with the number of its batch and a weight."""
+    """Rows in the order of their batches, each with the number of its batch and how it counts."""
 
     rows: Rows
     batches: np.ndarray
@@ -36,7 +35,7 @@ class History(NamedTuple):
 
     @classmethod
     def of_one_batch(cls, rows: Rows) -> "History":
-        return cls(rows, np.zeros(len(rows), np.intp), np.ones(len(rows)))
+        return cls(rows, np.zeros(len(rows), np.intp), rows.each_weight)
 
 
 def scores_of(expert: Expert, table: Table) -> np.ndarray:
@@ -49,13 +48,14 @@ class BoostedRecipe(Recipe):
     """Gradient-boosted trees, with embedding networks stacked on them if `networks`."""
 
     networks: bool = False
+    takes_weights = True
 
     @property
     def identity(self) -> str:
         return "stacked-1" if self.networks else "boosted-1"
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        lesson = _lesson(History.of_one_batch(rows), kinds, rows.classes, Link(LOGIT))
+        lesson = lesson_of(History.of_one_batch(rows), kinds, rows.classes, Link.for_rows(rows))
         folds = rows.folds(3)
         splits = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         learner, scores = train_stack(lesson, splits, self.networks, seed, None)
@@ -67,7 +67,7 @@ class BoostedRecipe(Recipe):
     ) -> tuple[Expert, HeldOut]:
         """Learn a run of batches. Only some rows get held-out answers, the newest among them."""
         rows, splits = history.rows, _splits(history)
-        lesson = _lesson(history, kinds, rows.classes, Link(LOGIT))
+        lesson = lesson_of(history, kinds, rows.classes, Link.for_rows(rows))
         learner, scores = train_stack(lesson, splits, self.networks, seed, n_jobs)
         held = np.concatenate(splits)
         newest = np.flatnonzero(history.batches[held] == history.batches[-1])
@@ -85,17 +85,17 @@ def updated_proba(base: Expert, update: Expert, table: Table, share: float = 1.0
 def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: int) -> Expert:
     """Learn what `base` gets wrong on recent rows. The result's scores are to be added to its."""
     link = cast(Additive, base.learner).link
-    lesson = _lesson(history, kinds, base.classes, link)
+    lesson = lesson_of(history, kinds, base.classes, link)
     shift = lesson.shift(scores := scores_of(base, history.rows.table))
     network = train_embedding(replace(lesson, starts=scores + shift), UPDATE, seed)
     return Expert(base.classes, lesson.features, Additive(link, shift, (network,)))
 
 
-def _lesson(history: History, kinds: tuple[Kind, ...], classes: np.ndarray, link: Link) -> Lesson:
+def lesson_of(history: History, kinds: tuple[Kind, ...], classes: np.ndarray, link: Link) -> Lesson:
+    """Code a history for learners, with an output for each of `classes`."""
     rows, batches, weights = history
     features = Features.fit(rows.table, kinds, batches)
-    outputs = np.arange(len(classes))[1 if len(classes) == 2 else 0 :]
-    targets = (rows.codes_in(classes) == outputs[:, None]).astype(np.float32)
+    targets = link.targets(rows.truth(classes))
     is_even = np.bincount(batches).max() <= len(rows) / 3
     folds = batches % _BATCH_FOLDS if is_even else (rows.ids % _RANDOM_FOLDS).astype(np.intp)
     weights = (weights / weights.mean()).astype(np.float32)
@@ -124,7 +124,9 @@ def _splits(history: History) -> list[np.ndarray]:
     if batches[first] >= 2 and first >= len(rows) / 2:
         return [np.arange(first, len(rows))]
     ranks, sizes = np.empty(len(rows), np.intp), np.bincount(batches)
-    ranks[np.lexsort((rows.ids, batches))] = np.arange(len(rows)) - np.searchsorted(batches, batches)
+    ranks[np.lexsort((rows.ids, batches))] = np.arange(len(rows)) - np.searchsorted(
+        batches, batches
+    )
     folds = ranks * _RANDOM_FOLDS // sizes[batches]
     wanted = min(_HELD_OUT_ROWS * _RANDOM_FOLDS // sizes[-1] + 1, _RANDOM_FOLDS)
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)[:wanted]]

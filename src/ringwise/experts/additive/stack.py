@@ -91,7 +91,9 @@ def _schedule(lesson: Lesson) -> Schedule:
     return replace(SCHEDULE, n_groups=n_groups, epochs=epochs)
 
 
-def _tried(lesson: Lesson, held: np.ndarray, networks: bool, seed: int, n_jobs: int | None) -> _Tried:
+def _tried(
+    lesson: Lesson, held: np.ndarray, networks: bool, seed: int, n_jobs: int | None
+) -> _Tried:
     earlier, later = lesson.take(np.delete(np.arange(len(lesson)), held)), lesson.take(held)
 
     def attempt(part: int) -> tuple[float, np.ndarray]:
@@ -113,8 +115,10 @@ def _mixed(later: Lesson, weights: tuple[float, ...], *parts: np.ndarray) -> np.
 
 
 def _best_weights(later: Lesson, *parts: np.ndarray) -> tuple[float, ...]:
+    pull = _PULL * later.dispersion(_mixed(later, (0.5, 0.5), *parts))
+
     def cost(weights: tuple[float, ...]) -> float:
         away = sum((weight - 0.5) ** 2 for weight in weights)
-        return later.loss(_mixed(later, weights, *parts)) + _PULL * away
+        return later.loss(_mixed(later, weights, *parts)) + pull * away
 
     return min((pair for pair in product(_WEIGHTS, repeat=2) if 0.89 < sum(pair) < 1.11), key=cost)

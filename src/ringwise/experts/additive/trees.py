@@ -25,6 +25,7 @@ _MOST_TRIAL_TREES = 300
 _TREES_PER_LOOK = 5
 _LEAST_TREES, _MOST_TREES = 40, 400
 _RIDGE = 80.0
+_EASING = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +62,14 @@ def try_trees(lesson: Lesson, later: Lesson, seed: int) -> tuple[float, np.ndarr
 
     Returns how far to boost, as trees times rate, and what the trees then add to those rows.
     """
-    bins, *binned = fit_bins(lesson)
+    bins, binned, unordered = fit_bins(lesson)
     rate = _TRIAL_RATE * _haste(lesson)
-    trees, watched = _grow(lesson, *binned, rate, seed), bins.of(later.X)
+    trees, watched = _grow(lesson, binned, unordered, rate, seed), bins.of(later.X)
     added = best = np.zeros_like(later.starts)
     least, n_best = np.inf, 0
-    for n_trees in range(_TREES_PER_LOOK, int(_MOST_TRIAL_TREES / _haste(lesson)) + 1, _TREES_PER_LOOK):
+    for n_trees in range(
+        _TREES_PER_LOOK, int(_MOST_TRIAL_TREES / _haste(lesson)) + 1, _TREES_PER_LOOK
+    ):
         added = added.copy()
         for tree in islice(trees, _TREES_PER_LOOK):
             add_trees(watched, *tree, added)
@@ -81,8 +84,8 @@ def train_trees(lesson: Lesson, reach: float, seed: int) -> Trees:
     """Boost as far as `reach`, in steps as small as the budget of trees allows."""
     reach = max(1.15 * reach, 1.0)
     n_trees = int(np.clip(np.sqrt(reach) * 55 / _haste(lesson), _LEAST_TREES, _MOST_TREES))
-    bins, *binned = fit_bins(lesson)
-    trees = list(islice(_grow(lesson, *binned, reach / n_trees, seed), n_trees))
+    bins, binned, unordered = fit_bins(lesson)
+    trees = list(islice(_grow(lesson, binned, unordered, reach / n_trees, seed), n_trees))
     if not trees:
         trees = [_new_tree(2, len(lesson.targets))]
     splits, values = _new_tree(trees[-1].values.shape[2], len(lesson.targets), len(trees))
@@ -117,6 +120,7 @@ def _grow(
     width = 4 * int(np.ceil(len(bins) * _COLUMN_SHARE / 4))
     work, (ridge, least) = _workspace(scores, width * sizes.max()), _caution(lesson)
     n_wanted, reach = max(_ROW_SHARE * len(lesson), min(0.8 * len(lesson), 1_000)), 0.0
+    first = 0.0
     while True:
         chosen = np.resize(np.argsort(random_bits(state, len(bins)))[:width], width)
         starts = np.concatenate([[0], np.cumsum(sizes[chosen])])
@@ -124,7 +128,12 @@ def _grow(
         expect(scores, lesson.link.kind, work.gradients, work.hessians)
         n_rows = draw_rows(targets, weights, _mixtures(len(scores), state), n_wanted, state, work)
         tree = _new_tree(next(leaves for until, leaves in _LEAVES if reach < until), len(scores))
-        settings = rate, ridge, least
+        # As the classes come apart their Hessians vanish, and a fixed ridge would stall learning.
+        hessian = (
+            float(work.planes[0, : len(lesson)].mean()) + 1e-4 if lesson.link.kind == LOGIT else 1.0
+        )
+        first = first or hessian
+        settings = rate, ridge * (hessian / first) ** _EASING, least * (hessian / first) ** _EASING
         grow_small_tree(bins, columns, n_rows, settings, state, work, *(part[0] for part in tree))
         add_trees(bins, *tree, scores)
         reach += rate
