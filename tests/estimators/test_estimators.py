@@ -18,12 +18,12 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ringwise import AdaptiveClassifier, InputError, ModularClassifier
+from ringwise import AdaptiveClassifier, AdaptiveRegressor, InputError, ModularClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
 
-@parametrize_with_checks([AdaptiveClassifier(), ModularClassifier()])
+@parametrize_with_checks([AdaptiveClassifier(), AdaptiveRegressor(), ModularClassifier()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

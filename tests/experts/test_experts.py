@@ -11,13 +11,13 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from ringwise import InputError
-from ringwise.tables.targets import Target
 from ringwise.experts.estimators import recipe_for, to_learner
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Foreign, Linear
 from ringwise.experts.rows import Rows, merge_samples, new_batch
 from ringwise.experts.svm import Svm
 from ringwise.tables.table import Table
+from ringwise.tables.targets import Target
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -66,7 +66,9 @@ def test_a_wrong_estimator_is_named(estimator, message):
 def batch(seed, n_rows):
     rng = np.random.default_rng(seed)
     classes, y = np.unique(rng.geometric(0.6, n_rows), return_inverse=True)
-    return new_batch(Table.of_numbers(rng.random((n_rows, 2))), Target(classes, y.astype(np.int32)), 0)[1]
+    return new_batch(
+        Table.of_numbers(rng.random((n_rows, 2))), Target(classes, y.astype(np.int32)), 0
+    )[1]
 
 
 @given(st.lists(st.integers(1, 200), min_size=2, max_size=6), st.integers(1, 80))

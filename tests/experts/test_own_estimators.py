@@ -30,7 +30,6 @@ from ringwise import (
     load,
     save,
 )
-from ringwise.tables.targets import Target
 from ringwise.experts import conversion
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.learners import Foreign, Linear
@@ -39,6 +38,7 @@ from ringwise.experts.svm import Svm
 from ringwise.store import foreign
 from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema
+from ringwise.tables.targets import Target
 
 RNG = np.random.default_rng(0)
 CODES = np.arange(150) % 3

@@ -79,15 +79,14 @@ Answered = tuple[str, "Answers", dict[str, "Answers"]]
 
 def _answered(state: "State", reader: "BatchReader", files: Sequence[str]) -> Iterator[Answered]:
     """Yield each file's name and its answers: whole, and in the reader's batches."""
-    import numpy as np
-
     from ringwise.estimators.inspection.scoring import Scorer
 
     with progress("Scoring rows") as advance:
         for file in files:
             scorer, parts = Scorer(state), {}
             for batch in reader.read([file]):
-                parts[batch.name] = scorer.add(batch.X, Target(*np.unique(batch.y, return_inverse=True)))
+                outcomes = state.task.read(batch.y, len(batch.y), declared=True)
+                parts[batch.name] = scorer.add(batch.X, outcomes._replace(weights=batch.weights))
                 advance(len(batch.y))
             yield file, scorer.answers(file), parts
 

@@ -67,7 +67,11 @@ class Features:
         for column in range(len(varies) - len(pairs), len(varies)) if batches[-1] else ():
             clocks[column] = deviations[column] > 0 and _is_clock(values[:, column], batches)
         numbers = np.flatnonzero(varies & ~is_text)
-        known = {j: names for j in np.flatnonzero(varies & is_text).tolist() if (names := _common(table, j))}
+        known = {
+            j: names
+            for j in np.flatnonzero(varies & is_text).tolist()
+            if (names := _common(table, j))
+        }
         plain = (j for j in numbers if j < len(kinds) and kinds[j] == "number")
         serials = {j: found for j in plain if len(found := _serials(values[:, j]))}
         columns = np.array([*numbers, *known, *serials], dtype=np.int64)

@@ -47,14 +47,12 @@ def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray
 
     Pass `declared` if the labels are known to be classes, however much they look like amounts.
     """
-    from sklearn.utils import column_or_1d
-
     if y is None:
         raise InputError("Learning requires y to be passed, but the target y is None.")
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         labels = np.asarray(y, dtype=object)  # or a NaN among words would become the word "nan"
-    labels = column_or_1d(labels, warn=True)
+    labels = one_column(labels)
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(labels)} labels.")
     classes, codes = np.unique(_of_one_type(labels), return_inverse=True)
@@ -66,6 +64,15 @@ def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray
     if len(classes) > MAX_CLASSES:
         raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     return classes, codes.astype(np.int32)
+
+
+def one_column(y: np.ndarray) -> np.ndarray:
+    """Flatten a column as scikit-learn does. That is slow to import, so not until it is needed."""
+    if y.ndim == 1 and y.dtype.kind != "c":
+        return y
+    from sklearn.utils import column_or_1d
+
+    return column_or_1d(y, warn=True)
 
 
 def check_not_amounts(numbers: np.ndarray, counts: np.ndarray, where: str, remedy: str) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ringwise.exceptions import InputError
 from ringwise.tables.cells import is_blank
+from ringwise.tables.labels import one_column
 
 #: Amounts are one output, where classes are one each. So all that mixes outputs serves both.
 AMOUNT = np.array(["amount"])
@@ -28,11 +29,9 @@ class Target(NamedTuple):
 
 def read_amounts(y: Any, n_rows: int) -> np.ndarray:
     """Check that `y` has a finite number for each row."""
-    from sklearn.utils import column_or_1d
-
     if y is None:
         raise InputError("Learning requires y to be passed, but the target y is None.")
-    amounts = _numbers(column_or_1d(np.asarray(y), warn=True), "y", n_rows)
+    amounts = _numbers(one_column(np.asarray(y)), "y", n_rows)
     _refuse(np.isnan(amounts), amounts, "y is blank (NaN)")
     _refuse(np.abs(amounts) > _LARGEST_AMOUNT, amounts, "y is infinity or too large")
     return amounts

@@ -23,7 +23,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 def orders(month, n_rows=800, level=-1.5, sign=1):
     """Rare late orders, by a shop among many, a number with blanks, and the days between dates."""
     rng = np.random.default_rng(month)
-    shop, price, wait = rng.integers(150, size=n_rows), rng.normal(size=n_rows), rng.integers(14, size=n_rows)
+    shop, price, wait = (
+        rng.integers(150, size=n_rows),
+        rng.normal(size=n_rows),
+        rng.integers(14, size=n_rows),
+    )
     placed = np.datetime64("2024-01-01") + 30 * month + rng.integers(30, size=n_rows)
     X = pl.DataFrame(
         {
@@ -54,7 +58,9 @@ def test_a_steady_table_gets_one_expert_that_is_nearly_as_good_as_the_truth(stea
     X, y, truth = orders(10, 6_000)
     assert steady.n_experts_ == 1
     assert log_loss(y, steady.predict_proba(X)) < 1.035 * log_loss(y, truth)
-    batches, weight, accuracy = steady.explain(X[:1]).select("batches", "weight", "local_accuracy").row(0)
+    batches, weight, accuracy = (
+        steady.explain(X[:1]).select("batches", "weight", "local_accuracy").row(0)
+    )
     assert (batches, weight) == (steady.batches_, 1)
     assert 0 <= accuracy <= 1
 
@@ -74,7 +80,10 @@ def test_it_follows_the_class_shares(steady):
 
 def test_it_is_the_same_on_any_threads_alone_in_a_file_and_after_loading(steady, tmp_path):
     X, batches = orders(10)[0], months(range(10))
-    rows, y = (pl.concat(b[0] for b in batches.values()), np.hstack([b[1] for b in batches.values()]))
+    rows, y = (
+        pl.concat(b[0] for b in batches.values()),
+        np.hstack([b[1] for b in batches.values()]),
+    )
     again = AdaptiveClassifier(random_state=0, n_jobs=1).fit(rows, y, np.arange(8_000) // 800)
     ringwise.save(steady, tmp_path, predict_only=True)
     for other in again, ringwise.load(tmp_path):

@@ -13,7 +13,11 @@ from ringwise import AdaptiveRegressor, InputError, RingwiseWarning
 def sales(seed, n_rows=600, level=1.0):
     """Skewed amounts, whose noise grows with them, and their true means."""
     rng = np.random.default_rng(seed)
-    size, shop, idle = rng.normal(size=n_rows), rng.integers(4, size=n_rows), rng.normal(size=n_rows)
+    size, shop, idle = (
+        rng.normal(size=n_rows),
+        rng.integers(4, size=n_rows),
+        rng.normal(size=n_rows),
+    )
     X = pl.DataFrame({"size": size, "shop": np.array(list("NESW"))[shop], "idle": idle})
     means = level * 100 * np.exp(0.6 * size + 0.3 * shop)
     return X, means * rng.gamma(25, 1 / 25, n_rows), means
@@ -51,8 +55,12 @@ def test_a_first_batch_has_intervals_unless_it_is_tiny():
 def test_scores_are_scikit_learns_and_the_history_has_them(model):
     X, y, weights = sales(9)
     said, scores = model.predict(X), model.evaluate(X, y, sample_weight=weights)
-    assert scores["rmse"] == pytest.approx(metrics.root_mean_squared_error(y, said, sample_weight=weights))
-    assert scores["mae"] == pytest.approx(metrics.mean_absolute_error(y, said, sample_weight=weights))
+    assert scores["rmse"] == pytest.approx(
+        metrics.root_mean_squared_error(y, said, sample_weight=weights)
+    )
+    assert scores["mae"] == pytest.approx(
+        metrics.mean_absolute_error(y, said, sample_weight=weights)
+    )
     assert scores["r2"] == pytest.approx(model.score(X, y, weights))
     assert scores["bias"] == pytest.approx(np.average(said - y, weights=weights))
     assert model.history_.columns == ["batch", "rows", *scores, "warning"]
@@ -80,7 +88,11 @@ def test_it_follows_a_level_that_grows_past_all_it_has_seen():
 
 @pytest.mark.parametrize("awkward", ["zeros", "outliers", "negative", "huge"])
 def test_awkward_targets(awkward):
-    (X, y, _), (later, _, means), lots = sales(0, 2_400), sales(1), np.random.default_rng(2).random(2_400)
+    (X, y, _), (later, _, means), lots = (
+        sales(0, 2_400),
+        sales(1),
+        np.random.default_rng(2).random(2_400),
+    )
     y, means = {
         "zeros": (y * (lots < 0.2), means / 5),
         "outliers": (np.where(lots < 0.002, 30 * y, y), means),
@@ -99,7 +111,10 @@ def test_a_target_in_another_unit_is_named_and_the_next_batch_is_not_blamed():
     assert model.partial_fit(*sales(3, 150)[:2], strict=True).history_["warning"][-1] is None
 
 
-@pytest.mark.parametrize(("cell", "message"), [("ten", "row 3.*'ten'"), (None, "blank.*row 3"), (np.inf, "infinity.*row 3")])
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [("ten", "row 3.*'ten'"), (None, "blank.*row 3"), (np.inf, "infinity.*row 3")],
+)
 def test_what_is_no_amount_is_refused_by_row(cell, message):
     X, y, _ = sales(0, 10)
     with pytest.raises(InputError, match=message):

@@ -44,7 +44,12 @@ def test_heavy_rows_overrule_light_ones(kind):
 
 @pytest.mark.parametrize(
     ("weights", "message"),
-    [([1, 1, -2, 1], "negative in row 2"), ([1, np.inf, 1, 1], "infinite in row 1"), ([0] * 4, "zero in every row"), ([1, 2], "4 rows")],
+    [
+        ([1, 1, -2, 1], "negative in row 2"),
+        ([1, np.inf, 1, 1], "infinite in row 1"),
+        ([0] * 4, "zero in every row"),
+        ([1, 2], "4 rows"),
+    ],
 )
 def test_bad_weights_are_refused(weights, message):
     with pytest.raises(InputError, match=message):

@@ -216,7 +216,9 @@ class AdaptiveTrainer:
     def _carry_over(self, builder: Builder, log: Log, position: int) -> None:
         """Take up a trial of format 1, whose experts `max_batches` may have dropped."""
         recipes = [recipe.identity for recipe in self.families]
-        old = builder.cache.get("trial-" + digest(recipes, self.max_rows, log.digests(position + 1)))
+        old = builder.cache.get(
+            "trial-" + digest(recipes, self.max_rows, log.digests(position + 1))
+        )
         if old:
             products = rules.with_long_run_rule(old.products, len(self.families))
             builder.cache[self._key("trial", log, position)] = Trial(products)

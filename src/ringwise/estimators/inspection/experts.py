@@ -43,9 +43,7 @@ def expert_accuracy(model: IncrementalEstimator) -> pl.DataFrame:
     members = []
     for artifact in cast(ModularEnsemble, ensemble).experts:
         key = keys[id(artifact)].replace("expert", "held-out")
-        members.append(
-            Member(artifact.get(), held_out=builder.cache.get(key))
-        )
+        members.append(Member(artifact.get(), held_out=builder.cache.get(key)))
     for position, info in zip(state.log.held_positions, state.log.held, strict=True):
         rows = builder.sample(Span(state.log, position, position + 1), _SAMPLE_ROWS)
         proba = np.zeros((state.n_experts, len(rows), len(state.classes)))
