@@ -47,6 +47,8 @@ def _describe(column: "Column") -> tuple[str, str]:
         return "date", f"{_ORDERS[column.date_order]}used as a time, weekday, month and hour"
     if column.kind == "blank":
         return "blank", "the first file that fills it decides"
+    if column.kind == "weight":
+        return "weight", "never learned from"
     if column.sign:
         return column.kind, "12.5% is 0.125" if column.sign == "%" else f"in {column.sign}"
     if column.unit:

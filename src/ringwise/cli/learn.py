@@ -20,7 +20,9 @@ from ringwise.cli.options import (
     Scheduler,
     Settings,
     Target,
+    Task,
     Trust,
+    Weight,
 )
 from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
 from ringwise.cli.settings import check_unchanged, new_model, parse_settings
@@ -37,6 +39,8 @@ def learn(
     /,
     *files: Files,
     target: Target = None,
+    task: Task = None,
+    weight: Weight = None,
     batch: Annotated[str | None, Parameter(metavar="NAME")] = None,
     by: By = None,
     rows_per_batch: RowsPerBatch = None,
@@ -79,19 +83,25 @@ def learn(
     changes = parse_settings(settings, seed)
     _check_naming(files, batch, by, rows_per_batch)
 
+    from ringwise.estimators.base import task_of
     from ringwise.io.batches import BatchReader
     from ringwise.io.layout import Layout
     from ringwise.store.models import editing
 
     with cluster(scheduler), editing(model, trust=trust) as edit:
         if (estimator := edit.model) is None:
-            estimator = new_model(method, expert, changes)
+            estimator = new_model(method, expert, changes, task)
         else:
-            check_unchanged(estimator, method, expert, changes)
-        before = Layout.of_model(getattr(estimator, "schema_", None), edit.notes)
+            check_unchanged(estimator, method, expert, changes, task)
+        of_model = task_of(estimator).name
+        if of_model == "regression" and positive is not None:
+            raise InputError("--positive names a class, and the model predicts amounts.")
+        before = Layout.of_model(getattr(estimator, "schema_", None), edit.notes, of_model)
         reader = BatchReader(
             reading,
             target=target,
+            task=of_model,
+            weight=weight,
             by=by,
             rows_per_batch=rows_per_batch,
             layout=before,
@@ -140,7 +150,8 @@ def _batches(
             tell_columns(reader.layout)  # before the long wait, while a misreading costs little
             say("To overrule this, start a new model with --number, --category, --date or --drop.")
             say()
-        new = sorted(set(map(as_text, set(batch.y.tolist()))) - known)
+        labels = () if batch.y.dtype.kind == "f" else set(batch.y.tolist())
+        new = sorted(set(map(as_text, labels)) - known)
         if known and new:
             listed = ", ".join(map(quoted, new[:20])) + ", ..." * (len(new) > 20)
             note(f"Batch {name or batch.name!r} has a new class: {listed}.")
@@ -182,14 +193,15 @@ def _report(
     batches = [
         state.history_line(each.info, positive) | {"status": each.status} for each in outcomes
     ]
+    classes = getattr(estimator, "classes_", [])
     if as_json:
         columns = [asdict(column) for column in reader.layout.columns]
-        print_json({"batches": batches, "columns": columns, "classes": estimator.classes_})
+        print_json({"batches": batches, "columns": columns, "classes": classes})
         return
     shown = state.task.leading
     print_table(
         ["batch", "rows", *(f"{state.task.measures[name].brief} before" for name in shown), ""],
         [[batch[name] for name in ("batch", "rows", *shown, "status")] for batch in batches],
     )
-    batches_held, classes = len(estimator.batches_), len(estimator.classes_)
-    say(f"The model has {counted(batches_held, 'batch')} and {counted(classes, 'class')}.")
+    of_classes = f" and {counted(len(classes), 'class')}" if len(classes) else ""
+    say(f"The model has {counted(len(estimator.batches_), 'batch')}{of_classes}.")

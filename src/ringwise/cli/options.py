@@ -1,7 +1,7 @@
 """Arguments and options that several commands share, as annotations for their parameters."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -39,6 +39,14 @@ Target = Annotated[
         help="The column of labels: its name, or its position from 1 (-1 is the last).",
         metavar="COLUMN",
     ),
+]
+Task = Annotated[
+    Literal["classification", "regression"] | None,
+    Parameter(help="Whether the target holds classes, which is the default, or amounts."),
+]
+Weight = Annotated[
+    str | None,
+    Parameter(help="The column that says how many rows each row stands for.", metavar="COLUMN"),
 ]
 By = Annotated[
     str | None, Parameter(help="Make a batch of each value of this column.", metavar="COLUMN")

@@ -1,4 +1,4 @@
-"""From --method, --expert, --set and --seed to an estimator."""
+"""From --task, --method, --expert, --set and --seed to an estimator."""
 
 import ast
 from collections.abc import Sequence
@@ -30,20 +30,32 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
     return settings if seed is None else settings | {"random_state": seed}
 
 
-def new_model(method: str | None, expert: str | None, settings: dict[str, Any]) -> Any:
+def new_model(
+    method: str | None, expert: str | None, settings: dict[str, Any], task: str | None = None
+) -> Any:
     """Return an estimator that has learned nothing."""
     from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+    from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
     from ringwise.estimators.modular.classifier import ModularClassifier
 
+    if task == "regression":
+        _check_suits_amounts(method, expert)
+        return configured(AdaptiveRegressor(), settings)
     if method in (None, "adaptive"):
         return configured(AdaptiveClassifier(expert), settings)
     return configured(ModularClassifier(expert, combiner=method), settings)
 
 
+def _check_suits_amounts(method: str | None, expert: str | None) -> None:
+    if method or expert:
+        flag = "--method" if method else "--expert"
+        raise InputError(f"{flag} is for classes. --task regression chooses its own experts.")
+
+
 def configured(model: Any, settings: dict[str, Any]) -> Any:
     """Change a model's settings, and those of its expert, which are named estimator__NAME."""
     inner = [name for name in settings if name.startswith("estimator__")]
-    if inner and not hasattr(model.estimator, "get_params"):
+    if inner and hasattr(model, "estimator") and not hasattr(model.estimator, "get_params"):
         if (expert := _expert_name(model)) not in EXPERTS:
             raise InputError(f"--set {inner[0]} needs --expert, to say whose setting it is.")
         if (estimator := named_estimator(expert)) is None:
@@ -58,13 +70,24 @@ def configured(model: Any, settings: dict[str, Any]) -> Any:
 
 
 def check_unchanged(
-    model: Any, method: str | None, expert: str | None, settings: dict[str, Any]
+    model: Any, method: str | None, expert: str | None, settings: dict[str, Any], task: str | None
 ) -> None:
     """Let a later learn repeat the settings of the first, so that one command serves each month."""
     from sklearn.base import clone
 
-    held = {"--method": getattr(model, "combiner", "adaptive"), "--expert": _expert_name(model)}
-    asked = {name: value for name, value in zip(held, (method, expert), strict=True) if value}
+    from ringwise.estimators.base import task_of
+
+    held: dict[str, Any] = {"--task": task_of(model).name}
+    if held["--task"] == "regression":
+        _check_suits_amounts(method, expert)
+    else:
+        held |= {
+            "--method": getattr(model, "combiner", "adaptive"),
+            "--expert": _expert_name(model),
+        }
+    asked = {
+        name: value for name, value in zip(held, (task, method, expert), strict=False) if value
+    }
     configured(clone(model), settings)
     held |= _all_settings(model)
     for name, value in (asked | settings).items():

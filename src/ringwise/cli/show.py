@@ -24,11 +24,11 @@ def show(
     A batch's figures were measured when it arrived, before it was learned.
     """
     from ringwise.io.layout import Layout
-    from ringwise.store.reading import open_model
+    from ringwise.store.reading import INCREMENTAL_KINDS, open_model
 
     stored = open_model(model, trust=trust)
-    state = stored.model
-    layout = Layout.of_model(state.schema if state else None, stored.notes)
+    state, task = stored.model, INCREMENTAL_KINDS[stored.kind]
+    layout = Layout.of_model(state.schema if state else None, stored.notes, task.name)
     facts = {
         "estimator": stored.kind,
         "settings": stored.settings,

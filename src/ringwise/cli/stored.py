@@ -21,7 +21,7 @@ def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["Sta
     stored = open_model(path, trust=trust)
     if stored.model is None:
         raise InputError(f"The model {path} has forgotten all its batches. Learn one first.")
-    layout = Layout.of_model(stored.model.schema, stored.notes)
+    layout = Layout.of_model(stored.model.schema, stored.notes, stored.model.task.name)
     assert layout is not None
     if summarised and stored.model.summary is None and not stored.predict_only:
         from ringwise.estimators.base import summarised_state

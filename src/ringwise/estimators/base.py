@@ -179,6 +179,10 @@ def restore(model: M, state: State | None, notes: dict[str, Any]) -> M:
     return model
 
 
+def task_of(model: IncrementalEstimator) -> Task:
+    return model._task
+
+
 def trainer_of(model: IncrementalEstimator) -> Trainer:
     """Check a model's settings, and return them as a trainer."""
     return model._trainer()

@@ -22,7 +22,7 @@ from ringwise.tables.dates import in_time_order, share_of_dates
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows with their labels (whole numbers, truths or text), and weights if the file has any."""
+    """Rows with their labels (whole numbers, truths, text or float amounts), and any weights."""
 
     name: str
     X: pl.DataFrame
@@ -48,6 +48,8 @@ class BatchReader:
     ----------
     options : FileOptions
         Pass `ReadOptions` unless the rows are only to be scored.
+    task, weight : str, optional
+        "classification" or "regression", and the column of weights. By default as in the layout.
     layout : Layout, optional
         How a model's first file was read. By default the first file here decides.
     classes : iterable
@@ -66,6 +68,8 @@ class BatchReader:
         options: FileOptions,
         *,
         target: str | None = None,
+        task: str | None = None,
+        weight: str | None = None,
         by: str | None = None,
         rows_per_batch: int | None = None,
         layout: Layout | None = None,
@@ -78,6 +82,7 @@ class BatchReader:
             raise InputError(f"--rows-per-batch must be at least 1, not {rows_per_batch}.")
         self.layout = layout
         self._options, self._target, self._by, self._size = options, target, by, rows_per_batch
+        self._task, self._weight = task, weight
         self._labels = Labels(classes, strict)
 
     def read(self, files: Sequence[str | Path]) -> Iterator[Batch]:
@@ -101,6 +106,8 @@ class BatchReader:
             self._options,
             self.layout,
             target=self._target,
+            task=self._task,
+            weight=self._weight,
             by=self._by,
             classes=self._labels.classes,
             whole=not self._size,
@@ -130,8 +137,9 @@ class BatchReader:
         for part in parts:
             assert part.labels is not None
             self.layout = reader.layout
-            similar = reader.options.similar_labels
-            labels = self._labels.admit(part.labels, similar, reader.declared, doubts)
+            labels, similar = part.labels.cells.to_series().alias(""), reader.options.similar_labels
+            if reader.task == "classification":
+                labels = self._labels.admit(part.labels, similar, reader.declared, doubts)
             yield _Rows(part.X, labels, part.kept.weights), part.kept
         for remark in (*reader.remarks, *doubts):
             warn(remark)
@@ -170,7 +178,8 @@ class BatchReader:
         if any(part.weights is not None for part in parts):
             each = (np.ones(len(p.labels)) if p.weights is None else p.weights for p in parts)
             weights = np.concatenate(list(each))
-        return Batch(name, pl.concat(frames), self._labels.values(labels), weights)
+        y = labels.to_numpy() if labels.dtype.is_float() else self._labels.values(labels)
+        return Batch(name, pl.concat(frames), y, weights)
 
 
 def _check_names_differ(files: Sequence[str | Path]) -> None:

@@ -7,12 +7,13 @@ import polars as pl
 
 from ringwise.exceptions import InputError, ModelError, near_match, require
 from ringwise.io.raw import MAX_CELL, RawTable, folded
+from ringwise.tables.cells import Kind
 from ringwise.tables.ids import suspect_id
 from ringwise.tables.kinds import CODE_WITH_POINT, judge
 from ringwise.tables.numbers import signs, units
 from ringwise.tables.schema import Schema
 
-Role = Literal["number", "category", "date", "blank", "label", "unused"]
+Role = Literal["number", "category", "date", "blank", "label", "weight", "unused"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Column:
 
     @property
     def is_input(self) -> bool:
-        return self.kind not in ("label", "unused")
+        return self.kind in get_args(Kind)
 
 
 def infer_column(name: str, cells: pl.Series) -> Column:
@@ -100,6 +101,8 @@ class Layout:
         What the user said about the first row.
     separator, decimal
         The first file's decimal mark, which a file with the same separator is taken to share.
+    task : {"classification", "regression"}
+        Whether the labels are classes or amounts.
     """
 
     columns: tuple[Column, ...]
@@ -110,6 +113,7 @@ class Layout:
     decimal: str | None = None
     blank: tuple[str, ...] = ()
     similar_labels: str | None = None
+    task: str = "classification"
 
     @property
     def inputs(self) -> list[Column]:
@@ -117,7 +121,11 @@ class Layout:
 
     @property
     def target(self) -> str | None:
-        return next((column.name for column in self.columns if column.kind == "label"), None)
+        return self.name_of("label")
+
+    def name_of(self, role: Role) -> str | None:
+        """Name the column that has a role which only one can have."""
+        return next((column.name for column in self.columns if column.kind == role), None)
 
     def with_columns(self, changed: list[Column]) -> "Layout":
         """Replace some columns, found by name."""
@@ -129,7 +137,7 @@ class Layout:
         return {"layout": asdict(self)}
 
     @classmethod
-    def of_model(cls, schema: Schema | None, notes: dict[str, Any]) -> "Layout | None":
+    def of_model(cls, schema: Schema | None, notes: dict[str, Any], task: str) -> "Layout | None":
         """Restore a model's layout, or make one for a model that has only seen frames or arrays.
 
         The schema has the last word on kinds, since a model may have gone on learning in Python.
@@ -139,7 +147,7 @@ class Layout:
             return layout
         columns = list(map(Column, schema.names, schema.kinds))
         if layout is None or tuple(column.name for column in layout.inputs) != schema.names:
-            return cls(tuple(columns), named=schema.named)
+            return cls(tuple(columns), named=schema.named, task=task)
         pairs = zip(layout.inputs, schema.kinds, strict=True)
         return layout.with_columns([replace(c, kind=kind) for c, kind in pairs if kind != "blank"])
 

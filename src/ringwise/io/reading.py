@@ -11,9 +11,16 @@ from ringwise.io.layout import Column, Layout, Role, infer_column, spelled_as
 from ringwise.io.opening import open_table
 from ringwise.io.options import FileOptions, ReadOptions
 from ringwise.io.raw import Piece, RawTable, check_held, find_column
-from ringwise.io.values import NumberReader, category_text, label_text, missing_labels, read_dates
+from ringwise.io.values import (
+    NumberReader,
+    category_text,
+    checked_weights,
+    label_text,
+    missing_labels,
+    read_dates,
+)
 from ringwise.tables.cells import quoted
-from ringwise.tables.numbers import only
+from ringwise.tables.numbers import only, without_blank_words
 
 _FLAGS: dict[str, Role] = {
     "drop": "unused",
@@ -33,7 +40,7 @@ class Chunk:
         The model's columns: Float64 for numbers, Categorical for categories, Datetime for dates.
         A column that has been blank so far is Float64 and all null.
     labels : Piece or None
-        One column of text.
+        One column: text for classes, Float64 for amounts.
     kept : Piece
         The columns that were asked for, as they stand in the file, and any weights of the rows.
     """
@@ -52,6 +59,8 @@ class FileReader:
         With `ReadOptions` the file is to be learned, so it may settle the kinds of columns.
     labelled : bool
         Whether to read labels, and skip the rows that have none.
+    task, weight : str or None
+        "classification" or "regression", and the column of weights. By default as in the layout.
     by : str or None
         A column that names batches. It is kept, and is no input of a new layout.
     classes : sequence of str
@@ -77,6 +86,8 @@ class FileReader:
         *,
         labelled: bool = True,
         target: str | None = None,
+        task: str | None = None,
+        weight: str | None = None,
         by: str | None = None,
         keep: Sequence[str] = (),
         classes: Sequence[str] = (),
@@ -88,6 +99,7 @@ class FileReader:
         self.declared = False
         self._target, self._by, self._keep = target, by, [by] if by else keep
         self._classes, self._whole = classes, whole
+        self.task, self._weight = task or (layout.task if layout else "classification"), weight
         self._missing: set[str] = set()
         self._date_orders: dict[str, str | None] = {}
 
@@ -105,9 +117,7 @@ class FileReader:
                     self.layout = self.layout or self._first_layout(table, piece)
                     rows = piece if self.labelled else as_read
                     kept = pl.DataFrame({name: _plain(rows, name) for name in self._kept})
-                    yield Chunk(
-                        self._convert(piece), labels, replace(piece, cells=kept, exact=None)
-                    )
+                    yield self._chunk(piece, labels, kept)
         if not n_rows:
             raise InputError(f"{table.file} has no rows{' with a label' if n_read else ''}.")
         if skipped := n_read - n_rows:
@@ -117,6 +127,17 @@ class FileReader:
                 f"{table.file}: skipped {skipped:,} {noun} with a blank label{words}."
             )
         self.remarks[:] = dict.fromkeys([*table.remarks, *self.remarks])
+
+    def _chunk(self, piece: Piece, labels: Piece | None, kept: pl.DataFrame) -> Chunk:
+        layout = self._settled(piece)
+        numbers = self._read_numbers(piece, layout)
+        if labels is not None and (name := str(self._label_column)) in numbers:
+            labels = replace(labels, cells=pl.DataFrame({name: numbers[name]}))
+        weights = piece.weights
+        if self._weight_column:
+            weights = checked_weights(piece, self._weight_column, numbers[self._weight_column])
+        X = self._convert(piece, layout, numbers)
+        return Chunk(X, labels, replace(piece, cells=kept, exact=None, weights=weights))
 
     def _find_columns(self, table: RawTable) -> None:
         """Find everything that is asked for by name, before any row is converted."""
@@ -135,6 +156,7 @@ class FileReader:
             self._sources = layout.match(table, target)
             target = target or self._sources.get(layout.target or "")
         self._label_column = target or table.target
+        self._weight_column = None if self._weight is None else find(self._weight)
         self._overruled: dict[str, Role] = {}
         for flag, kind in _FLAGS.items():
             for name in map(find, getattr(self.options, flag, ())):
@@ -142,6 +164,7 @@ class FileReader:
                     raise InputError(f"Column {name!r} is given two kinds; --{flag} is one.")
         if self.labelled:
             self._check_target(table)
+            self._check_weight(table)
         same = layout is not None and layout.separator == table.separator
         remembered = layout.decimal if layout is not None and same else None
         self._numbers = NumberReader(
@@ -153,7 +176,7 @@ class FileReader:
 
     def _remark_on_new_columns(self, table: RawTable) -> None:
         """Name the columns that a file to be learned has and the model has not."""
-        used = {*self._sources.values(), *self._kept, self._label_column}
+        used = {*self._sources.values(), *self._kept, self._label_column, self._weight_column}
         new = [n for n in table.names if n not in used and self._overruled.get(n) != "unused"]
         if new and isinstance(self.options, ReadOptions):
             listed = ", ".join(map(quoted, new[:10])) + ", ..." * (len(new) > 10)
@@ -175,10 +198,33 @@ class FileReader:
             used = "one of the model's inputs" if target in inputs else "the column given to --by"
             raise InputError(f"{target!r} cannot hold the labels: it is {used}.")
         overruled = self._overruled.pop(target, None)
+        self._label_kind = overruled
+        if self.task == "regression":
+            if overruled not in (None, "number"):
+                raise InputError(
+                    f"{target!r} holds the amounts, so it can only be read as numbers."
+                )
+            return
         if overruled not in (None, "category"):
-            raise InputError(f"{target!r} holds the labels, so it can only be read as categories.")
+            raise InputError(
+                f"{target!r} holds the labels, so it can only be read as categories. "
+                "To predict amounts, start a model with --task regression."
+            )
         earlier = layout is not None and any(c.remark for c in layout.columns if c.kind == "label")
         self.declared = overruled is not None or earlier
+
+    def _check_weight(self, table: RawTable) -> None:
+        known = self.layout and self.layout.name_of("weight")
+        remembered = self._sources.get(known or "")
+        name = self._weight_column = self._weight_column or remembered
+        if known and name is None and isinstance(self.options, ReadOptions):
+            hint = near_match(known, table.names)
+            raise InputError(f"{table.file} lacks the column of weights, {known!r}.{hint}")
+        if remembered and name != remembered:
+            raise InputError(f"The model's weights are in the column {known!r}, not {name!r}.")
+        inputs = [self._sources.get(c.name) for c in self.layout.inputs] if self.layout else []
+        if name is not None and name in (*inputs, *self._overruled, self._label_column):
+            raise InputError(f"{name!r} cannot hold the weights: it has another use.")
 
     def _overrule(self, layout: Layout) -> Layout:
         """Let options settle blank columns. They may repeat, but not change, what is settled."""
@@ -191,7 +237,10 @@ class FileReader:
                     f"The first learn settled column {column.name!r}: the model {now}. "
                     "To change that, start a new model."
                 )
-            changed.append(replace(column, kind=kind))
+            weighs = self._sources.get(column.name, "") == self._weight_column
+            changed.append(replace(column, kind="weight" if weighs else kind))
+        if self._weight_column and not any(column.kind == "weight" for column in changed):
+            changed.append(Column(self._weight_column, "weight"))
         if self.labelled and layout.target is None and layout.named:
             changed.append(Column(str(self._label_column), "label"))
         options = self.options
@@ -223,6 +272,8 @@ class FileReader:
         if not self.labelled:
             return piece, None
         text = label_text(_scalars(piece, str(self._label_column)))
+        if self.task == "regression":
+            text = without_blank_words(text)
         if not self.declared and (missing := missing_labels(text, self._classes)):
             self._missing.update(missing)
             text = only(text, ~text.is_in(missing))
@@ -248,10 +299,16 @@ class FileReader:
             separator=table.separator,
             blank=options.blank,
             similar_labels=options.similar_labels,
+            task=self.task,
         )
 
     def _first_column(self, name: str, cells: pl.Series) -> Column:
         kind = self._overruled.get(name)
+        if name == self._weight_column:
+            return replace(spelled_as(Column(name, "number"), cells), kind="weight")
+        if name == self._label_column and self.task == "regression":
+            amounts = spelled_as(Column(name, "number"), cells, ignore_unit=bool(self._label_kind))
+            return replace(amounts, kind="label")
         if name == self._label_column:
             return Column(name, "label", "as asked" if self.declared else "")
         if kind is not None:
@@ -260,13 +317,20 @@ class FileReader:
             return Column(name, "unused", "names the batches")
         return infer_column(name, cells)
 
-    def _convert(self, piece: Piece) -> pl.DataFrame:
-        layout = self._settled(piece)
+    def _read_numbers(self, piece: Piece, layout: Layout) -> dict[str, pl.Series]:
+        """Convert all numbers at once, since any of them may show the decimal mark."""
         present = [column for column in layout.inputs if column.name in self._sources]
         numeric = {self._sources[c.name]: c for c in present if c.kind == "number"}
+        amounts = self._label_column if self.labelled and self.task == "regression" else None
+        roles: dict[str, Column] = {column.kind: column for column in layout.columns}
+        for name, role in (amounts, "label"), (self._weight_column, "weight"):
+            if name is not None:
+                numeric[name] = roles.get(role) or Column(name, "number")
         for name in numeric:
             _scalars(piece, name)
-        numbers = self._numbers.read(piece, numeric)
+        return self._numbers.read(piece, numeric)
+
+    def _convert(self, piece: Piece, layout: Layout, numbers: dict[str, pl.Series]) -> pl.DataFrame:
         columns, dated = {}, []
         for column in layout.inputs:
             source = self._sources.get(column.name)

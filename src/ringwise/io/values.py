@@ -167,6 +167,16 @@ def _fault(cell: Mapping[str, object], mark: str | None) -> str:
     )
 
 
+def checked_weights(piece: Piece, name: str, numbers: pl.Series) -> np.ndarray:
+    """Refuse, by its row, a weight that is blank or negative."""
+    if numbers.null_count() or numbers.is_nan().any():
+        row = piece.rows[numbers.fill_nan(None).is_null().arg_true()[0]]
+        raise InputError(f"{piece.file}, row {row}, column {name!r}: the weight is blank.")
+    if (negative := numbers < 0).any():
+        piece.refuse(name, negative, "is a negative weight.")
+    return numbers.to_numpy()
+
+
 def read_dates(
     piece: Piece, name: str, given: str | None, remembered: str | None, remarks: list[str]
 ) -> tuple[pl.Series, str | None]:
@@ -334,4 +344,6 @@ def _check_discrete(piece: Piece, counts: dict[str, int], first: str) -> None:
     sizes = np.bincount(codes, np.array(list(counts.values()))[is_number])
     name = piece.cells.columns[0]
     where = piece.describe(name, piece.column(name) == first, "is in a column that")
-    check_not_amounts(distinct, sizes, where, "pass the column to --category")
+    check_not_amounts(
+        distinct, sizes, where, "pass --task regression", "pass the column to --category"
+    )

@@ -57,10 +57,15 @@ def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray
         raise InputError(f"X has {n_rows} rows but y has {len(labels)} labels.")
     classes, codes = np.unique(_of_one_type(labels), return_inverse=True)
     if classes.dtype.kind == "f" and np.any(~np.isfinite(classes) | (classes != classes.round())):
-        raise InputError("Unknown label type: y looks continuous, or holds NaN or infinity.")
+        raise InputError(
+            "Unknown label type: y looks continuous, or holds NaN or infinity. To predict amounts, "
+            "use AdaptiveRegressor. If the numbers name classes, pass them as text."
+        )
     is_list = np.array_equal(codes, np.arange(n_rows))  # each class once, in order
     if classes.dtype.kind in "iuf" and not (declared or is_list):
-        check_not_amounts(classes, np.bincount(codes), "y", "pass them as text")
+        check_not_amounts(
+            classes, np.bincount(codes), "y", "use AdaptiveRegressor", "pass them as text"
+        )
     if len(classes) > MAX_CLASSES:
         raise InputError(f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     return classes, codes.astype(np.int32)
@@ -75,12 +80,14 @@ def one_column(y: np.ndarray) -> np.ndarray:
     return column_or_1d(y, warn=True)
 
 
-def check_not_amounts(numbers: np.ndarray, counts: np.ndarray, where: str, remedy: str) -> None:
+def check_not_amounts(
+    numbers: np.ndarray, counts: np.ndarray, where: str, for_amounts: str, for_classes: str
+) -> None:
     """Refuse a target whose distinct `numbers`, ascending, seem to measure and not to name."""
     if _are_amounts(numbers.astype(np.float64), counts):
         raise InputError(
             f"{where} has {len(numbers):,} different numbers, so the target looks continuous. "
-            f"Ringwise predicts classes: group the numbers or, if they do name classes, {remedy}."
+            f"To predict amounts, {for_amounts}. If the numbers name classes, {for_classes}."
         )
 
 
