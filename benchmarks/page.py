@@ -23,6 +23,8 @@ them and credits their makers.
 
 {versions}
 """
+#: Figures in these units stand without them, to so many digits.
+BARE = {"nats": ".4f", "points": ".2f", "error": ".4g"}
 HEADER = """| Work | Ringwise | Peer | Its figure | Ratio | Target | |
 |---|--:|---|--:|--:|---|---|"""
 
@@ -49,8 +51,8 @@ def figure(value, unit):
         return ""
     if unit == "s" and value < 0.1:
         value, unit = 1000 * value, "ms"
-    if unit in ("nats", "points"):
-        return f"{value:.4f}" if unit == "nats" else f"{value:.2f}"
+    if unit in BARE:
+        return format(value, ",.0f" if value >= 10_000 else BARE[unit])
     digits = ".1f" if unit == "%" else ",.0f" if value >= 100 else ".3g"
     return f"{value:{digits}}{'' if unit == '%' else ' '}{unit}"
 
@@ -58,8 +60,8 @@ def figure(value, unit):
 def row(line):
     ours, theirs, unit = line["ours"], line["theirs"], line["unit"]
     ratio = (
-        f"{theirs / ours:.{4 if unit == 'nats' else 3}g}"
-        if theirs and unit in ("s", "MB", "nats")
+        f"{theirs / ours:.{4 if unit in BARE else 3}g}"
+        if theirs and unit in ("s", "MB", "nats", "error")
         else ""
     )
     verdict = {True: "met", False: "**missed**", None: ""}[line["met"]]

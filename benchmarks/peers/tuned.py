@@ -67,7 +67,8 @@ def stopped_lightgbm(X, y, newest, **settings):
     trial = kind(n_estimators=1_000, **LIGHTGBM, **settings).fit(
         X[~newest],
         y[~newest],
-        eval_set=[(X[newest], y[newest])],
+        eval_X=X[newest],
+        eval_y=y[newest],
         callbacks=[early_stopping(PATIENCE, verbose=False)],
     )
     rounds = max(trial.best_iteration_, LEAST_ROUNDS)

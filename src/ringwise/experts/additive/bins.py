@@ -10,7 +10,8 @@ from ringwise.exceptions import require
 from ringwise.experts.additive.lesson import Lesson
 from ringwise.kernels.binning import to_bins
 
-_MOST_BINS = 253
+#: Numbers get this many bins times the square root of the rows.
+_BINS_PER_ROOT, _MOST_BINS = 1.5, 253
 _CLOCK_BINS = 8
 _SHARE_BINS = 64
 _COUNT_BINS = 16
@@ -72,7 +73,7 @@ def check_lists(
 
 def fit_bins(lesson: Lesson) -> tuple[Bins, np.ndarray, np.ndarray]:
     """Return the bins, those of the lesson's rows, and a mask of the lines that have no order."""
-    n_bins = int(np.clip(np.sqrt(len(lesson)) / 2, 32, _MOST_BINS))
+    n_bins = int(np.clip(_BINS_PER_ROOT * np.sqrt(len(lesson)), 32, _MOST_BINS))
     lines = [
         _Line(line, edges_of(lesson.X[line], _CLOCK_BINS if is_clock else n_bins))
         for line, is_clock in enumerate(lesson.features.clocks)
