@@ -19,7 +19,7 @@ _LEAST_PROBES = 2
 #: The share of the long-run expert's loss that an expert of one batch must be able to save.
 _LEAST_GAIN = 0.02
 _LEAST_SURPRISE = 1.3
-#: A batch's own expert that is this many times better, twice, shows a concept that jumps about.
+#: A lead that more than once is this many times the least shows a concept that jumps about.
 _WILD_LEAD = 3.0
 _PROBE_DECAY = 0.8
 _LEAST_GROWTH_PROBES = 4
@@ -131,8 +131,10 @@ def is_drifting(probes: Sequence[Trial]) -> bool:
     slope, curve = _towards(products, UPDATED, BEFORE)
     share = np.clip(slope / (curve + 1e-9), 0, 1)
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
-    sudden = leads[-1] > _LEAST_SURPRISE * max(np.median(leads[:-1]), 1)
-    return bool(gain > _LEAST_GAIN or sudden or np.sum(leads > _WILD_LEAD) >= 2)
+    usual, most = max(np.median(leads[:-1]), 1), leads[:-1].max()
+    sudden = leads[-1] > max(_LEAST_SURPRISE * usual, most)
+    jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= 2
+    return bool(gain > _LEAST_GAIN or sudden or jumpy)
 
 
 def long_run_share(probes: Sequence[Trial]) -> float:
