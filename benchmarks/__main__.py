@@ -8,7 +8,19 @@ from benchmarks.common import DATA
 from benchmarks.page import write_section
 from ringwise import RingwiseWarning
 
-NAMES = ["dated", "amounts", "decisions", "streams", "growth", "small_tables", "modular", "prediction", "networks", "decorate", "files"]
+NAMES = [
+    "dated",
+    "amounts",
+    "decisions",
+    "streams",
+    "growth",
+    "small_tables",
+    "modular",
+    "prediction",
+    "networks",
+    "decorate",
+    "files",
+]
 
 
 def main(wanted):

@@ -64,18 +64,37 @@ def accuracy(every, ours):
     for peer, name in PEERS.items():
         for work, measure, most in ("RMSE, all", rmse, 0.97), ("MAE, all", mae, 1):
             a, b = (geometric_mean(by_table(every, measure, runs)) for runs in (ours, theirs[peer]))
-            yield line(work, name, a, b, "error", "as low" if most == 1 else "3% lower", a <= most * b)
-    a, b = (geometric_mean([[r.seconds for r in own] for own in runs]) for runs in (ours, theirs["lightgbm"]))
+            yield line(
+                work, name, a, b, "error", "as low" if most == 1 else "3% lower", a <= most * b
+            )
+    a, b = (
+        geometric_mean([[r.seconds for r in own] for own in runs])
+        for runs in (ours, theirs["lightgbm"])
+    )
     yield line("Cost of an update", PEERS["lightgbm"], a, b, "s", "half", 2 * a <= b)
 
 
 def intervals(every, ours):
     for which, coverage in enumerate(COVERAGES):
-        share, work = by_table(every, partial(covered, which), ours).mean(), f"{coverage:.0%} intervals"
-        yield line(f"Coverage of {work}", None, share, None, "%", "within 3", abs(share - 100 * coverage) <= 3)
+        share, work = (
+            by_table(every, partial(covered, which), ours).mean(),
+            f"{coverage:.0%} intervals",
+        )
+        yield line(
+            f"Coverage of {work}",
+            None,
+            share,
+            None,
+            "%",
+            "within 3",
+            abs(share - 100 * coverage) <= 3,
+        )
         for peer, name in INTERVAL_PEERS.items():
             theirs = [[table.peer(peer)] for table in every]
-            a, b = (geometric_mean(by_table(every, partial(interval_score, which), runs)) for runs in (ours, theirs))
+            a, b = (
+                geometric_mean(by_table(every, partial(interval_score, which), runs))
+                for runs in (ours, theirs)
+            )
             yield line(f"Score of {work}", name, a, b, "error", "lower", a < b)
 
 

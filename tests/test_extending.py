@@ -44,7 +44,9 @@ class Centres:
     means: np.ndarray
 
     def proba(self, X):
-        return np.eye(len(self.means))[np.square(X[:, None] - self.means).sum(axis=2).argmin(axis=1)]
+        return np.eye(len(self.means))[
+            np.square(X[:, None] - self.means).sum(axis=2).argmin(axis=1)
+        ]
 
     def check_fits(self, n_inputs, n_classes):
         require(self.means.shape == (n_classes, n_inputs), "centres are malformed")

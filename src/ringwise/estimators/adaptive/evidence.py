@@ -16,9 +16,10 @@ from ringwise.tables.labels import class_positions, merge_classes
 #: Drift is judged on this many batches, and presumed until there are `_LEAST_PROBES`.
 PROBED_BATCHES = 6
 _LEAST_PROBES = 2
-#: The share of the long-run expert's loss that an expert of one batch must be able to save.
-_LEAST_GAIN = 0.02
-_LEAST_SURPRISE = 1.3
+#: The share of the long-run expert's loss that an expert of one batch must be able to save, and
+#: how many times its usual lead the newest batch's own must have. Squared errors of amounts swing
+#: far more from batch to batch than those of probabilities.
+_FOR_CLASSES, _FOR_AMOUNTS = (0.02, 1.3), (0.1, 2.5)
 #: A lead that more than once is this many times the least shows a concept that jumps about.
 _WILD_LEAD = 3.0
 _PROBE_DECAY = 0.8
@@ -131,10 +132,11 @@ def is_drifting(probes: Sequence[Trial]) -> bool:
     slope, curve = _towards(products, UPDATED, BEFORE)
     share = np.clip(slope / (curve + 1e-9), 0, 1)
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
+    least_gain, least_surprise = _FOR_AMOUNTS if len(probes[-1].means) else _FOR_CLASSES
     usual, most = max(np.median(leads[:-1]), 1), leads[:-1].max()
-    sudden = leads[-1] > max(_LEAST_SURPRISE * usual, most)
+    sudden = leads[-1] > max(least_surprise * usual, most)
     jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= 2
-    return bool(gain > _LEAST_GAIN or sudden or jumpy)
+    return bool(gain > least_gain or sudden or jumpy)
 
 
 def long_run_share(probes: Sequence[Trial]) -> float:

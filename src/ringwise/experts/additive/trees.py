@@ -16,7 +16,8 @@ from ringwise.kernels.links import LOGIT, expect
 from ringwise.kernels.rng import generator, random_bits
 from ringwise.kernels.trees import UNUSED, add_trees
 
-_COLUMN_SHARE = 0.35
+#: The share of the columns that a tree may use. Amounts have more signal, and gain from more.
+_COLUMN_SHARE, _COLUMN_SHARE_FOR_AMOUNTS = 0.35, 0.65
 _ROW_SHARE = 0.4
 #: The first trees are small. Only where learning goes on for long is there detail to find.
 _LEAVES = ((12.0, 32), (np.inf, 64))
@@ -117,7 +118,8 @@ def _grow(
     sizes, state = binned.max(axis=1).astype(np.int64) + 1, generator(seed)
     arrays = binned, lesson.targets, lesson.starts, lesson.weights
     bins, targets, scores, weights = map(in_lanes, arrays)
-    width = 4 * int(np.ceil(len(bins) * _COLUMN_SHARE / 4))
+    share = _COLUMN_SHARE if lesson.link.kind == LOGIT else _COLUMN_SHARE_FOR_AMOUNTS
+    width = 4 * int(np.ceil(len(bins) * share / 4))
     work, (ridge, least) = _workspace(scores, width * sizes.max()), _caution(lesson)
     n_wanted, reach = max(_ROW_SHARE * len(lesson), min(0.8 * len(lesson), 1_000)), 0.0
     first = 0.0
