@@ -13,7 +13,7 @@ from ringwise.tables.estimator import TableClassifier, draw_seed
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
-from ringwise.tables.targets import Target
+from ringwise.tables.targets import Target, read_weights
 
 _BLOCK_ROWS = 8_192
 
@@ -40,11 +40,15 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn one more batch. Classes need not be declared."""
+        return self._add(X, y, classes, None)
+
+    def _add(self, X: Any, y: Any, classes: Any, weights: Any) -> Self:
         first = not hasattr(self, "classes_")
         schema = Schema.infer(X) if first else self.schema_.settle(X)
         table = schema.read(X, type(self).__name__)
         seed = draw_seed(self.random_state) if first else self.seed_
-        content, rows = new_batch(table, Target(*read_labels(y, len(table))), seed)
+        target = Target(*read_labels(y, len(table)), weights=read_weights(weights, len(table)))
+        content, rows = new_batch(table, target, seed)
         known = [rows.classes] if first else [rows.classes, self.classes_]
         if classes is not None:
             known.append(read_labels(classes, len(classes))[0])

@@ -1,10 +1,10 @@
 """Gradient boosting as a careful analyst would run it: tuned once, and retrained on everything."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from ringwise.baselines.base import Baseline
 from ringwise.experts.rows import Rows
@@ -19,6 +19,7 @@ _SETTINGS = {
     "l2_regularization": 5,
 }
 _MOST_ROUNDS, _LEAST_ROUNDS, _PATIENCE = 1_000, 20, 30
+_LEAST_GAIN = 1e-4
 #: Rounds where there are too few rows to hold any out.
 _USUAL_ROUNDS, _LEAST_TO_STOP = 100, 20
 #: If the newest batch is no larger, the one before it is held out too.
@@ -58,43 +59,70 @@ class _Columns:
         return np.hstack([values, *parts])[:, self.used]
 
 
-class RetrainedBoosting(Baseline):
-    """scikit-learn's histogram boosting, trained again on all batches whenever one arrives.
+@dataclass(frozen=True)
+class Booster:
+    """Boosted trees, or where the rows can teach them nothing, the `usual` outputs."""
 
-    The number of rounds is the one that best predicts the newest batch from those before it.
-    """
+    classes: np.ndarray
+    usual: np.ndarray
+    columns: _Columns
+    trees: Any
+
+    @classmethod
+    def train(cls, kept: list[Rows], schema: Schema, seed: int) -> "Booster":
+        """Learn all batches, for as many rounds as best predict the newest from those before."""
+        rows, newest = Rows.concat(kept), kept[-1]
+        n_newest = 2 if len(newest) <= _SMALL_BATCH_ROWS and len(kept) > 2 else 1
+        n_held = sum(map(len, kept[-n_newest:])) if len(kept) > 1 else len(newest) // 5
+        columns, trees = _Columns.fit(rows.table, schema), None
+        if _can_teach(rows, columns):
+            rounds = _best_rounds(rows, len(rows) - n_held, schema, seed)
+            trees = _trees(rows, columns, seed, max_iter=rounds, early_stopping=False)
+            trees.fit(columns.matrix(rows.table), _y(rows, rows.classes), rows.weights)
+        usual = np.average(rows.truth(rows.classes), axis=0, weights=rows.weights)
+        return cls(rows.classes, usual, columns, trees)
+
+    def outputs(self, table: Table) -> np.ndarray:
+        """Return a column for each class, or one of amounts."""
+        if self.trees is None:
+            return np.tile(self.usual, (len(table), 1))
+        answer = getattr(self.trees, "predict_proba", self.trees.predict)
+        return answer(self.columns.matrix(table)).reshape(len(table), -1)
+
+
+class RetrainedBoosting(Baseline):
+    """scikit-learn's histogram boosting, trained again on all batches whenever one arrives."""
 
     def __init__(self, *, random_state: Any = None) -> None:
         self.random_state = random_state
 
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn one more batch."""
+        return self._add(X, y, classes, sample_weight)
+
     def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:
         kept = [*self._so_far("kept_"), rows]
-        everything = Rows.concat(kept)
-        n_newest = 2 if len(rows) <= _SMALL_BATCH_ROWS and len(kept) > 2 else 1
-        n_held = sum(map(len, kept[-n_newest:])) if len(kept) > 1 else len(rows) // 5
-        rounds = _best_rounds(everything, len(everything) - n_held, schema, seed)
-        columns = _Columns.fit(everything.table, schema)
-        booster = None
-        if len(everything.classes) > 1 and len(columns.used):
-            booster = _booster(
-                columns, len(everything), seed, max_iter=rounds, early_stopping=False
-            )
-            booster.fit(columns.matrix(everything.table), everything.y)
-        shares = np.bincount(everything.y) / len(everything)
-        return {"kept_": kept, "experts_": [(everything.classes, shares, columns, booster)]}
+        return {"kept_": kept, "experts_": [Booster.train(kept, schema, seed)]}
 
     def _support(self, table: Table) -> np.ndarray:
-        ((classes, shares, columns, booster),) = self.experts_
-        support = np.zeros((len(table), len(self.classes_)))
-        proba = shares if booster is None else booster.predict_proba(columns.matrix(table))
-        support[:, class_positions(classes, self.classes_)] = proba
+        (booster,), support = self.experts_, np.zeros((len(table), len(self.classes_)))
+        support[:, class_positions(booster.classes, self.classes_)] = booster.outputs(table)
         return support
 
 
-def _booster(columns: _Columns, n_rows: int, seed: int, **more: Any) -> Any:
-    return HistGradientBoostingClassifier(
+def _y(rows: Rows, classes: np.ndarray) -> np.ndarray:
+    return rows.codes_in(classes) if rows.amounts is None else rows.amounts
+
+
+def _can_teach(rows: Rows, columns: _Columns) -> bool:
+    return bool(len(columns.used) and np.ptp(_y(rows, rows.classes)))
+
+
+def _trees(rows: Rows, columns: _Columns, seed: int, **more: Any) -> Any:
+    kind = HistGradientBoostingClassifier if rows.amounts is None else HistGradientBoostingRegressor
+    return kind(
         categorical_features=np.isin(columns.used, list(columns.categories)),
-        min_samples_leaf=int(np.clip(n_rows // 20, 1, 40)),
+        min_samples_leaf=int(np.clip(len(rows) // 20, 1, 40)),
         random_state=seed,
         **_SETTINGS,
         **more,
@@ -104,12 +132,16 @@ def _booster(columns: _Columns, n_rows: int, seed: int, **more: Any) -> Any:
 def _best_rounds(rows: Rows, split: int, schema: Schema, seed: int) -> int:
     """Train on the rows before `split` until those after it gain no more."""
     early = rows.take(np.arange(split))
-    y, columns = rows.codes_in(early.classes), _Columns.fit(early.table, schema)
-    late = split + np.flatnonzero(y[split:] >= 0)
-    if min(split, len(late)) < _LEAST_TO_STOP or len(early.classes) < 2 or not len(columns.used):
+    late = split + np.flatnonzero(rows.codes_in(early.classes)[split:] >= 0)
+    columns = _Columns.fit(early.table, schema)
+    if min(split, len(late)) < _LEAST_TO_STOP or not _can_teach(early, columns):
         return _USUAL_ROUNDS
-    stopping = {"max_iter": _MOST_ROUNDS, "early_stopping": True, "n_iter_no_change": _PATIENCE}
-    X = columns.matrix(rows.table)
-    booster = _booster(columns, split, seed, **stopping)
-    booster.fit(X[:split], y[:split], X_val=X[late], y_val=y[late])
-    return max(int(booster.validation_score_.argmax()), _LEAST_ROUNDS)
+    X, y = columns.matrix(rows.table), _y(rows, early.classes)
+    # A gain that is tiny beside the outcomes' variance is none, or an easy table takes all rounds.
+    least_gain = _LEAST_GAIN * early.truth(early.classes).var(axis=0).sum()
+    stopping = {"early_stopping": True, "n_iter_no_change": _PATIENCE, "tol": float(least_gain)}
+    trees = _trees(early, columns, seed, max_iter=_MOST_ROUNDS, **stopping)
+    weights = None if rows.weights is None else rows.weights[late]
+    held = {"X_val": X[late], "y_val": y[late], "sample_weight_val": weights}
+    trees.fit(X[:split], y[:split], early.weights, **held)
+    return max(int(trees.validation_score_.argmax()), _LEAST_ROUNDS)

@@ -50,6 +50,10 @@ class Estimates:
     def errors(self) -> np.ndarray:
         return self.predicted - self.truth
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """Name the truth and the answers, for a table with a line per row."""
+        return {"label": self.truth, "prediction": self.predicted}
+
     def check(self) -> None:
         """Validate stored estimates."""
         shapes = {self.truth.shape, self.predicted.shape, weights_of(self).shape, (len(self),)}
@@ -65,13 +69,17 @@ def _coverage(each: Estimates) -> float | None:
     return None if each.covered is None else each.mean(each.covered)
 
 
+def _in_unit(title: str, function: Callable[[Estimates], float], sign: int) -> Measure:
+    return Measure(title, title, function, sign, is_bounded=False)
+
+
 #: Each takes `Estimates`. Bias is the prediction less the truth. For it and coverage, neither more
 #: nor less is better.
 AMOUNT_MEASURES = {
-    "rmse": Measure("RMSE", "RMSE", lambda each: each.mean(each.errors**2) ** 0.5, -1),
-    "mae": Measure("MAE", "MAE", lambda each: each.mean(np.abs(each.errors)), -1),
+    "rmse": _in_unit("RMSE", lambda each: each.mean(each.errors**2) ** 0.5, -1),
+    "mae": _in_unit("MAE", lambda each: each.mean(np.abs(each.errors)), -1),
     "r2": Measure("R²", "R²", _r2, 1),
-    "bias": Measure("bias", "bias", lambda each: each.mean(each.errors), 0),
+    "bias": _in_unit("bias", lambda each: each.mean(each.errors), 0),
     "coverage": Measure("coverage of 90% intervals", "coverage", _coverage, 0, is_share=True),
 }
 

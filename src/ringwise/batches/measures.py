@@ -61,6 +61,13 @@ class Answers:
         scores = self.proba[:, column] if column >= 0 else np.zeros(len(self))
         return scores, self.truth == column
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """Name and spell out the truth and the answers, for a table with a line per row."""
+        names = (f"p_{as_text(label)}" for label in self.classes.tolist())
+        label, prediction = self.classes[[self.truth, self.proba.argmax(axis=1)],]
+        proba = dict(zip(names, self.proba.T, strict=True))
+        return {"label": label, "prediction": prediction, **proba}
+
     def check(self) -> None:
         """Validate stored answers."""
         fits = self.proba.shape == (*self.truth.shape, *self.classes.shape)
@@ -175,11 +182,15 @@ class Measure(NamedTuple):
     ranks: bool = False
     is_share: bool = False
     needs_proba: bool = False
+    #: False for a measure in the target's own unit, which may be of any size.
+    is_bounded: bool = True
 
     def spell(self, value: float | None) -> str:
         if value is None:
             return "-"
-        return format(value, ".1%" if self.is_share else ",.0f" if abs(value) >= 1_000 else ".3f")
+        if self.is_share:
+            return f"{value:.1%}"
+        return format(value, ",.0f" if abs(value) >= 1_000 else ".3f" if self.is_bounded else ".4g")
 
 
 MEASURES = {
@@ -196,19 +207,19 @@ MEASURES = {
     ),
     "lift": Measure("lift", "lift", _lift, 1, ranks=True),
 }
-#: Headlines use the first of these that has a value. Always naming one class wins neither.
-HEADLINES = ("roc_auc", "balanced_accuracy")
+#: Headlines use the first of these that has a value. Always naming one class wins none.
+HEADLINES = ("roc_auc", "balanced_accuracy", "rmse")
 
 
-def in_order() -> list[str]:
-    """List the measures for a reader: those that rank come first."""
-    return sorted(MEASURES, key=lambda name: not MEASURES[name].ranks)
+def in_order(measures: Mapping[str, Measure] = MEASURES) -> list[str]:
+    """List measures for a reader: those that rank come first."""
+    return sorted(measures, key=lambda name: not measures[name].ranks)
 
 
 def headline(lines: Sequence[Mapping[str, Any]]) -> str:
     """Name the measure to lead with, given some lines of scores."""
-    given = (name for name in HEADLINES if any(line[name] is not None for line in lines))
-    return next(given, HEADLINES[0])
+    names = [name for name in HEADLINES if name in lines[0]]
+    return next((n for n in names if any(line[n] is not None for line in lines)), names[0])
 
 
 def measure(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ringwise.cli.printing import print_table, say
+from ringwise.cli.printing import Figure, print_table, say
 
 Positive = Annotated[
     str | None,
@@ -22,12 +22,20 @@ def print_measures(
     titles: Mapping[str, str] | None = None,
 ) -> None:
     """Print every measure of `lines` between two sets of other fields, and whose they are."""
+    from ringwise.batches.amounts import AMOUNT_MEASURES
     from ringwise.batches.measures import MEASURES, in_order
     from ringwise.tables.cells import as_text
 
-    names = [*before, *in_order(), *after]
-    titles = {name: each.brief for name, each in MEASURES.items()} | dict(titles or {})
+    known = MEASURES | AMOUNT_MEASURES
+    measures = {name: known[name] for name in known if any(name in line for line in lines)}
+    names = [*before, *in_order(measures), *after]
+    titles = {name: each.brief for name, each in measures.items()} | dict(titles or {})
     if positive is not None:
         say(f"AUC, average precision (AP) and lift in the top tenth are for {as_text(positive)!r}.")
+
+    def cell(name: str, value: Any) -> Any:
+        is_amount = name in measures and not measures[name].is_bounded
+        return Figure(measures[name].spell(value)) if is_amount else value
+
     header = [titles.get(name, name) for name in names]
-    print_table(header, ([*map(line.get, names)] for line in lines))
+    print_table(header, ([cell(name, line.get(name)) for name in names] for line in lines))

@@ -48,6 +48,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+class Figure(str):
+    """A number that is already spelled. A table sets it to the right."""
+
+
 def print_table(
     header: Sequence[str],
     rows: Iterable[Sequence[Any]],
@@ -68,7 +72,7 @@ def print_table(
         values = [row[position] for row in rows]
         cells = [safe(title), *(_cell(value, digits) for value in values)]
         width = max(map(_width, cells))
-        right = any(isinstance(value, Real) for value in values)
+        right = any(isinstance(value, Real | Figure) for value in values)
         gaps = [" " * (width - _width(cell)) for cell in cells]
         columns.append([g + c if right else c + g for c, g in zip(cells, gaps, strict=True)])
     for line in zip(*columns, strict=True):

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from ringwise import baselines
+from ringwise.baselines.amounts import MeanRegressor, RetrainedBoostingRegressor
 from ringwise.baselines.boosting import RetrainedBoosting
+from ringwise.batches.tasks import CLASSIFICATION, REGRESSION, Task
+from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
@@ -32,8 +35,15 @@ MEANINGS = {
     "min-max": "Min-max modular: an expert for every two parts of different classes",
     "support-vectors": "An SVM, retrained on its support vectors and the new batch",
 }
-#: The published rivals run only when asked for, since some are slow.
-USUAL = tuple(MEANINGS)[:11]
+_REGRESSORS = {
+    "adaptive": AdaptiveRegressor,
+    "boosting": RetrainedBoostingRegressor,
+    "mean": MeanRegressor,
+}
+AMOUNT_MEANINGS = {"mean": "Always the mean amount so far"}
+#: For each task. The published rivals run only when asked for, since some are slow.
+USUAL = {"classification": tuple(MEANINGS)[:11], "regression": tuple(_REGRESSORS)}
+TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION)}
 
 
 class _Neighbours(KNeighborsClassifier):
@@ -44,8 +54,21 @@ class _Neighbours(KNeighborsClassifier):
         return super().fit(X, y)
 
 
-def contender(name: str, expert: str | None = None, window: int = 3) -> Any:
+def contender(
+    name: str, expert: str | None = None, window: int = 3, task: str = "classification"
+) -> Any:
     """Return the estimator called `name`. `expert` replaces its learner, where that is a choice."""
+    return {"classification": _classifier, "regression": _regressor}[task](name, expert, window)
+
+
+def _regressor(name: str, expert: str | None, window: int) -> Any:
+    check_choice("method for amounts", name, _REGRESSORS)
+    if expert is not None:
+        raise InputError("The methods for amounts have no choice of expert.")
+    return _REGRESSORS[name]()
+
+
+def _classifier(name: str, expert: str | None, window: int) -> Any:
     check_choice("method", name, MEANINGS)
     learner = {} if expert is None else {"estimator": expert}
     retrain: Any = baselines.RetrainClassifier
@@ -67,21 +90,37 @@ def contender(name: str, expert: str | None = None, window: int = 3) -> Any:
     return kind(**settings)
 
 
-def resolve_contenders(methods: Any, seed: int, n_jobs: int | None) -> dict[str, Any]:
-    """Return a fresh estimator per name, with `seed` wherever `random_state` was left open."""
+def resolve_contenders(
+    methods: Any, task: str | None, seed: int, n_jobs: int | None
+) -> tuple[Task, dict[str, Any]]:
+    """Return the task, and a fresh estimator per name, with `seed` where none was given."""
+    if task is not None:
+        check_choice("task", task, TASKS)
+    if methods is None:
+        methods = USUAL[task or "classification"]
     if not isinstance(methods, Mapping):
         several = isinstance(methods, Iterable) and not isinstance(methods, str)
-        listed = USUAL if methods is None else list(methods) if several else [methods]
+        listed = list(methods) if several else [methods]
         methods = {m if isinstance(m, str) else type(m).__name__: m for m in listed}
         if len(methods) < len(set(listed)):
             raise InputError("Two methods are of one class. Pass a dict from names to methods.")
     if not methods:
         raise InputError("methods is empty.")
-    return {str(name): _prepared(method, seed, n_jobs) for name, method in methods.items()}
+    own = {name: _task_of(method) for name, method in methods.items()}
+    task = task or next(filter(None, own.values()), "classification")
+    if odd := [name for name, kind in own.items() if kind not in (None, task)]:
+        raise InputError(f"{odd[0]} is for {own[odd[0]]}, but the backtest is of {task}.")
+    return TASKS[task], {str(n): _prepared(m, task, seed, n_jobs) for n, m in methods.items()}
 
 
-def _prepared(method: Any, seed: int, n_jobs: int | None) -> Any:
-    model = contender(method) if isinstance(method, str) else method
+def _task_of(method: Any) -> str | None:
+    if not isinstance(method, BaseEstimator):
+        return None
+    return "regression" if is_regressor(method) else "classification" * is_classifier(method) or None
+
+
+def _prepared(method: Any, task: str, seed: int, n_jobs: int | None) -> Any:
+    model = contender(method, task=task) if isinstance(method, str) else method
     if isinstance(model, type) or not hasattr(model, "partial_fit"):
         raise InputError(
             f"Cannot backtest {method!r}: it must be an object with partial_fit. Wrap any other "

@@ -1,0 +1,207 @@
+"""Decisions, reasons and checks
+
+The eight dated tables are thinned to their first 18 periods and 2,000 random rows of each, and
+learned period by period with one seed. Every period from the fourth on is asked about before it is
+learned. The class of interest is the rarest. The limits of the warnings were chosen with these
+tables in view.
+
+Faults are planted at three checkpoints, in each of the three columns that the model leans on most:
+all blank, numbers times a hundred, categories under other names, and a swap with the next most
+important column of its kind. Labels that are not ready have all or half of the class of interest
+turned into the commonest class, wherever the model expected 50 or more of it.
+
+Reasons are for 10 rows of each table's last checkpoint. shap's permutation explainer has its
+defaults: 100 recent rows as background, and 500 evaluations a row. Times are processor time on one
+thread. Adult is learned in ten batches of 1,000 rows, and scored on 3,000 test rows.
+"""
+
+import time
+from copy import copy
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import log_loss
+
+from benchmarks.common import faster, line, table
+from benchmarks.protocol import geometric_mean, tables
+from ringwise import AdaptiveClassifier, InputError, ModularClassifier
+from ringwise.batches import labelling
+from ringwise.batches.measures import Answers
+from ringwise.estimators.base import fitted_state
+from ringwise.estimators.inspection.checking import changed_columns
+from ringwise.tables.table import Table
+
+PERIODS, ROWS, FIRST_ASKED = 18, 2_000, 3
+EXPLAINED_ROWS = 10
+
+
+class Step(NamedTuple):
+    """A period, the model of those before it, and that model's probabilities for the period."""
+
+    model: AdaptiveClassifier
+    X: pl.DataFrame
+    y: np.ndarray
+    proba: np.ndarray
+
+    @property
+    def state(self):
+        return fitted_state(self.model)
+
+    @property
+    def counts(self):
+        return self.state.log.counts(self.state.classes)
+
+    def changed(self, X):
+        return {each.column for each in changed_columns(self.state, self.state.schema.read(X), 1)}
+
+
+def replayed(dated):
+    model, steps = AdaptiveClassifier(random_state=0, n_jobs=1), []
+    for period in range(min(PERIODS, dated.periods[-1] + 1)):
+        X, y = dated.batch(period)
+        rows = np.sort(np.random.default_rng(period).permutation(len(y))[:ROWS])
+        X, y = X[rows], y[rows]
+        if period >= FIRST_ASKED:
+            steps.append(Step(copy(model), X, y, model.predict_proba(X)))
+        model.partial_fit(X, y)
+    return steps
+
+
+def share(work, outcomes, target, is_met):
+    outcomes = list(outcomes)
+    value = 100 * np.mean(outcomes)
+    return line(f"{work} ({len(outcomes)})", None, value, None, "%", target, is_met(value))
+
+
+def recalls(steps):
+    for step in steps:
+        rare = step.counts.argmin()
+        try:
+            chosen = step.model.choose_threshold(recall=0.8, positive=rare)
+        except InputError:  # too few recent rows of the class
+            continue
+        if np.any(step.y == rare):
+            yield chosen.flags(step.proba[step.y == rare, rare]).mean()
+
+
+def planted(step):
+    """Yield the kind of each fault, the column that has it, and the spoilt table."""
+    X, schema = step.X, step.state.schema
+    kinds = dict(zip(schema.names, schema.kinds, strict=True))
+    ranked = [schema.names[at] for at in np.argsort(-step.model.feature_importances_)]
+    for name in ranked[:3]:
+        yield "blank", name, X.with_columns(pl.lit(None, X.schema[name]).alias(name))
+        if kinds[name] == "number":
+            yield "a hundredfold", name, X.with_columns(pl.col(name) * 100)
+        if kinds[name] == "category":
+            yield "recoded", name, X.with_columns(pl.format("code {}", name).alias(name))
+        alike = (n for n in ranked if n != name and kinds[n] == kinds[name] != "date")
+        if other := next(alike, None):
+            yield "swapped", name, X.with_columns(X[name].alias(other), X[other].alias(name))
+
+
+def columns(replays):
+    checkpoints = [steps[at] for steps in replays for at in (2, len(steps) // 2, -1)]
+    faults = [
+        (kind, name in step.changed(X)) for step in checkpoints for kind, name, X in planted(step)
+    ]
+    yield share("Planted faults named", (n for _, n in faults), "95%", lambda v: v >= 95)
+    for kind in ("blank", "a hundredfold", "recoded", "swapped"):
+        yield share(f"Of those, {kind}", (n for k, n in faults if k == kind), "", lambda _: None)
+    alarms = (bool(step.changed(step.X)) for step in chain(*replays))
+    yield share("Untouched batches with a finding", alarms, "at most 5%", lambda v: v <= 5)
+
+
+def is_doubted(step, missing):
+    """Tell whether learning the period would warn, with this part of its rare labels missing."""
+    state, y = step.state, step.y.copy()
+    rare = np.flatnonzero(y == step.counts.argmin())
+    y[np.random.default_rng(0).permutation(rare)[: round(missing * len(rare))]] = (
+        step.counts.argmax()
+    )
+    classes, counts = np.unique(y, return_counts=True)
+    info = replace(state.log.held[-1], classes=classes, counts=counts)
+    answers = Answers(state.classes, y, step.proba)
+    return bool(labelling.doubt(info, answers, state.log, lambda _: answers))
+
+
+def labels(replays):
+    steps = list(chain(*replays))
+    large = [step for step in steps if step.proba[:, step.counts.argmin()].sum() >= 50]
+    caught = (is_doubted(step, 1) for step in large)
+    yield share("Batches caught, all positives missing", caught, "95%", lambda v: v >= 95)
+    caught = (is_doubted(step, 0.5) for step in large)
+    yield share("Batches caught, half missing", caught, "most", lambda v: v > 50)
+    alarms = (is_doubted(step, 0) for step in steps)
+    yield share("Untouched batches with doubted labels", alarms, "at most 5%", lambda v: v <= 5)
+
+
+def timed(work):
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def against_shap(step):
+    """Return whether shap's top column is among our three for each row, and both times."""
+    import shap  # slow to load, and only needed here
+
+    state, rare, X = step.state, step.counts.argmin(), step.X.sample(EXPLAINED_ROWS, seed=0)
+    both = Table.concat([state.recent().background, state.schema.read(X)])
+
+    def proba(values):
+        return state.ensemble.proba(Table(np.ascontiguousarray(values), both.levels))[:, rare]
+
+    background = shap.utils.sample(both.values[: -len(X)], 100)
+    explainer = shap.PermutationExplainer(proba, background, seed=0)
+    explainer(both.values[-1:], max_evals=2 * X.width + 1, silent=True)  # compiles its kernels
+    theirs, their_time = timed(lambda: explainer(both.values[-len(X) :], silent=True))
+    ours, our_time = timed(lambda: step.model.reasons(X, 3, of=rare))
+    tops = np.array(state.schema.names)[np.abs(theirs.values).argmax(axis=1)]
+    agreed = (ours["column"].to_numpy().reshape(-1, 3) == tops[:, None]).any(axis=1)
+    return agreed, our_time / len(X), their_time / len(X)
+
+
+def reasons(replays):
+    agreed, ours, theirs = zip(*(against_shap(steps[-1]) for steps in replays), strict=True)
+    yield share("Rows with shap's top column in our three", chain(*agreed), "90%", lambda v: v >= 90)
+    yield faster("Reasons for a row", "shap", geometric_mean(ours), geometric_mean(theirs), 20)
+
+
+def cost_of_checking(replays):
+    def times(step):
+        rows = step.state.schema.read(step.X)
+        works = lambda: changed_columns(step.state, rows, 1), lambda: step.model.predict(step.X)
+        return [min(timed(work)[1] for _ in range(3)) for work in works]
+
+    ours, theirs = map(geometric_mean, zip(*(times(steps[-1]) for steps in replays), strict=True))
+    work, met = "Check a period's columns", ours < theirs / 10
+    return line(work, "predicting it", ours, theirs, "s", "under a tenth", met)
+
+
+def modular_on_adult():
+    (X, y), (X_test, y_test) = table("paper/adult-train"), table("paper/adult-test")
+    model = ModularClassifier(random_state=0, n_jobs=1)
+    model.fit(X[:10_000], y[:10_000], np.arange(10_000) // 1_000)
+    ours = log_loss(y_test[:3_000], model.predict_proba(X_test[:3_000]))
+    shares = np.unique(y[:10_000], return_counts=True)[1] / 10_000
+    plain = log_loss(y_test[:3_000], np.tile(shares, (3_000, 1)))
+    work = "Log loss of ModularClassifier, Adult"
+    return line(work, "the class shares", ours, plain, "nats", "lower", ours < plain)
+
+
+def decisions(replays):
+    reached = np.array([recall for steps in replays for recall in recalls(steps)])
+    median, work = 100 * np.median(reached), "Median recall on the next batch, asking for 80%"
+    yield line(work, None, median, None, "%", "within 5", abs(median - 80) <= 5)
+    yield line("Its median miss", None, 100 * np.median(abs(reached - 0.8)), None, "%", "", None)
+
+
+def run():
+    replays = [replayed(dated) for dated in tables("dated")]
+    for part in (decisions, columns, labels, reasons):
+        yield from part(replays)
+    yield cost_of_checking(replays)
+    yield modular_on_adult()

@@ -1,0 +1,72 @@
+"""Baselines for amounts."""
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ringwise.baselines.boosting import Booster
+from ringwise.experts.rows import Rows
+from ringwise.tables.estimator import TableEstimator, draw_seed
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+from ringwise.tables.targets import Target, read_amounts, read_weights
+
+
+class _Retrained(RegressorMixin, TableEstimator, metaclass=ABCMeta):
+    """Keeps all batches, and learns them afresh whenever one arrives."""
+
+    kept_: list[Rows]
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn one more batch."""
+        kept = getattr(self, "kept_", [])
+        schema = self._schema.settle(X) if kept else Schema.infer(X)
+        table = schema.read(X, type(self).__name__)
+        target = Target.of_amounts(read_amounts(y, len(table)))
+        rows = Rows.of(table, target._replace(weights=read_weights(sample_weight, len(table))))
+        self._learn([*kept, rows], schema)
+        self.kept_, self._schema = [*kept, rows], schema
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, with `X` as the first batch."""
+        self.kept_ = []
+        return self.partial_fit(X, y, sample_weight)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the expected amount of each row."""
+        check_is_fitted(self)
+        return self._amounts(self._schema.read(X, type(self).__name__))
+
+    @abstractmethod
+    def _learn(self, kept: list[Rows], schema: Schema) -> None: ...
+
+    @abstractmethod
+    def _amounts(self, table: Table) -> np.ndarray: ...
+
+
+class MeanRegressor(_Retrained):
+    """Always answers the mean of all amounts so far."""
+
+    def _learn(self, kept: list[Rows], schema: Schema) -> None:
+        rows = Rows.concat(kept)
+        self.mean_ = np.average(rows.truth(rows.classes)[:, 0], weights=rows.weights)
+
+    def _amounts(self, table: Table) -> np.ndarray:
+        return np.full(len(table), self.mean_)
+
+
+class RetrainedBoostingRegressor(_Retrained):
+    """`RetrainedBoosting` for amounts, with squared error for its loss."""
+
+    def __init__(self, *, random_state: Any = None) -> None:
+        self.random_state = random_state
+
+    def _learn(self, kept: list[Rows], schema: Schema) -> None:
+        self.booster_ = Booster.train(kept, schema, draw_seed(self.random_state))
+
+    def _amounts(self, table: Table) -> np.ndarray:
+        return self.booster_.outputs(table)[:, 0]
