@@ -12,14 +12,20 @@ turned into the commonest class, wherever the model expected 50 or more of it.
 
 Reasons are for 10 rows of each table's last checkpoint. shap's permutation explainer has its
 defaults: 100 recent rows as background, and 500 evaluations a row. Times are processor time on one
-thread. Adult is learned in ten batches of 1,000 rows, and scored on 3,000 test rows.
+thread; the command's leave out starting Python and loading libraries. Adult is learned in
+ten batches of 1,000 rows, and scored on 3,000 test rows.
 """
 
 import time
+from contextlib import chdir, redirect_stderr
 from copy import copy
 from dataclasses import replace
+from functools import partial
+from io import StringIO
 from itertools import chain
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -27,10 +33,12 @@ from sklearn.metrics import log_loss
 
 from benchmarks.common import faster, line, table
 from benchmarks.protocol import geometric_mean, tables
-from ringwise import AdaptiveClassifier, InputError, ModularClassifier
+from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
 from ringwise.batches import labelling
 from ringwise.batches.measures import Answers
+from ringwise.cli.app import main
 from ringwise.estimators.base import fitted_state
+from ringwise.estimators.inspection import checking
 from ringwise.estimators.inspection.checking import changed_columns
 from ringwise.tables.table import Table
 
@@ -166,19 +174,31 @@ def against_shap(step):
 
 def reasons(replays):
     agreed, ours, theirs = zip(*(against_shap(steps[-1]) for steps in replays), strict=True)
-    yield share("Rows with shap's top column in our three", chain(*agreed), "90%", lambda v: v >= 90)
+    yield share(
+        "Rows with shap's top column in our three", chain(*agreed), "90%", lambda v: v >= 90
+    )
     yield faster("Reasons for a row", "shap", geometric_mean(ours), geometric_mean(theirs), 20)
 
 
-def cost_of_checking(replays):
-    def times(step):
-        rows = step.state.schema.read(step.X)
-        works = lambda: changed_columns(step.state, rows, 1), lambda: step.model.predict(step.X)
-        return [min(timed(work)[1] for _ in range(3)) for work in works]
+def command_times(step):
+    """Time the predict command on a period, with its check of the columns and without."""
+    with TemporaryDirectory() as folder, chdir(folder), redirect_stderr(StringIO()):
+        save(step.model, "model")
+        step.X.write_csv("rows.csv")
+        command, times = partial(main, ["predict", "model", "rows.csv", "-o", "out.csv"]), []
+        assert command() == 0
+        for _ in range(3):
+            with patch.object(checking, "changed_columns", return_value=[]):
+                without = timed(command)[1]
+            times.append((timed(command)[1], without))
+    return np.min(times, axis=0)
 
-    ours, theirs = map(geometric_mean, zip(*(times(steps[-1]) for steps in replays), strict=True))
-    work, met = "Check a period's columns", ours < theirs / 10
-    return line(work, "predicting it", ours, theirs, "s", "under a tenth", met)
+
+def cost_of_checking(replays):
+    times = np.transpose([command_times(steps[-1]) for steps in replays])
+    ours, theirs = map(geometric_mean, times)
+    work, met = "The predict command on a period", ours < 1.1 * theirs
+    return line(work, "itself without the check", ours, theirs, "s", "under a tenth more", met)
 
 
 def modular_on_adult():

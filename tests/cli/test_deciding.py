@@ -93,6 +93,15 @@ def test_a_changed_file_is_named_by_check_predict_and_learn(shell, new, monkeypa
     assert "change of concept" in shell("check m new.csv").out
 
 
+def test_a_check_is_drawn_and_text_stays_text(shell, new):
+    write("odd", 3, debt=pl.col("debt") * 100, age=None, plan=pl.format("<b>{}$", "plan"))
+    shell("check m odd.csv -o odd.html")
+    html = Path("odd.html").read_text(encoding="utf-8")
+    assert html.count('<figure class="plot">') == 4
+    assert "&lt;b&gt;trial$" in html
+    assert "<b>" not in html
+
+
 def test_a_sample_draws_on_each_part_as_much_as_it_is_long(shell, new):
     state = ringwise.load("m")._state
     parts = [new.with_columns(age=age)[:n_rows] for age, n_rows in ((1, 400), (2, 100), (3, 300))]
@@ -120,6 +129,7 @@ def test_a_format_1_folder_gives_reasons_unless_it_can_only_predict(shell):
         ("--costs 5", "--costs must be two numbers"),
         ("--costs low,high", "as in 1,20"),
         ("--reasons 0", "at least 1"),
+        ("--interval 0.9", "--interval is for amounts"),
         ("--positive Stays", "Did you mean 'stays'"),
     ],
 )

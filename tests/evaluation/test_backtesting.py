@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from samples import accounts
 from sklearn import metrics
 from sklearn.datasets import make_classification
-from sklearn.linear_model import Perceptron
+from sklearn.linear_model import Perceptron, SGDRegressor
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.svm import SVC
 
@@ -19,6 +19,7 @@ from ringwise.cli.app import main
 from ringwise.evaluation.backtesting import METRICS, findings
 from ringwise.evaluation.contenders import MEANINGS
 from ringwise.report import plot_backtest
+from ringwise.report.plots import draw_ranking
 
 X, y = make_classification(240, 5, n_informative=3, n_classes=3, random_state=0)
 
@@ -90,6 +91,8 @@ def test_the_commonest_class_cannot_win_and_boosting_is_a_fair_rival():
     assert summary["roc_auc"][0] > 0.82
     assert (result.positive, summary["roc_auc"][1]) == ("yes", 0.5)
     assert "beyond the noise" in findings(result)[-1]
+    draw_ranking(result, ax := Figure().subplots())
+    assert [bar.get_width() for bar in ax.patches] == summary["roc_auc"].to_list()
     lines = result.predictions().filter(method="boosting", batch="4")
     assert lines["label"].to_list() == accounts(500, 4)[1].tolist()
     assert metrics.roc_auc_score(lines["label"], lines["p_yes"]) == pytest.approx(
@@ -105,6 +108,26 @@ def test_boosting_is_given_categories_and_the_parts_of_a_date():
         return X, (days % 7 == 2) | (shop % 3 == 0)
 
     assert run({n: month(n) for n in range(3)}, methods="boosting").scores["accuracy"][2] == 1
+
+
+def test_weighted_amounts_are_scored_as_by_scikit_learn_and_the_least_error_leads():
+    amounts, weights = 50 + 9 * X[:, 0] + y, 1 + (y == 0) * 4.5
+    result = run(X, amounts, 3, methods=["mean", "boosting", SGDRegressor()], sample_weight=weights)
+    assert result.summary()["rmse"].is_sorted()
+    lines = result.predictions().filter(method="mean", batch="3")
+    np.testing.assert_allclose(lines["prediction"], np.average(amounts[:160], None, weights[:160]))
+    pair = amounts[160:], lines["prediction"]
+    expected = metrics.root_mean_squared_error(*pair, sample_weight=weights[160:])
+    assert result.scores["rmse"][2] == pytest.approx(expected)
+    assert "boosting: better on 0 of 2 batches, and worse on 2" in findings(result)[1]
+
+
+def test_weights_reach_the_methods_that_take_them_and_the_rest_are_named():
+    rows, weights = np.ones((240, 1)), np.where(y == 0, 8.5, 1)
+    with pytest.warns(UserWarning, match=r"learn without them: commonest\.$"):
+        result = run(rows, y, 2, methods=["boosting", "commonest"], sample_weight=weights)
+    share = result.predictions().filter(method="boosting")["p_0"].mean()
+    assert share == pytest.approx(np.average(y[:120] == 0, weights=weights[:120]), abs=0.01)
 
 
 def test_every_named_method_takes_tiny_raw_batches_and_misses_an_unseen_class():
@@ -123,6 +146,7 @@ def test_every_named_method_takes_tiny_raw_batches_and_misses_an_unseen_class():
         ((X, y), [SVC()], "RetrainClassifier"),
         ((X, y), [GaussianNB(), GaussianNB()], "Pass a dict"),
         ((X, y), [], "empty"),
+        ((X, y), [GaussianNB(), SGDRegressor()], "SGDRegressor is for regression"),
         ((X, y, 1), None, "at least 2"),
         ((X[:5], y[:5]), None, "5 rows are too few for 10 batches"),
         ((X, y, ["jan"] * 240), None, "at least two batches"),

@@ -2,14 +2,13 @@ import polars as pl
 
 import ringwise
 from ringwise.cli.app import main
-from ringwise.experiments.demo import BAD_MONTH, LATE_MONTH, MONTHS, monthly_digits
+from ringwise.experiments.demo import BAD_MONTH, MONTHS, monthly_customers
 
 
-def test_the_months_share_out_the_digits_with_two_classes_late():
-    months, new = monthly_digits()
-    assert len(pl.concat([*months.values(), new]).drop("digit").unique()) == 1797
-    for month, table in months.items():
-        assert table["digit"].n_unique() == (8 if month < LATE_MONTH else 10)
+def test_cancellations_are_rare_and_one_month_lacks_them():
+    for month, table in monthly_customers()[0].items():
+        share = (table["cancelled"] == "yes").mean()
+        assert share == 0 if month == BAD_MONTH else 0.03 < share < 0.1
 
 
 def test_the_demo_tells_its_story_again_and_keeps_the_users_files(tmp_path, monkeypatch, capsys):
@@ -19,13 +18,16 @@ def test_the_demo_tells_its_story_again_and_keeps_the_users_files(tmp_path, monk
     for left in (".ringwise-demo", "model/from-an-interrupted-run", "notes.txt"):
         (folder / left).write_text("mine")
     assert main(["demo"]) == 0
-    assert f"batch '{BAD_MONTH}' collapsed" in capsys.readouterr().err
+    warnings = [line for line in capsys.readouterr().err.splitlines() if "Warning" in line]
+    assert [f"batch '{BAD_MONTH}', 0.0%" in line for line in warnings] == [True]
     assert (folder / "notes.txt").read_text() == "mine"
     assert ringwise.load(folder / "model").batches_ == [m for m in MONTHS if m != BAD_MONTH]
     answers, new = pl.read_csv(folder / "answers.csv"), pl.read_csv(folder / "new.csv")
-    assert (answers["prediction"] == new["digit"]).mean() > 0.93
-    assert "The model answers eight" in (folder / "report.html").read_text(encoding="utf-8")
-    assert "wrong labels" in (folder / "overview.svg").read_text(encoding="utf-8")
+    found = answers.filter(new["cancelled"] == "yes")["prediction"] == "yes"
+    assert found.mean() > 0.7 > 0.35 > (answers["prediction"] == "yes").mean()
+    assert "support_calls" in (folder / "overview.svg").read_text(encoding="utf-8")
+    for page in ("report.html", "check.html"):
+        assert "seems to be in another unit" in (folder / page).read_text(encoding="utf-8")
 
 
 def test_the_demo_leaves_another_folder_alone(tmp_path, capsys):

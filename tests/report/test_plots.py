@@ -86,7 +86,9 @@ def test_the_command_reports_a_stored_model(model, tmp_path, monkeypatch):
     html = (tmp_path / "churn-report.html").read_text(encoding="utf-8")
     assert "Batch &lt;apr&gt;: accuracy collapsed" in html
     assert "<apr>" not in html
-    assert html.count('<figure class="plot">') == 4
+    assert html.count('<figure class="plot">') == 6
+    for text in ("ROC AUC, last 3 batches", "Gains", "Precision and recall", "Calibration"):
+        assert text in html
 
 
 def test_a_predict_only_copy_of_one_batch_gets_what_can_be_drawn(tmp_path):
@@ -95,7 +97,7 @@ def test_a_predict_only_copy_of_one_batch_gets_what_can_be_drawn(tmp_path):
     assert main(["report", str(tmp_path / "copy"), "-o", str(tmp_path / "a.html")]) == 0
     html = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "can only predict" in html
-    assert html.count('<figure class="plot">') == 1
+    assert html.count('<figure class="plot">') == 2  # the classes and the columns
 
 
 @pytest.mark.parametrize(

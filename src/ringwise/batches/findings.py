@@ -21,6 +21,8 @@ _MARGIN, _EARLY_MARGIN = 0.3, 0.6
 _LEAST_FACTOR = 4.0
 _DECADE = 3_653
 _MOST_SWAPS = 12
+#: Swapping two columns back must shrink their distances from the past to this part.
+_SWAP_GAIN = 0.6
 _MOST_TOLD = 3
 
 CHANGES = {
@@ -166,14 +168,18 @@ def _swaps(compared: dict[int, _Comparison]) -> Iterator[tuple[int, int]]:
     moved = [at for at, each in compared.items() if each.distance > 0.05 + each.noise]
     moved = sorted(moved, key=lambda at: -compared[at].distance)[:_MOST_SWAPS]
 
-    def resembles(one: _Comparison, other: _Comparison) -> bool:
-        if one.kind != other.kind or one.kind == "date":
-            return False
-        return _distance(one.now, other.past) < min(one.distance / 2, _MARGIN)
-
     for one, other in combinations(moved, 2):
-        if resembles(compared[one], compared[other]) and resembles(compared[other], compared[one]):
+        if _are_swapped(compared[one], compared[other]):
             yield one, other
+
+
+def _are_swapped(one: _Comparison, other: _Comparison) -> bool:
+    """The two are judged together, because one of them may have drifted as well."""
+    if one.kind != other.kind or one.kind == "date":
+        return False
+    there, back = _distance(one.now, other.past), _distance(other.now, one.past)
+    is_nearer = there <= one.distance and back <= other.distance and min(there, back) < _MARGIN
+    return is_nearer and there + back < _SWAP_GAIN * (one.distance + other.distance)
 
 
 def _distance(now: Column, past: Past) -> float:

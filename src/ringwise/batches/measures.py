@@ -211,9 +211,9 @@ MEASURES = {
 HEADLINES = ("roc_auc", "balanced_accuracy", "rmse")
 
 
-def in_order(measures: Mapping[str, Measure] = MEASURES) -> list[str]:
-    """List measures for a reader: those that rank come first."""
-    return sorted(measures, key=lambda name: not measures[name].ranks)
+def in_order(measures: Mapping[str, Measure]) -> dict[str, Measure]:
+    """Sort measures for a reader: those that rank come first."""
+    return dict(sorted(measures.items(), key=lambda pair: not pair[1].ranks))
 
 
 def headline(lines: Sequence[Mapping[str, Any]]) -> str:

@@ -72,6 +72,7 @@ class Answerer:
     explain: bool
     reasons: int | None
     positive: Any
+    interval: float | None = None
 
     def reader(self, path: str) -> FileReader:
         return FileReader(
@@ -88,12 +89,7 @@ class Answerer:
 
     def answer(self, rows: Rows) -> tuple[pl.DataFrame, Sample]:
         (X, kept), state = rows, self.state
-        if self.proba:
-            proba = state.proba(X)
-            columns = [_prediction(state, proba.argmax(axis=1))]
-            columns += map(pl.Series, _proba_names(state), proba.T)
-        else:
-            columns = [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
+        columns = _PREDICTORS[state.task.name](self, X)
         if self.explain:
             columns += _line_per_row(state.explain(X))
         if self.reasons:
@@ -102,6 +98,23 @@ class Answerer:
         if clash := [column.name for column in columns if column.name in kept.columns]:
             raise InputError(f"--keep {clash[0]!r}: the answers have a column of that name.")
         return pl.DataFrame([*kept, *columns]), Sample.of(state, X, PROFILED_ROWS)
+
+
+def _classes(answerer: Answerer, X: pl.DataFrame) -> list[pl.Series]:
+    state = answerer.state
+    if not answerer.proba:
+        return [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
+    proba = state.proba(X)
+    return [_prediction(state, proba.argmax(axis=1)), *map(pl.Series, _proba_names(state), proba.T)]
+
+
+def _amounts(answerer: Answerer, X: pl.DataFrame) -> list[pl.Series]:
+    state, coverage = answerer.state, answerer.interval
+    outputs = state.proba(X) if coverage is None else state.intervals(X, coverage)
+    return list(map(pl.Series, ("prediction", "lower", "upper"), outputs.T))
+
+
+_PREDICTORS = {"classification": _classes, "regression": _amounts}
 
 
 def _prediction(state: "State", positions: np.ndarray) -> pl.Series:
@@ -172,15 +185,23 @@ def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:
     yield lines["base"].gather_every(count)
 
 
+def _rounded(name: str, kind: pl.DataType) -> pl.Expr:
+    """Shorten shares to three places, and amounts, which may be of any size, to five figures."""
+    if name in ("weight", "local_accuracy"):
+        return pl.col(name).round(3)
+    return pl.col(name).cast(pl.Float64).round_sig_figs(5) if kind.is_float() else pl.col(name)
+
+
 def _line_per_row(explanation: pl.DataFrame) -> list[pl.Series]:
     """List each row's deciding experts in its cells, heaviest first."""
     names = pl.col("batches").list
     span = pl.format("{} to {}", names.first(), names.last())
     cells = {
         "batches": pl.when(names.len() > 1).then(span).otherwise(names.first()),
-        "weight": pl.col("weight").round(3),
-        "answer": pl.col("answer"),
-        "local_accuracy": pl.col("local_accuracy").round(3),
+        **{
+            name: _rounded(name, kind)
+            for name, kind in explanation.drop("row", "batches", "reason").schema.items()
+        },
     }
     lines = (
         explanation.with_columns(

@@ -8,7 +8,18 @@ from cyclopts import Parameter
 from ringwise.cli.cluster import cluster
 from ringwise.cli.columns import tell_left_out
 from ringwise.cli.figures import Positive, print_measures
-from ringwise.cli.options import READING, By, Files, Json, Reading, RowsPerBatch, Scheduler, Target
+from ringwise.cli.options import (
+    READING,
+    By,
+    Files,
+    Json,
+    Reading,
+    RowsPerBatch,
+    Scheduler,
+    Target,
+    Task,
+    Weight,
+)
 from ringwise.cli.outputs import check_report, check_table
 from ringwise.cli.printing import counted, note, print_json, progress, say
 from ringwise.exceptions import InputError, warn
@@ -25,6 +36,8 @@ _MOST_WARNINGS = 5
 def backtest(
     *files: Files,
     target: Target = None,
+    task: Task = None,
+    weight: Weight = None,
     batches: int | None = None,
     by: By = None,
     rows_per_batch: RowsPerBatch = None,
@@ -50,7 +63,8 @@ def backtest(
     method
         Run only this method; may be repeated. By default adaptive, dcs, bod, bks, vote,
         retrain-last, retrain-window, retrain-all, boosting, neighbours and commonest. There are
-        also learnpp, learnpp-nse, min-max and support-vectors.
+        also learnpp, learnpp-nse, min-max and support-vectors. For amounts: adaptive, boosting
+        and mean.
     expert
         What every method trains, where that is a choice. By default each has its own.
     window
@@ -73,8 +87,11 @@ def backtest(
     from ringwise.tables.estimator import check_number
 
     check_number("--window", window, 1, whole=True)
-    methods = {name: contender(name, expert, window) for name in method or USUAL}
-    reader = BatchReader(reading, target=target, by=by, rows_per_batch=rows_per_batch)
+    kind = task or "classification"
+    methods = {name: contender(name, expert, window, kind) for name in method or USUAL[kind]}
+    reader = BatchReader(
+        reading, target=target, task=task, weight=weight, by=by, rows_per_batch=rows_per_batch
+    )
     with cluster(scheduler):
         read = list(reader.read(files))
         tell_left_out(reader.layout)
@@ -82,11 +99,12 @@ def backtest(
             batches = 10
         stream = _named(read) if batches is None else _cut(read, batches)
         if not method and expert is None:
-            _spare_svms(methods, max(len(y) for _, y in stream.values()))
+            _spare_svms(methods, max(len(y) for _, y, _ in stream.values()))
         with progress("Replaying methods", len(methods)) as advance:
             result = backtesting.backtest(
                 stream,
                 methods=methods,
+                task=kind,
                 positive=positive,
                 random_state=seed,
                 progress=lambda *_: advance(),
@@ -108,16 +126,16 @@ def _write(result: "Backtest", predictions: Path | None, output: Path | None) ->
         note(f"Wrote {output}.")
 
 
-def _named(batches: list["Batch"]) -> dict[str, tuple[Any, Any]]:
+def _named(batches: list["Batch"]) -> dict[str, tuple[Any, Any, Any]]:
     stream = {}
     for batch in batches:
         if batch.name in stream:
             raise InputError(f"Two files would both be the batch {batch.name!r}. Rename one.")
-        stream[batch.name] = batch.X, batch.y
+        stream[batch.name] = batch.X, batch.y, batch.weights
     return stream
 
 
-def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any]]:
+def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any, Any]]:
     import numpy as np
     import polars as pl
 
@@ -134,13 +152,16 @@ def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any]]:
         for batch in batches
     ]
     X, y = pl.concat(frames), np.concatenate([batch.y for batch in batches])
-    return {name: (X[rows], y[rows]) for name, rows in cut_evenly(len(y), count)}
+    weights = np.concatenate(
+        [np.ones(len(b.y)) if b.weights is None else b.weights for b in batches]
+    )
+    return {name: (X[rows], y[rows], weights[rows]) for name, rows in cut_evenly(len(y), count)}
 
 
 def _spare_svms(methods: dict[str, Any], largest: int) -> None:
     from ringwise.estimators.modular.combiners import COMBINERS
 
-    if largest > _MOST_SVM_ROWS:
+    if largest > _MOST_SVM_ROWS and methods.keys() >= COMBINERS.keys():
         note(
             f"A batch has {largest:,} rows, so {', '.join(COMBINERS)} train forests, not SVMs. "
             "Pass --expert svm to wait for those."

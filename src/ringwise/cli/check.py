@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from ringwise.cli.figures import Positive
 from ringwise.cli.options import OPENING, Files, Flag, Json, Model, Opening, Target, Trust
 from ringwise.cli.outputs import check_report
-from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
+from ringwise.cli.printing import Figure, counted, note, print_json, print_table, progress, say
 from ringwise.cli.stored import open_fitted
 from ringwise.exceptions import InputError, warn
 
@@ -44,7 +44,6 @@ def check(
 
     from dataclasses import replace
 
-    from ringwise.batches.measures import MEASURES
     from ringwise.cli.answers import Sample
     from ringwise.estimators.inspection import checking
     from ringwise.io.opening import check_files
@@ -70,7 +69,10 @@ def check(
             "",
         ):
             say(sentence)
-        lines = [(MEASURES[name].title, value) for name, value in result.expected.items()]
+        measures = state.task.measures
+        lines = [
+            (measures[n].title, Figure(measures[n].spell(v))) for n, v in result.expected.items()
+        ]
         print_table(["to expect", ""], lines)
         say(checking.caveat(result))
     if output is not None:

@@ -5,17 +5,21 @@ import shutil
 import sys
 from contextlib import chdir
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ringwise.cli.app import build_app
 from ringwise.cli.outputs import own_folder
 from ringwise.cli.printing import print_table, say
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 def demo(folder: Path = Path("ringwise-demo"), /) -> None:
     """Run a worked example that needs no download, and leave its files to play with.
 
-    A year of monthly files is learned. New classes appear, a bad month is flagged and forgotten,
-    and a row is explained. Running it again starts its model afresh.
+    Monthly files of customers are learned, a bad month is flagged and forgotten, customers are
+    flagged with reasons, and a faulty file is caught. Running it again starts its model afresh.
 
     Parameters
     ----------
@@ -23,49 +27,59 @@ def demo(folder: Path = Path("ringwise-demo"), /) -> None:
         A new or empty folder, or that of an earlier demo.
     """
     own_folder(folder, "demo")
-    say(f"Writing a year of handwritten digits to {folder}, where the commands below are run.")
+    say(f"Writing ten months of invented customers to {folder}, where the commands below are run.")
     with chdir(folder):
         _tell_story()
     say()
     say(f"Open {folder / 'report.html'} for the story in pictures. Then try:")
     say(f"  cd {shlex.quote(str(folder))}")
     say("  ringwise report model")
-    say("  ringwise backtest months/*.csv --target digit -o backtest.html")
+    say("  ringwise backtest months/*.csv --target cancelled -o backtest.html")
 
 
-def _tell_story() -> None:
-    from ringwise.experiments.demo import BAD_MONTH, LATE_MONTH, MONTHS, TARGET, monthly_digits
-    from ringwise.report.demo import Story
-    from ringwise.store.models import load
+def _write_files() -> tuple[list[str], "pl.DataFrame"]:
+    """Return the months' files, and the rows of new.csv."""
+    from ringwise.experiments.demo import monthly_customers, spoilt
 
-    months, new = monthly_digits()
+    months, new = monthly_customers()
     Path("months").mkdir(exist_ok=True)
-    files = [f"months/{month}.csv" for month in months]
-    for file, table in zip([*files, "new.csv"], [*months.values(), new], strict=True):
+    files = {f"months/{month}.csv": table for month, table in months.items()}
+    for file, table in (files | {"new.csv": new, "faulty.csv": spoilt(new)}).items():
         table.write_csv(file)
     if Path("model").exists():
         shutil.rmtree("model")
-    story, late, bad = Story(new), MONTHS.index(LATE_MONTH), MONTHS.index(BAD_MONTH)
+    return list(files), new
 
+
+def _tell_story() -> None:
+    from ringwise.experiments.demo import BAD_MONTH, ID, MONTHS, TARGET
+    from ringwise.report.demo import RECALL, Story
+    from ringwise.store.models import load
+
+    files, new = _write_files()
+    story, bad = Story(new), MONTHS.index(BAD_MONTH)
     _step("1. Months arrive. Each is scored, then learned.")
-    _command("learn", "model", *files[:late], "--target", TARGET, "--seed", "0")
-    _step(f"2. Eights and nines first appear in {LATE_MONTH}. Nobody has to declare them.")
-    _command("learn", "model", *files[late:bad])
-    _step(f"3. Every label in {BAD_MONTH} is off by one.")
+    _command("learn", "model", *files[:bad], "--target", TARGET, "--drop", ID, "--seed", "0")
+    _step(f"2. The cancellations of {BAD_MONTH} are not in yet, so it is forgotten again, exactly.")
     _command("learn", "model", files[bad])
     story.arrived(load("model"))
-    story.page.write_figures(Path())
-    _step("4. That month is taken out again, exactly, and the year goes on.")
     _command("forget", "model", BAD_MONTH)
     story.forgot(load("model"))
     _command("learn", "model", *files[bad + 1 :])
+    _step("3. The model is scored on a month that it has not learned.")
     _command("score", "model", "new.csv")
-    _step("5. New rows are predicted, and each answer is explained.")
-    _command("predict", "model", "new.csv", "--proba", "--explain", "-o", "answers.csv")
-    sentence, header, rows = story.explained(load("model"))
+    _step(f"4. Customers are flagged so as to find {RECALL:.0%} of those who cancel, with reasons.")
+    deciding = "--keep", ID, "--recall", str(RECALL), "--reasons", "3"
+    _command("predict", "model", "new.csv", *deciding, "-o", "answers.csv")
+    say(story.decided(model := load("model")))
+    sentence, header, rows = story.explained(model)
     say(sentence)
     print_table(header, rows)
+    _step("5. A faulty file is caught, without labels.")
+    _command("check", "model", "faulty.csv", "-o", "check.html")
+    story.checked(model)
     story.page.write("report.html")
+    story.page.write_figures(Path())
 
 
 def _step(title: str) -> None:

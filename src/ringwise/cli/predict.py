@@ -83,6 +83,7 @@ def predict(
     *files: Files,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     proba: Flag = False,
+    interval: Annotated[float | None, Parameter(metavar="P")] = None,
     explain: Flag = False,
     reasons: Annotated[int | None, Parameter(metavar="N")] = None,
     positive: Positive = None,
@@ -104,10 +105,12 @@ def predict(
         Write to this .csv, .tsv, .csv.gz, .parquet or .xlsx file, not to standard output.
     proba
         Add a column p_CLASS with the probability of each class. Decisions and reasons do too.
+    interval
+        Add lower and upper, between which about this share of the true amounts will lie.
     explain
-        Add the batches that decided each row, with their weights and local accuracy.
+        Add the batches that decided each row, with their weights and local records.
     reasons
-        Add the N columns that moved each row's probability most, with their effects.
+        Add the N columns that moved each row's answer most, with their effects.
     keep
         Copy this column of the input, such as an id. May be repeated.
     strict
@@ -125,10 +128,15 @@ def predict(
     check_table(output, files)
     if reasons is not None and reasons < 1:
         raise InputError(f"--reasons must be at least 1, not {reasons}.")
+    if interval is not None and not 0.001 <= interval <= 0.999:
+        raise InputError(f"--interval must be from 0.001 to 0.999, as in 0.9, not {interval:g}.")
     summarised = bool(strict or reasons or (goal and goal.needs_answers))
     state, layout = open_fitted(model, trust, summarised)
+    _check_flags(state.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
     label, proba = state.class_of_interest(positive), bool(proba or goal or reasons)
-    answerer = Answerer(state, layout, opening, target, keep, proba, explain, reasons, label)
+    answerer = Answerer(
+        state, layout, opening, target, keep, proba, explain, reasons, label, interval
+    )
     watch, facts = _Watch(state, strict), dict[str, Any]()
     with cluster(scheduler):
         frames: Iterable[pl.DataFrame] = answer_files(answerer, files, watch)
@@ -141,6 +149,20 @@ def predict(
         facts |= _deliver(frames, output, exact, as_json)
     if as_json:
         print_json({"positive": label, "decision": None, "findings": watch.findings} | facts)
+
+
+def _check_flags(task: str, flags: dict[str, Any]) -> None:
+    """Refuse the options that belong to another task."""
+    foreign, reason = {
+        "classification": ({"interval"}, "amounts, but the model predicts classes. Try --proba."),
+        "regression": (
+            set(flags) - {"interval"},
+            "classes, but the model predicts amounts. Try --interval 0.9.",
+        ),
+    }[task]
+    for name, value in flags.items():
+        if value is not None and name in foreign:
+            raise InputError(f"--{name} is for {reason}")
 
 
 @dataclass

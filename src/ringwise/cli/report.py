@@ -20,8 +20,8 @@ def report(
 ) -> None:
     """Draw a model's history as one HTML page.
 
-    It shows accuracy per batch with warnings marked, class shares over time, each expert on each
-    batch, and which batches carry the weight now.
+    It shows scores per batch with warnings marked, recent answers against their outcomes, the
+    columns that the model leans on, and which experts and batches serve it now.
 
     Parameters
     ----------

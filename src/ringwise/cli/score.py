@@ -36,17 +36,16 @@ def score(
 ) -> None:
     """Measure a model on labelled rows, without learning them.
 
-    Prints the measures for each file and for all, and the confusion table.
+    Prints the measures for each file and for all, and for classes the confusion table. Rows are
+    weighted if the files have the column of weights that the model learned with.
 
     Parameters
     ----------
     by
         Also give a line for each value of this column.
     """
-    from ringwise.batches.measures import Answers, scores
     from ringwise.io.batches import BatchReader
     from ringwise.io.opening import check_files
-    from ringwise.tables.cells import as_text
 
     check_files(files)
     state, layout = open_fitted(model, trust)
@@ -57,23 +56,31 @@ def score(
     )
     answered = list(_answered(state, reader, files))
 
-    def line(parts: Sequence[Answers]) -> dict[str, Any]:
-        return {"rows": sum(map(len, parts)), **scores(Answers.concat(parts), label)}
+    def line(parts: Sequence[Any]) -> dict[str, Any]:
+        return {"rows": sum(map(len, parts)), **state.task.scores(state.task.joined(parts), label)}
 
     everything = [whole for _, whole, _ in answered]
     result = line(everything) | {
         "positive": label,
         "files": [{"file": file, **line([whole])} for file, whole, _ in answered],
         "groups": [{"value": k, **line(v)} for k, v in _groups(answered).items()] if by else [],
-        "classes": [as_text(each) for each in state.classes.tolist()],
-        "confusion": _confusion(Answers.concat(everything), state),
     }
-    if unknown := [name for name in result["confusion"] if name not in result["classes"]]:
-        listed = ", ".join(map(repr, unknown[:10])) + ", ..." * (len(unknown) > 10)
-        warn(f"The model has never learned {listed}, so those rows count as wrong.")
+    if details := _DETAILS.get(state.task.name):
+        result |= details(state.task.joined(everything), state)
     print_json(result) if as_json else _print(result, by)
 
 
+def _of_classes(answers: "Answers", state: "State") -> dict[str, Any]:
+    from ringwise.tables.cells import as_text
+
+    classes, confusion = list(map(as_text, state.classes.tolist())), _confusion(answers, state)
+    if unknown := [name for name in confusion if name not in classes]:
+        listed = ", ".join(map(repr, unknown[:10])) + ", ..." * (len(unknown) > 10)
+        warn(f"The model has never learned {listed}, so those rows count as wrong.")
+    return {"classes": classes, "confusion": confusion}
+
+
+_DETAILS = {"classification": _of_classes}
 Answered = tuple[str, "Answers", dict[str, "Answers"]]
 
 
@@ -125,8 +132,12 @@ def _print(result: dict[str, Any], by: str | None) -> None:
     if by:
         say()
         print_measures(result["groups"], ["value", "rows"], titles={"value": by})
-    say()
-    confusion, classes = result["confusion"], result["classes"]
+    if "confusion" in result:
+        say()
+        _print_confusion(result["confusion"], result["classes"])
+
+
+def _print_confusion(confusion: dict[str, dict[str, int]], classes: list[str]) -> None:
     if len(classes) <= _MOST_CLASSES:
         lines = [(label, *counts.values()) for label, counts in confusion.items()]
         print_table(["true \\ predicted", *classes], lines)

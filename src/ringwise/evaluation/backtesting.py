@@ -166,7 +166,9 @@ def backtest(
     if any(batch.target.weights is not None for batch in stream):
         _warn_of_unweighted(models)
     lines, answers = [], {}
-    replays = map_jobs(Replay(kind, stream, label), models.items(), n_jobs, processes=len(models) > 1)
+    replays = map_jobs(
+        Replay(kind, stream, label), models.items(), n_jobs, processes=len(models) > 1
+    )
     for done, (method, (own, answers_given)) in enumerate(zip(models, replays, strict=True), 1):
         lines += own
         answers[method] = answers_given
@@ -211,7 +213,9 @@ def _stream(task: Task, named: dict[str, tuple[Any, ...]]) -> list[Batch]:
     if len(targets) < 2:
         raise InputError("A backtest needs at least two batches: one to learn, one to predict.")
     classes = merge_classes(each.classes for each in targets)
-    wide = (t._replace(classes=classes, y=class_positions(t.classes, classes)[t.y]) for t in targets)
+    wide = (
+        t._replace(classes=classes, y=class_positions(t.classes, classes)[t.y]) for t in targets
+    )
     return [Batch(name, indexable(named[name][0]), t) for name, t in zip(named, wide, strict=True)]
 
 
@@ -231,7 +235,10 @@ def _warn_of_unweighted(models: dict[str, Any]) -> None:
 def findings(result: Backtest) -> list[str]:
     """Sum a backtest up in a few sentences: the first method against the best of the others."""
     name, own = ranked_by(result), result.methods[0]
-    ranked, measure = dict(result.summary().select("method", name).rows()), result._task.measures[name]
+    ranked, measure = (
+        dict(result.summary().select("method", name).rows()),
+        result._task.measures[name],
+    )
     sentences = [f"{own} has a mean {measure.title} of {measure.spell(ranked[own])}."]
     if rival := next((method for method in ranked if method != own), None):
         ours, theirs = (result.scores.filter(method=m)[name].drop_nulls() for m in (own, rival))

@@ -11,8 +11,8 @@ from ringwise import baselines
 from ringwise.baselines.amounts import MeanRegressor, RetrainedBoostingRegressor
 from ringwise.baselines.boosting import RetrainedBoosting
 from ringwise.batches.tasks import CLASSIFICATION, REGRESSION, Task
-from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
 from ringwise.estimators.modular.classifier import ModularClassifier
 from ringwise.estimators.modular.combiners import COMBINERS
 from ringwise.exceptions import InputError
@@ -116,7 +116,9 @@ def resolve_contenders(
 def _task_of(method: Any) -> str | None:
     if not isinstance(method, BaseEstimator):
         return None
-    return "regression" if is_regressor(method) else "classification" * is_classifier(method) or None
+    return (
+        "regression" if is_regressor(method) else "classification" * is_classifier(method) or None
+    )
 
 
 def _prepared(method: Any, task: str, seed: int, n_jobs: int | None) -> Any:

@@ -33,7 +33,7 @@ def write_report(subject: Any, path: str | Path) -> None:
 
     Parameters
     ----------
-    subject : AdaptiveClassifier, ModularClassifier, Backtest or Comparison
+    subject : AdaptiveClassifier, AdaptiveRegressor, ModularClassifier, Backtest or Comparison
         A fitted model, or what `backtest` or `compare` returned.
     path : str or Path
     """
@@ -45,7 +45,7 @@ def write_report(subject: Any, path: str | Path) -> None:
         page = comparison.page(subject, subject.methods[0])
     else:
         raise InputError(
-            "A report is of an AdaptiveClassifier, a ModularClassifier, or the result of backtest "
+            "A report is of a model that learns in batches, or of the result of backtest "
             f"or compare, not of a {type(subject).__name__}."
         )
     page.write(path)

@@ -4,11 +4,27 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from ringwise.batches.measures import in_order
 from ringwise.estimators.modular.combiners import COMBINERS
-from ringwise.evaluation.backtesting import Backtest, cautions, findings
-from ringwise.evaluation.contenders import MEANINGS
+from ringwise.evaluation.backtesting import (
+    Backtest,
+    cautions,
+    findings,
+    pooled_answers,
+    ranked_by,
+    task_of,
+)
+from ringwise.evaluation.contenders import AMOUNT_MEANINGS, MEANINGS
 from ringwise.report import plots
-from ringwise.report.page import Page, percent
+from ringwise.report.page import Page, capital, measure_cells
+from ringwise.report.quality import add_quality
+
+_NOTES = {
+    "classification": "AP is average precision, and lift is in the top tenth. Balanced accuracy "
+    "counts each class alike. Log loss, Brier score and calibration error are lower for better "
+    "probabilities.",
+    "regression": "Bias is the prediction less the truth. Coverage is that of 90% intervals.",
+}
 
 
 def page(result: Backtest) -> Page:
@@ -19,50 +35,53 @@ def page(result: Backtest) -> Page:
         f"{n_rows:,} rows in {len(result.batches):,} batches. Each method predicted a batch before "
         "learning it.",
     )
+    title, meanings = task_of(result).measures[ranked_by(result)].title, MEANINGS | AMOUNT_MEANINGS
     page.text(" ".join(findings(result)))
     page.chart(
         partial(plots.draw_ranking, result),
-        "Mean accuracy over all batches but the first.",
+        f"Mean {title} over all batches but the first.",
         height=0.3 + 0.25 * len(result.methods),
     )
     _add_summary(page, result)
     page.heading("Batch by batch")
-    for caption, methods in _groups(result).items():
+    for caption, methods in _groups(result, capital(title)).items():
         page.chart(partial(_draw, result, methods), caption)
+    page.heading(f"All the answers of {result.methods[0]}")
+    add_quality(pooled_answers(result, result.methods[0]), page, result.positive)
     if said := cautions(result):
         page.heading("Warnings")
         page.items(said)
-    if known := [[name, MEANINGS[name]] for name in result.methods if name in MEANINGS]:
+    if known := [[name, meanings[name]] for name in result.methods if name in meanings]:
         page.heading("The methods")
         page.table(["Method", "What it does"], known, f"The seed was {result.seed}.")
     return page
 
 
 def _add_summary(page: Page, result: Backtest) -> None:
-    summary = result.summary().select(
-        "method", "accuracy", "balanced_accuracy", "log_loss", "seconds"
-    )
-    _, accuracy, balanced, loss, seconds = summary.get_columns()
-    best = (accuracy.arg_max(), balanced.arg_max(), loss.arg_min(), seconds.arg_min())
+    summary, task = result.summary(), task_of(result)
+    measures = in_order(task.measures)
+    best = {
+        ((summary[name] * each.sign).arg_max(), column)
+        for column, (name, each) in enumerate(measures.items(), 1)
+        if each.sign
+    }
     page.table(
-        ["Method", "Accuracy", "Balanced", "Log loss", "Seconds"],
+        ["Method", *(capital(each.brief) for each in measures.values()), "Seconds"],
         [
-            [name, percent(plain), percent(even), *rest]
-            for name, plain, even, *rest in summary.rows()
+            [line["method"], *measure_cells(measures, line), line["seconds"]]
+            for line in summary.to_dicts()
         ],
-        "Balanced accuracy counts each class alike. Log loss is lower for better probabilities, "
-        "and is dominated by rows whose class was ruled out. Seconds are for all learning and "
-        "predicting.",
+        f"{_NOTES[task.name]} Seconds are for all learning and predicting.",
         digits=2,
-        bold={(row, column) for column, row in enumerate(best, 1) if row is not None},
+        bold={(row, column) for row, column in best if row is not None},
     )
 
 
-def _groups(result: Backtest) -> dict[str, list[str]]:
+def _groups(result: Backtest, title: str) -> dict[str, list[str]]:
     """Split many lines over a few plots, each with the first method to hold them against."""
     own, *others = result.methods
     if len(others) < 5:
-        return {"Accuracy on each batch.": result.methods}
+        return {f"{title} on each batch.": result.methods}
     retraining = [name for name in others if name.startswith("retrain-")]
     combiners = [name for name in others if name in COMBINERS]
     groups = {
@@ -71,11 +90,11 @@ def _groups(result: Backtest) -> dict[str, list[str]]:
         "the other methods": [name for name in others if name not in retraining + combiners],
     }
     return {
-        f"Accuracy on each batch: {own} against {kind}.": [own, *names]
+        f"{title} on each batch: {own} against {kind}.": [own, *names]
         for kind, names in groups.items()
         if names
     }
 
 
 def _draw(result: Backtest, methods: list[str], ax: Axes) -> None:
-    plots.plot_backtest(result, methods=methods, ax=ax)
+    plots.plot_backtest(result, ranked_by(result), methods=methods, ax=ax)

@@ -2,110 +2,113 @@
 
 from functools import partial
 
-import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from ringwise.estimators.base import IncrementalEstimator
-from ringwise.experiments.demo import BAD_MONTH, LATE_MONTH, TARGET
+from ringwise.batches.measures import weights_of
+from ringwise.estimators.base import fitted_state
+from ringwise.estimators.classifier import IncrementalClassifier
+from ringwise.estimators.inspection import checking
+from ringwise.estimators.inspection.decisions import recent_answers
+from ringwise.estimators.inspection.reasons import ranked_columns
+from ringwise.experiments.demo import BAD_MONTH, ID, POSITIVE, TARGET, spoilt
 from ringwise.report import model as sections
-from ringwise.report import plots
-from ringwise.report.page import Page, percent
-from ringwise.report.style import ALARM, GREY, INK, span
+from ringwise.report import plots, quality
+from ringwise.report.page import Figures, Page, percent
+
+RECALL = 0.8
 
 
 class Story:
-    """Call `arrived`, then `forgot`, then `explained`. `new` holds labelled rows of no batch."""
+    """Call the methods in order. `new` holds labelled rows of no batch."""
 
     def __init__(self, new: pl.DataFrame) -> None:
-        self._X, self._y = new.drop(TARGET), new[TARGET].to_numpy()
+        self._new, self._y = new, new[TARGET].to_numpy()
         self.page = Page(
-            "A year of handwritten digits",
-            "A file of labelled digits arrives each month. Two new classes turn up, and one month "
-            "is mislabelled. The data is Alpaydin and Kaynak's, as scikit-learn ships it.",
+            "Who will cancel?",
+            "A file of a phone company's customers arrives each month, and "
+            f"{(self._y == POSITIVE).mean():.0%} of the newest cancel. The data is generated.",
         )
 
-    def arrived(self, model: IncrementalEstimator) -> None:
+    def arrived(self, model: IncrementalClassifier) -> None:
         """Show the model that has just learned the bad month."""
-        page, accuracy = self.page, dict(model.history_.select("batch", "accuracy").rows())
-        self._poisoned = model.score(self._X, self._y)
-        page.heading("1. Months arrive, and new classes with them")
-        page.text(
-            f"Eights and nines first appear in {LATE_MONTH}. Nobody declared them. The model got "
-            f"{accuracy[LATE_MONTH]:.0%} of that month right, and then learned them."
+        self._misled = self._figures(model)
+        self.page.heading("1. A month whose outcomes are not in yet is flagged")
+        self.page.text(
+            f"{BAD_MONTH} was exported before its cancellations were entered. Its accuracy looks "
+            "better than ever, but its class shares give it away."
         )
-        sections.add_classes(page, model)
-        page.heading("2. A bad month is flagged")
-        page.text(
-            f"Every label in {BAD_MONTH} is off by one. Each month is scored before it is learned, "
-            f"and this one scored {accuracy[BAD_MONTH]:.0%}."
+        sections.add_warnings(self.page, model)
+        sections.add_history(self.page, model)
+
+    def forgot(self, model: IncrementalClassifier) -> None:
+        """Show the model just after the bad month was taken out."""
+        self.page.heading("2. It is forgotten")
+        self.page.code(f"ringwise forget model {BAD_MONTH}")
+        self.page.table(
+            ["The model", "ROC AUC", "Expects to cancel"],
+            [["with the bad month", *self._misled], ["without it", *self._figures(model)]],
+            f"On the {len(self._y):,} rows of new.csv, of which "
+            f"{(self._y == POSITIVE).mean():.1%} cancel. No prediction now depends on that month.",
         )
-        sections.add_warnings(page, model)
-        grid = plots.ExpertGrid.measure(model)
+
+    def _figures(self, model: IncrementalClassifier) -> tuple[float | None, Figures]:
+        expected = model.predict_proba(self._new)[:, 1].mean()
+        return model.evaluate(self._new, self._y)["roc_auc"], percent(expected)
+
+    def decided(self, model: IncrementalClassifier) -> str:
+        """Show how the final model ranks. Return a sentence on how its decision turned out."""
+        page, answers = self.page, recent_answers(fitted_state(model))
+        flagged, true = model.decide(self._new, recall=RECALL) == POSITIVE, self._y == POSITIVE
+        outcome = (
+            f"In new.csv it flagged {flagged.mean():.1%} of rows, with precision "
+            f"{true[flagged].mean():.1%} and recall {flagged[true].mean():.1%}."
+        )
+        page.heading("3. Customers are ranked, and a threshold is chosen")
+        scored = {POSITIVE: (*answers.of_class(POSITIVE), weights_of(answers))}
         page.panels(
             {
-                "Accuracy before learning a month": partial(_draw_year, model),
-                "Each expert's accuracy, %": grid.draw,
+                "Cancellations found, by rows flagged": partial(_draw_gains, scored),
+                "The columns that it leans on": partial(_draw_columns, model),
             },
-            "A frame marks the months that an expert learned. The bad month's expert agrees with "
-            "no other month, and no other expert agrees with that month.",
-            height=3.2,
+            "The gains are on recent months, before they were learned. The dashed line is chance.",
             name="overview",
         )
+        page.code(f"ringwise predict model new.csv --recall {RECALL}")
+        page.text(f"{model.choose_threshold(recall=RECALL).sentence()} {outcome}")
+        return outcome
 
-    def forgot(self, model: IncrementalEstimator) -> None:
-        """Show the model just after the bad month was taken out."""
-        self.page.heading("3. It is forgotten")
-        self.page.code(f"ringwise forget model {BAD_MONTH}")
-        self.page.text(
-            "Wrong labels and a real change look the same on arrival, so the model learns the "
-            "month, warns, and leaves the decision to you. After forget, no prediction depends on "
-            f"what that month held. On {len(self._y)} new rows:"
-        )
-        self.page.facts(
-            {
-                "Accuracy with the bad month": percent(self._poisoned),
-                "Once it is forgotten": percent(model.score(self._X, self._y)),
-            }
-        )
-
-    def explained(self, model: IncrementalEstimator) -> tuple[str, list[str], list[list[str]]]:
-        """Show the final model. Return a sentence, a header and rows that explain one answer."""
-        page, proba = self.page, model.predict_proba(self._X)
-        page.heading("4. The year goes on")
-        sections.add_history(page, model)
-        sections.add_weights(page, model)
-        eights = np.flatnonzero(self._y == "eight")
-        row = int(eights[np.argsort(proba[eights].max(axis=1))[len(eights) // 2]])
+    def explained(self, model: IncrementalClassifier) -> tuple[str, list[str], list[list[str]]]:
+        """Return a sentence, a header and rows that give the reasons for one answer."""
+        chances = model.predict_proba(self._new)[:, 1]
+        row = int(chances.argmax())
+        lines = model.reasons(self._new[row], 4)
         sentence = (
-            f"Row {row + 1} of new.csv is a typical eight. The model answers "
-            f"{model.classes_[proba[row].argmax()]}, with probability {proba[row].max():.2f}."
+            f"Customer {self._new[ID][row]} is the likeliest to cancel: {chances[row]:.0%}, "
+            f"against {lines['base'][0]:.0%} for a typical one."
         )
-        lines = model.explain(self._X[row])
-        header = ["expert's months", "weight", "answer", "local accuracy"]
+        header = ["column", "value", "effect"]
         rows = [
-            [span(batches), percent(weight), answer, percent(local, 0)]
-            for batches, weight, answer, local in lines.drop("row", "reason").rows()
+            [column, value or "(blank)", Figures(f"{100 * effect:+.0f} points")]
+            for column, value, effect in lines[header].rows()
         ]
-        page.heading("5. A row is explained")
-        page.text(sentence)
-        page.table(header, rows, "Local accuracy is an expert's record on similar rows.")
+        self.page.heading("4. Each answer has its reasons")
+        self.page.text(sentence)
+        self.page.table(header, rows)
         return sentence, header, rows
 
+    def checked(self, model: IncrementalClassifier) -> None:
+        """Show what a check makes of a faulty file."""
+        self.page.heading("5. A faulty file is caught without labels")
+        self.page.code("ringwise check model faulty.csv -o check.html")
+        for sentence in checking.verdict(model.check(spoilt(self._new))):
+            self.page.warning(sentence)
 
-def _draw_year(model: IncrementalEstimator, ax: Axes) -> None:
-    plots.plot_history(model, ax=ax)
-    for month, text, colour, offset in (
-        (LATE_MONTH, "two new classes\nappear", INK, (0, -42)),
-        (BAD_MONTH, "wrong labels:\nflagged", ALARM, (-62, 16)),
-    ):
-        position = model.batches_.index(month)
-        ax.annotate(
-            text,
-            (position, model.history_["accuracy"][position]),
-            offset,
-            textcoords="offset points",
-            color=colour,
-            ha="center",
-            arrowprops={"arrowstyle": "-", "color": GREY, "shrinkB": 7},
-        )
+
+def _draw_gains(scored: quality.Scored, ax: Axes) -> None:
+    quality.draw_gains(scored, ax)
+    ax.legend([], []).remove()
+
+
+def _draw_columns(model: IncrementalClassifier, ax: Axes) -> None:
+    plots.draw_columns(ranked_columns(fitted_state(model)), (), ax)

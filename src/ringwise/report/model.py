@@ -1,39 +1,46 @@
 """The report on a model."""
 
+from collections.abc import Collection
 from functools import partial
 
+import numpy as np
+from scipy.special import stdtr
+
+from ringwise.batches.measures import headline, in_order
+from ringwise.batches.state import State
 from ringwise.estimators.base import IncrementalEstimator, fitted_state
 from ringwise.estimators.inspection import experts as inspection
+from ringwise.estimators.inspection.decisions import recent_answers
+from ringwise.estimators.inspection.reasons import ranked_columns
+from ringwise.evaluation.significance import LEVEL
 from ringwise.report import plots
-from ringwise.report.page import Page, percent
+from ringwise.report.page import Page, capital, measure_cells
+from ringwise.report.quality import add_quality
 from ringwise.report.style import span
+from ringwise.tables.cells import as_text
 
 _RECENT_BATCHES = 3
 _MOST_NAMES = 5
+_MOST_COLUMNS = 15
 
 
 def page(model: IncrementalEstimator, name: str = "") -> Page:
     """Report on a fitted model, which may be a predict-only copy."""
-    history = model.history_
+    state, history = fitted_state(model), model.history_
     summary = f"{type(model).__name__}, with the batches {span(history['batch'].to_list())}."
+    if (positive := state.class_of_interest()) is not None:
+        summary += f" The class of interest is {as_text(positive)!r}."
     page = Page(f"Model {name}" if name else "Model report", summary)
-    recent = history["accuracy"].drop_nulls().tail(_RECENT_BATCHES).to_list()
-    facts: dict[str, object] = {
-        "Batches": len(history),
-        "Rows": history["rows"].sum(),
-        "Classes": len(model.classes_),
-        "Experts": model.n_experts_,
-    }
-    if recent:
-        which = f"last {len(recent)} batches" if len(recent) > 1 else "last batch"
-        facts[f"Accuracy, {which}"] = percent(sum(recent) / len(recent))
-    page.facts(facts)
+    _add_headline(page, state)
     add_warnings(page, model)
-    page.heading("Accuracy per batch")
+    page.heading("Scores per batch")
     add_history(page, model)
-    page.heading("Classes over time")
-    add_classes(page, model)
-    if not fitted_state(model).predicts_only:
+    _SECTIONS[state.task.name](page, model)
+    if state.summary:
+        add_recent_answers(page, state)
+        page.heading("The columns that it leans on")
+        add_columns(page, state)
+    if not state.predicts_only:
         page.heading("Each expert on each batch")
         add_experts(page, model)
         page.heading("Which batches carry the weight now")
@@ -41,14 +48,59 @@ def page(model: IncrementalEstimator, name: str = "") -> Page:
     else:
         page.text("This copy can only predict. Without its batches, experts cannot be scored.")
     page.heading("Batches")
+    measures = in_order(state.task.measures)
     page.table(
-        ["Batch", "Rows", "Accuracy", "Balanced", "Log loss", "Warning"],
+        ["Batch", "Rows", *(capital(each.brief) for each in measures.values()), "Warning"],
         [
-            [batch, rows, percent(accuracy), percent(balanced), loss, warning or ""]
-            for batch, rows, accuracy, balanced, loss, *_, warning in history.rows()
+            [line["batch"], line["rows"], *measure_cells(measures, line), line["warning"] or ""]
+            for line in history.to_dicts()
         ],
     )
     return page
+
+
+def _add_headline(page: Page, state: State) -> None:
+    history = state.history()
+    name = headline(history.to_dicts())
+    measure, scores = state.task.measures[name], history[name].drop_nulls().to_numpy()
+    earlier, recent = np.split(scores, [max(len(scores) - _RECENT_BATCHES, 0)])
+    facts: dict[str, object] = {}
+    if len(recent):
+        which = f"last {len(recent)} batches" if len(recent) > 1 else "last batch"
+        facts[f"{capital(measure.title)}, {which}"] = measure.spell(recent.mean())
+    facts |= {"Batches": len(history), "Rows": history["rows"].sum(), "Experts": state.n_experts}
+    page.facts(facts)
+    if len(earlier) > 1:
+        page.text(
+            f"On the {len(earlier):,} batches before those, the mean {measure.title} was "
+            f"{measure.spell(earlier.mean())}. The difference is "
+            f"{'beyond' if _differ(earlier, recent) else 'within'} the noise between batches."
+        )
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> bool:
+    """Apply Student's t-test for two samples."""
+    freedom = len(one) + len(other) - 2
+    variance = (len(one) * one.var() + len(other) * other.var()) / freedom
+    error = np.sqrt(variance * (1 / len(one) + 1 / len(other))) + 1e-12 * np.abs(one).max() + 1e-300
+    return bool(2 * stdtr(freedom, -abs(one.mean() - other.mean()) / error) < LEVEL)
+
+
+def add_recent_answers(page: Page, state: State) -> None:
+    if answers := recent_answers(state):
+        page.heading("Its answers on recent rows")
+        page.text(f"These {len(answers):,} rows were each answered by a model that lacked them.")
+        add_quality(answers, page, state.class_of_interest())
+
+
+def add_columns(page: Page, state: State, changed: Collection[str] = ()) -> None:
+    shares = dict(list(ranked_columns(state).items())[:_MOST_COLUMNS])
+    page.chart(
+        partial(plots.draw_columns, shares, changed),
+        "How far the answers move when a column is shuffled among recent rows, as shares of all "
+        "columns." + " Changed columns are red." * bool(changed),
+        height=0.3 + 0.25 * len(shares),
+    )
 
 
 def add_warnings(page: Page, model: IncrementalEstimator) -> None:
@@ -60,7 +112,7 @@ def add_warnings(page: Page, model: IncrementalEstimator) -> None:
 
 
 def add_history(page: Page, model: IncrementalEstimator) -> None:
-    if model.history_["accuracy"].is_null().all():
+    if model.history_[fitted_state(model).task.leading[1]].is_null().all():
         page.text("A batch is scored before it is learned, so scores begin with the second.")
         return
     page.chart(
@@ -70,7 +122,19 @@ def add_history(page: Page, model: IncrementalEstimator) -> None:
     )
 
 
+def add_coverage(page: Page, model: IncrementalEstimator) -> None:
+    if model.history_["coverage"].is_not_null().any():
+        page.heading("Coverage reached")
+        page.chart(
+            partial(plots.draw_coverage, model.history_),
+            "The share of each batch's amounts that fell within the 90% intervals given before it "
+            "was learned.",
+            height=2.3,
+        )
+
+
 def add_classes(page: Page, model: IncrementalEstimator) -> None:
+    page.heading("Classes over time")
     page.chart(
         lambda ax: plots.plot_class_shares(model, ax=ax),
         "Each class's share of a batch's rows. Classes that came later lie higher.",
@@ -78,13 +142,19 @@ def add_classes(page: Page, model: IncrementalEstimator) -> None:
     )
 
 
+#: What only one task has to show.
+_SECTIONS = {"classification": add_classes, "regression": add_coverage}
+
+
 def add_experts(page: Page, model: IncrementalEstimator) -> None:
-    grid = plots.ExpertGrid.measure(model)
+    grid, task = plots.ExpertGrid.measure(model), fitted_state(model).task
     page.chart(
         grid.draw,
-        "Accuracy of each expert (a row) on each batch (a column). A frame marks what the expert "
-        "learned; there it is scored on held-out rows. Colour that fades away from the frame is "
-        "drift, colour that returns is a recurring concept, and a pale column is an odd batch.",
+        f"{capital(task.measures[task.leading[1]].title)} of each expert (a row) on each batch (a "
+        "column), in percent. A frame marks what the expert learned; there it is scored on "
+        "held-out rows, except that a long-run expert is flattered on its older batches. Colour "
+        "that fades away from the frame is drift, colour that returns is a recurring concept, and "
+        "a pale column is an odd batch.",
         height=min(1.3 + 0.24 * len(grid.experts), 6.0),
     )
 

@@ -13,6 +13,7 @@ from ringwise._text import safe
 from ringwise.report import svg
 
 if TYPE_CHECKING:
+    from ringwise.batches.measures import Measure
     from ringwise.experiments.claims import Claim
 
 _TEMPLATES = Environment(
@@ -36,6 +37,16 @@ def percent(share: float | None, digits: int = 1) -> Figures:
     ('81.2%', '-')
     """
     return Figures("-" if share is None or share != share else f"{share:.{digits}%}")
+
+
+def capital(title: str) -> str:
+    """Begin a title with a capital, and leave the rest as it is."""
+    return title[:1].upper() + title[1:]
+
+
+def measure_cells(measures: Mapping[str, "Measure"], line: Mapping[str, Any]) -> list[Figures]:
+    """Spell a line's scores, in the order of `measures`."""
+    return [Figures(each.spell(line[name])) for name, each in measures.items()]
 
 
 def _cell(value: Any, digits: int) -> str:

@@ -1,6 +1,6 @@
 """Plots of a model's history and of a backtest."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
+from sklearn.base import is_classifier
 
+from ringwise.batches.amounts import COVERAGE
 from ringwise.estimators.base import IncrementalEstimator, fitted_state
 from ringwise.estimators.inspection import experts as inspection
-from ringwise.evaluation.backtesting import METRICS, Backtest
+from ringwise.evaluation.backtesting import Backtest, ranked_by, task_of
 from ringwise.exceptions import InputError
 from ringwise.report.style import (
     ALARM,
@@ -33,20 +35,30 @@ from ringwise.tables.estimator import check_choice
 _MOST_MARKERS = 40
 #: A heat map of more cells than this is one picture, not a shape for each.
 _MOST_CELLS = 200
+#: For each task, the measures that a history shows, the leading one first, and their scale.
+_HISTORIES = {
+    "classification": (("roc_auc", "balanced_accuracy", "accuracy"), (0, 1)),
+    "regression": (("rmse", "mae", "bias"), None),
+}
 
 
 def _checked(model: IncrementalEstimator) -> IncrementalEstimator:
     if not isinstance(model, IncrementalEstimator):
-        raise InputError(f"Expected an AdaptiveClassifier or a ModularClassifier, not {model!r}.")
+        raise InputError(
+            f"Expected an AdaptiveClassifier, an AdaptiveRegressor or a ModularClassifier, "
+            f"not {model!r}."
+        )
     return model
 
 
 def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
-    """Draw the accuracy on each batch from before it was learned, with warnings marked.
+    """Draw the scores on each batch from before it was learned, with warnings marked.
+
+    They are ROC AUC, balanced accuracy and accuracy, or for amounts RMSE, MAE and bias.
 
     Parameters
     ----------
-    model : AdaptiveClassifier or ModularClassifier
+    model : AdaptiveClassifier, AdaptiveRegressor or ModularClassifier
     ax : Axes, optional
         By default, that of a new pyplot figure.
 
@@ -61,10 +73,13 @@ def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes
     ['a', 'b', 'c']
     """
     history, ax = _checked(model).history_, axes(ax)
-    accuracy, balanced = (history[name].to_numpy() for name in METRICS[:2])
-    marker = "o" if len(history) <= _MOST_MARKERS else ""
-    ax.plot(accuracy, color=COLOURS[0], marker=marker, label="accuracy", zorder=3, clip_on=False)
-    ax.plot(balanced, color=COLOURS[1], linestyle="--", label="balanced accuracy")
+    task, marker = fitted_state(model).task, "o" if len(history) <= _MOST_MARKERS else ""
+    names, scale = _HISTORIES[task.name]
+    looks: list[dict[str, Any]] = [{"marker": marker, "zorder": 3}, {"ls": "--"}, {"ls": ":"}]
+    for name, colour, own in zip(names, COLOURS, looks, strict=False):
+        title = task.measures[name].title
+        ax.plot(history[name].to_numpy(), color=colour, label=title, clip_on=False, **own)
+    leading = history.select(pl.coalesce(names)).to_series().to_numpy()
     warned = np.flatnonzero(history["warning"].is_not_null())
     for position in warned:
         ax.axvspan(position - 0.5, position + 0.5, color=ALARM, alpha=0.1, linewidth=0)
@@ -75,12 +90,35 @@ def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes
             "markerfacecolor": "none",
             "clip_on": False,
         }
-        ax.plot(warned, accuracy[warned], color=ALARM, linestyle="", label="warning", **ring)
-    ax.set(xlim=(-0.5, len(history) - 0.5), ylim=(0, 1))
-    as_percent(ax.yaxis)
+        ax.plot(warned, leading[warned], color=ALARM, linestyle="", label="warning", **ring)
+    ax.set(xlim=(-0.5, len(history) - 0.5), ylim=scale)
+    ax.yaxis.grid(True)
     name_ticks(ax, history["batch"].to_list())
     ax.legend()
     return ax
+
+
+def draw_coverage(history: pl.DataFrame, ax: Axes) -> None:
+    marker = "o" if len(history) <= _MOST_MARKERS else ""
+    ax.plot(history["coverage"].to_numpy(), marker=marker, label="reached", clip_on=False)
+    ax.axhline(COVERAGE, color=GREY, linestyle="--", linewidth=1, label="asked for")
+    ax.set(xlim=(-0.5, len(history) - 0.5), ylim=(min(ax.get_ylim()[0], 0.7), 1))
+    as_percent(ax.yaxis)
+    name_ticks(ax, history["batch"].to_list())
+    ax.legend()
+
+
+def _draw_bars(values: Mapping[str, float], texts: list[str], colours: list[str], ax: Axes) -> None:
+    bars = ax.barh(range(len(values)), list(values.values()), color=colours, height=0.7)
+    ax.bar_label(bars, texts, padding=3)
+    ax.set_yticks(range(len(values)), [label(name) for name in values])
+    ax.set(xlim=(0, 1.2 * max(values.values()) or 1), ylim=(len(values) - 0.5, -0.5), xticks=[])
+    ax.spines["bottom"].set_visible(False)
+
+
+def draw_columns(shares: Mapping[str, float], changed: Collection[str], ax: Axes) -> None:
+    colours = [ALARM if name in changed else COLOURS[0] for name in shares]
+    _draw_bars(shares, [f"{share:.0%}" for share in shares.values()], colours, ax)
 
 
 def plot_class_shares(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
@@ -88,7 +126,9 @@ def plot_class_shares(model: IncrementalEstimator, *, ax: Axes | None = None) ->
 
     The parameters are those of `plot_history`.
     """
-    counts, ax = inspection.class_counts(_checked(model)), axes(ax)
+    if not is_classifier(_checked(model)):
+        raise InputError("The model predicts amounts, so it has no classes to draw.")
+    counts, ax = inspection.class_counts(model), axes(ax)
     batches = model.history_["batch"].to_list()
     classes, columns = np.unique(counts["class"].to_numpy(), return_inverse=True)
     rows = np.zeros((len(classes), len(batches)))
@@ -146,7 +186,8 @@ class ExpertGrid(NamedTuple):
         return cls(names, batches, accuracy[order], learned)
 
     def draw(self, ax: Axes) -> Axes:
-        scale = Normalize(min(np.floor(10 * self.accuracy.min()) / 10, 0.9), 1)
+        lowest = np.nan_to_num(self.accuracy, nan=1).min()  # R² may be far below 0, or missing
+        scale = Normalize(np.clip(np.floor(10 * lowest) / 10, 0, 0.9), 1)
         centres, many = map(np.arange, self.accuracy.shape[::-1]), self.accuracy.size > _MOST_CELLS
         image = ax.pcolormesh(*centres, self.accuracy, cmap="YlGnBu", norm=scale, rasterized=many)
         ax.invert_yaxis()
@@ -157,7 +198,7 @@ class ExpertGrid(NamedTuple):
             ax.add_patch(Rectangle(corner, *size, fill=False, color=COLOURS[1], lw=thickness))
         if width / len(self.batches) > 0.3 and height / len(self.experts) > 0.15:
             for (row, column), value in np.ndenumerate(self.accuracy):
-                ink, text = "white" if scale(value) > 0.55 else "black", f"{100 * value:.0f}"
+                ink, text = "white" if scale(value) > 0.55 else "black", _points(value)
                 ax.text(column, row, text, color=ink, size=7.5, ha="center", va="center_baseline")
         else:
             ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1, 0), aspect=30, pad=0.02)
@@ -166,6 +207,10 @@ class ExpertGrid(NamedTuple):
         ax.set_yticks(range(0, len(names), step), names[::step], size=8)
         name_ticks(ax, self.batches, share=0.75)
         return ax
+
+
+def _points(share: float) -> str:
+    return "-" if np.isnan(share) else "<0" if share < 0 else f"{100 * share:.0f}"
 
 
 def plot_expert_accuracy(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
@@ -206,12 +251,15 @@ def plot_backtest(
     ----------
     backtest : Backtest
         What `backtest` returned.
-    metric : {"accuracy", "balanced_accuracy", "log_loss"}, default="accuracy"
+    metric : str, default="accuracy"
+        A measure in `backtest.scores`, such as "roc_auc". For amounts the default draws R².
     methods : list of str, optional
         By default, all.
     ax : Axes, optional
     """
-    check_choice("metric", metric, METRICS)
+    task = task_of(backtest)
+    metric = task.leading[1] if metric == "accuracy" else metric
+    check_choice("metric", metric, task.measures)
     methods = backtest.methods if methods is None else methods
     for method in methods:
         check_choice("method", method, backtest.methods)
@@ -221,8 +269,9 @@ def plot_backtest(
         looks: dict[str, Any] = line_style(position) | {"markevery": 1 + len(scores) // 16}
         looks |= {"linewidth": 2.2, "zorder": 3} if position == 0 else {"linewidth": 1.1}
         lines += ax.plot(scores[metric].to_numpy()[1:], **looks)
-    ax.set_ylabel(metric.replace("_", " "))
-    if metric != "log_loss":
+    ax.set_ylabel(task.measures[metric].title)
+    ax.yaxis.grid(True)
+    if task.measures[metric].is_share:
         as_percent(ax.yaxis)
     name_ticks(ax, backtest.batches[1:])
     ax.legend(lines, [label(method) for method in methods])
@@ -230,11 +279,12 @@ def plot_backtest(
 
 
 def draw_ranking(backtest: Backtest, ax: Axes) -> None:
-    """Draw each method's mean accuracy as a bar, the best at the top."""
-    summary = backtest.summary()
-    colours = [COLOURS[0] if name == backtest.methods[0] else GREY for name in summary["method"]]
-    bars = ax.barh(range(len(summary)), summary["accuracy"], color=colours, height=0.7)
-    ax.bar_label(bars, fmt="{:.1%}", padding=3)
-    ax.set_yticks(range(len(summary)), [label(name) for name in summary["method"]])
-    ax.set(xlim=(0, 1), ylim=(len(summary) - 0.5, -0.5), xticks=[])
-    ax.spines["bottom"].set_visible(False)
+    """Draw the mean score that ranks each method as a bar, the best at the top."""
+    name = ranked_by(backtest)
+    means, measure = (
+        dict(backtest.summary()["method", name].rows()),
+        task_of(backtest).measures[name],
+    )
+    colours = [COLOURS[0] if method == backtest.methods[0] else GREY for method in means]
+    lengths = {method: mean or 0 for method, mean in means.items()}
+    _draw_bars(lengths, list(map(measure.spell, means.values())), colours, ax)

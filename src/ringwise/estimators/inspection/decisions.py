@@ -90,10 +90,10 @@ def _within(value: Any, low: float, high: float) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
 
 
-def recent_answers(state: State) -> Answers | None:
+def recent_answers(state: State) -> Any:
     """Return the answers for recent batches from before they were learned, if there are any."""
     parts = [artifact.get() for artifact in state.recent().answers]
-    return Answers.concat(parts) if sum(map(len, parts)) else None
+    return state.task.joined(parts) if sum(map(len, parts)) else None
 
 
 def flagged_class(state: State, positive: Any) -> Any:
@@ -111,9 +111,9 @@ def flagged_class(state: State, positive: Any) -> Any:
 def choose_threshold(state: State, goal: Goal, positive: Any) -> Threshold:
     """Find the threshold that meets a goal other than `top`, and what to expect of it."""
     label = flagged_class(state, positive)
-    answers = recent_answers(state) if state.summary or goal.needs_answers else None
+    answers: Answers | None = recent_answers(state) if state.summary or goal.needs_answers else None
     ranking = Ranking.of(*answers.of_class(label), answers.weights) if answers else None
-    if not (ranking and ranking.is_mixed and ranking.found[-1] >= _LEAST_ROWS):
+    if not (answers and ranking and ranking.is_mixed and ranking.found[-1] >= _LEAST_ROWS):
         if goal.threshold is not None:
             return Threshold(label, goal.threshold, None, None, None, 0)
         raise InputError(
@@ -122,10 +122,14 @@ def choose_threshold(state: State, goal: Goal, positive: Any) -> Threshold:
             f"learned. Learn more, or pass {option('threshold')} or {option('top')}."
         )
     value = _meeting(goal, ranking) if goal.threshold is None else goal.threshold
-    n_rows, step = int(ranking.flagged[-1]), int(np.sum(ranking.thresholds >= value)) - 1
+    n_rows, step = len(answers), int(np.sum(ranking.thresholds >= value)) - 1
     if step < 0:
         return Threshold(label, value, None, 0.0, 0.0, n_rows)
-    rates = ranking.precision[step], ranking.recall[step], ranking.flagged[step] / n_rows
+    rates = (
+        ranking.precision[step],
+        ranking.recall[step],
+        ranking.flagged[step] / ranking.flagged[-1],
+    )
     return Threshold(label, value, float(rates[0]), float(rates[1]), float(rates[2]), n_rows)
 
 

@@ -1,0 +1,103 @@
+"""The report on a check: each changed column, batch by batch and now."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ringwise.batches.findings import CHANGES, Finding
+from ringwise.batches.profiles import Column, Profile
+from ringwise.batches.state import State
+from ringwise.estimators.inspection import checking
+from ringwise.report.model import add_columns
+from ringwise.report.page import Page, capital
+from ringwise.report.style import ALARM, COLOURS, GREY, as_percent, label, name_ticks
+from ringwise.tables.cells import Kind
+from ringwise.tables.table import Table
+
+_MOST_DRAWN = 6
+#: So many of the commonest categories are named, of the last batch and of the file.
+_MOST_LEVELS = 4
+
+
+def page(result: checking.Check, state: State, table: Table, name: str) -> Page:
+    """Report on the check of the file `name`, of which `table` is a sample."""
+    profiles = [*(each.get() for each in state.recent().profiles), Profile.of(table)]
+    batches = [info.name for info in state.log.held[1 - len(profiles) :]]
+    page = Page(f"Check of {name}", f"{result.rows:,} rows, against the model's recent batches.")
+    findings = [Finding(*line) for line in result.findings.rows()]
+    for sentence in checking.verdict(result):
+        page.warning(sentence) if findings else page.text(sentence)
+    page.heading("Scores to expect")
+    measures = state.task.measures
+    page.facts(
+        {capital(measures[n].title): measures[n].spell(v) for n, v in result.expected.items()}
+    )
+    page.text(checking.caveat(result))
+    for finding in findings[:_MOST_DRAWN]:
+        at = state.schema.names.index(finding.column)
+        columns = [profile.columns[at] for profile in profiles]
+        page.heading(f"{finding.column} {CHANGES[finding.kind]}")
+        _add_column(page, finding, state.schema.kinds[at], columns, [*batches, "this file"])
+    page.heading("The columns that the model leans on")
+    add_columns(page, state, {finding.column for finding in findings})
+    return page
+
+
+def _add_column(
+    page: Page, finding: Finding, kind: Kind, columns: Sequence[Column], names: Sequence[str]
+) -> None:
+    if finding.kind == "blank":
+        draw, caption = partial(_draw_blanks, columns), "The share of rows that are blank."
+    elif kind == "category":
+        draw, caption = partial(_draw_shares, columns), "The shares of the commonest categories."
+    else:
+        draw = partial(_draw_ranges, columns, kind)
+        caption = "The median, the middle half of the values, and nearly all of them."
+
+    def named(ax: Axes) -> None:
+        draw(ax)
+        ax.set_xlim(-0.6, len(names) - 0.4)
+        name_ticks(ax, names)
+
+    page.chart(named, caption, height=2.4)
+
+
+def _colours(columns: Sequence[Column]) -> list[str]:
+    return [COLOURS[0]] * (len(columns) - 1) + [ALARM]
+
+
+def _draw_blanks(columns: Sequence[Column], ax: Axes) -> None:
+    bars = ax.bar(range(len(columns)), [each.blank for each in columns], color=_colours(columns))
+    ax.bar_label(bars, fmt="{:.0%}", size=7.5)
+    as_percent(ax.yaxis)
+
+
+def _draw_shares(columns: Sequence[Column], ax: Axes) -> None:
+    names = list(
+        dict.fromkeys(n for each in columns[-2:] for n in list(each.shares)[:_MOST_LEVELS])
+    )
+    shares = np.array([[each.shares.get(name, 0) for each in columns] for name in names])
+    rest = [each.n_filled > 0 for each in columns] - shares.sum(axis=0)
+    layers, bars = [*shares, rest][: len(names) + (rest.max() > 1e-6)], []
+    for at, layer in enumerate(layers):
+        colour = COLOURS[at] if at < len(names) else GREY
+        bars.append(ax.bar(range(len(columns)), layer, bottom=shares[:at].sum(0), color=colour))
+    ax.legend(bars, [*map(label, names), "others"][: len(bars)])
+    as_percent(ax.yaxis)
+
+
+def _draw_ranges(columns: Sequence[Column], kind: Kind, ax: Axes) -> None:
+    points = np.array([each.quantiles for each in columns])
+    ends = np.quantile(points, [0, 0.25, 0.5, 0.75, 1], axis=1)
+    for low, high, width in ((0, 4, 1), (1, 3, 6)):
+        ax.vlines(range(len(columns)), ends[low], ends[high], _colours(columns), linewidth=width)
+    ax.scatter(range(len(columns)), ends[2], 16, "white", edgecolors=_colours(columns), zorder=3)
+    if kind == "date":
+        ax.yaxis_date()
+    elif np.nanmin(points) > 0 and np.nanmax(points) > 30 * np.nanmin(points):
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:,g}")
+        ax.minorticks_off()
+    ax.yaxis.grid(True)
