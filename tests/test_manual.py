@@ -14,7 +14,10 @@ from ringwise.cli.app import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-README, TUTORIAL, CLUSTERS = PAGES[0], ROOT / "docs/tutorial.md", ROOT / "docs/clusters.md"
+README = PAGES[0]
+TUTORIAL, DECISIONS, AMOUNTS, CLUSTERS = (
+    ROOT / "docs" / f"{name}.md" for name in ("tutorial", "decisions", "amounts", "clusters")
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -44,22 +47,27 @@ def script_of(page):
     return "page.py"
 
 
-def test_the_tutorial_and_the_readmes_commands(capsys):
+def test_the_pages_that_use_the_demos_files(capsys):
     run_commands("".join(blocks(TUTORIAL, "sh")))
-    assert "ringwise forget digits 2025-09" in capsys.readouterr().err
-    assert Path("digits.html").is_file()
+    assert "ringwise forget churn 2025-07" in capsys.readouterr().err
+    assert Path("churn.html").is_file()
     runpy.run_path(script_of(TUTORIAL))
-    assert "local_accuracy" in capsys.readouterr().out
+    assert "effect" in capsys.readouterr().out
+
+    run_commands("".join(blocks(DECISIONS, "sh") + blocks(AMOUNTS, "sh")))
+    assert Path("bills.csv").read_text().startswith("customer,prediction,lower,upper")
+    runpy.run_path(script_of(AMOUNTS))
+    assert "rmse" in capsys.readouterr().out
 
     Path("answers.csv").unlink()
-    Path("digits").rename("tutorial")
+    Path("churn").rename("tutorial")
     run_commands(blocks(README, "sh")[1])
-    assert Path("answers.csv").read_text().startswith("prediction,p_eight,")
+    assert "p_yes" in Path("answers.csv").read_text()
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "python") and page not in (TUTORIAL, CLUSTERS)],
+    [p for p in PAGES if blocks(p, "python") and p not in (TUTORIAL, AMOUNTS, CLUSTERS)],
     ids=lambda page: page.name,
 )
 def test_the_python_on_a_page(page, capsys):

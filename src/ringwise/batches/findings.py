@@ -179,7 +179,8 @@ def _are_swapped(one: _Comparison, other: _Comparison) -> bool:
         return False
     there, back = _distance(one.now, other.past), _distance(other.now, one.past)
     is_nearer = there <= one.distance and back <= other.distance and min(there, back) < _MARGIN
-    return is_nearer and there + back < _SWAP_GAIN * (one.distance + other.distance)
+    moved = one.distance + other.distance - one.noise
+    return is_nearer and there + back < _SWAP_GAIN * moved
 
 
 def _distance(now: Column, past: Past) -> float:

@@ -73,6 +73,7 @@ def print_table(
         cells = [safe(title), *(_cell(value, digits) for value in values)]
         width = max(map(_width, cells))
         right = any(isinstance(value, Real | Figure) for value in values)
+        right = right or all(value is None for value in values)
         gaps = [" " * (width - _width(cell)) for cell in cells]
         columns.append([g + c if right else c + g for c, g in zip(cells, gaps, strict=True)])
     for line in zip(*columns, strict=True):

@@ -1,6 +1,6 @@
 """A paper's claims, and verdicts that are computed from repeated measurements."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -44,6 +44,15 @@ class Interval(NamedTuple):
         """Judge "the mean is zero, give or take `margin`"."""
         inside = -margin <= self.low and self.high <= margin
         return decide(inside, self.low > margin or self.high < -margin)
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join names as a sentence does.
+
+    >>> listed(["a"]), listed(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def decide(shown: bool, refuted: bool) -> Verdict:

@@ -46,7 +46,8 @@ def page(findings: Findings, run: Run) -> Page:
     page.heading("Claims")
     page.text(
         "Verdicts use the paper's test, a two-tailed paired t-test over all folds at the 5% level. "
-        "It speaks for these very rows; the corrected test allows for other rows of their kind."
+        "It speaks for these very rows; the stricter, corrected test allows for other rows of "
+        'their kind. "Give or take" is a 95% interval.'
     )
     page.claims(findings.claims)
     _errors(page, tables["table-1"])
@@ -160,6 +161,11 @@ def _sizes(page: Page, table: pl.DataFrame) -> None:
     parts = _per_data_set(table)
     sizes = table["size"].unique(maintain_order=True)
     page.heading("The number of members")
+    page.text(
+        "On larger tables DBNNE rejects most candidates. That follows from the paper's rule: "
+        "Weka's Decorate keeps 9, 2 and 1 on three folds of segment, and is no better than its own "
+        "Bagging."
+    )
     draws = {name: partial(_draw_sizes, part) for name, part in parts.items()}
     draws["Members kept"] = partial(_draw_kept, parts)
     caption = (

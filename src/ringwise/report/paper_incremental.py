@@ -59,8 +59,8 @@ def page(findings: Findings, run: Run) -> Page:
         "Each claim is a set of paired differences in points of accuracy, with 95% intervals over "
         f"the repetitions. Curves are compared by their mean over batches 2 to {STEPS}, and count "
         f"as alike within {MARGIN:g} point. A claim holds only if it does on every data set. "
-        "MV is the majority vote, EC one SVM on all rows so far, and HC and LC the best and the "
-        "worst single expert. comparisons.csv has every difference."
+        "In the figures, MV is the majority vote, EC one SVM on all rows so far, and HC and LC the "
+        "best and the worst single expert. comparisons.csv has every difference."
     )
     page.claims(findings.claims)
     _add_papers_figures(page, tables)

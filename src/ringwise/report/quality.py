@@ -19,7 +19,7 @@ _POINTS, _DOTS, _BINS = 200, 1_500, 10
 _IDEAL: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 
 #: For each class, the rows' probabilities of it, whether they are of it, and their weights.
-Scored = dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]]
+Scored = dict[str, tuple[np.ndarray, ...]]
 
 
 @singledispatch

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ringwise.experiments.claims import Claim, Interval, Verdict, all_of, decide
+from ringwise.experiments.claims import Claim, Interval, Verdict, all_of, decide, listed
 from ringwise.experiments.diversity.printed import TABLE_1
 from ringwise.experiments.diversity.protocol import SHARE_SETS, SHARES, SIZE_SETS, SIZES
 from ringwise.experiments.diversity.results import RIVALS, Results
@@ -19,6 +19,7 @@ NAMES = {
 }
 _MOST = len(TABLE_1) // 2 + 1
 _PEAK = (10, 25)
+_BETTER_AND_WORSE = {"error": ("errs less", "more"), "diversity": ("is more diverse", "less")}
 _NO_DATA = "The data sets that would show it were skipped."
 
 
@@ -42,10 +43,12 @@ def _wins(
 ) -> Claim:
     """Draws and skipped data sets might go either way, so only losses can refute a count."""
     wins, draws, losses = results.tally(rival, measure)
-    corrected = " / ".join(map(str, results.tally(rival, measure, corrected=True)))
+    strict_wins, _, strict_losses = results.tally(rival, measure, corrected=True)
+    better, worse = _BETTER_AND_WORSE[measure]
     evidence = (
-        f"Wins / draws / losses on {measure}: {wins} / {draws} / {losses}, where {needed} wins are "
-        f"needed. By the corrected test: {corrected}."
+        f"DBNNE {better} on {wins} of the data sets and {worse} on {losses}, with no clear "
+        f"difference on {draws}; the claim needs {needed}. By a stricter test, which allows for "
+        f"other rows of their kind, it {better} on {strict_wins} and {worse} on {strict_losses}."
     )
     return Claim(statement, decide(wins >= needed, len(TABLE_1) - losses < needed), evidence)
 
@@ -59,23 +62,21 @@ def _gain(results: Results, names: Sequence[str], rival: str, share: float = 1.0
     return np.mean(gains, axis=0)
 
 
-def _gains_most(there: np.ndarray, elsewhere: np.ndarray) -> tuple[Verdict, str]:
+def _gains_most(rival: str, there: np.ndarray, elsewhere: np.ndarray) -> tuple[Verdict, str]:
     """To gain most in one place is to gain there, and more than elsewhere."""
     verdict = all_of(Interval.of(each).above() for each in (there, there - elsewhere))
-    return verdict, f"{_points(there)} against {_points(elsewhere)}"
+    return verdict, f"it leads {NAMES[rival]} by {_points(there)}, against {_points(elsewhere)}"
 
 
 def _gains_on_few_rows(results: Results) -> Claim:
     statement, names = "DBNNE gains most when there are few rows.", results.present(SHARE_SETS)
     if not names:
         return Claim(statement, "unclear", _NO_DATA)
-    parts = {
-        f"over {NAMES[rival]}": _gains_most(
-            _gain(results, names, rival, SHARES[0]), _gain(results, names, rival)
-        )
+    parts = [
+        _gains_most(rival, _gain(results, names, rival, SHARES[0]), _gain(results, names, rival))
         for rival in RIVALS
-    }
-    lead = f"Points gained with {SHARES[0]:.0%} of the rows against all, on {', '.join(names)}"
+    ]
+    lead = f"In points of accuracy on {listed(names)}, with {SHARES[0]:.0%} of the rows against all"
     return _combined(statement, lead, parts, len(names) == len(SHARE_SETS))
 
 
@@ -85,19 +86,20 @@ def _gains_on_blanks(results: Results) -> Claim:
     whole = [name for name in results.present() if name not in holed]
     if not holed or not whole:
         return Claim(statement, "unclear", _NO_DATA)
-    parts = {
-        f"over {NAMES[rival]}": _gains_most(
-            _gain(results, holed, rival), _gain(results, whole, rival)
-        )
+    parts = [
+        _gains_most(rival, _gain(results, holed, rival), _gain(results, whole, rival))
         for rival in RIVALS
-    }
-    lead = f"Points gained on the {len(holed)} data sets with blanks against the other {len(whole)}"
+    ]
+    lead = (
+        f"In points of accuracy on the {len(holed)} data sets with blanks against the other "
+        f"{len(whole)}"
+    )
     return _combined(statement, lead, parts, len(results.present()) == len(TABLE_1))
 
 
 def _peaks(results: Results) -> Claim:
     low, high = _PEAK
-    statement, parts = f"Accuracy peaks at {low} to {high} members.", {}
+    statement, parts = f"Accuracy peaks at {low} to {high} members.", []
     for data in results.present(SIZE_SETS):
         errors, sizes = np.array([results.scores(data, size=n) for n in SIZES]), np.array(SIZES)
         inside = errors[(low <= sizes) & (sizes <= high)]
@@ -106,19 +108,18 @@ def _peaks(results: Results) -> Claim:
             (errors[side, None] - inside).mean(axis=(0, 1)) for side in (sizes < low, sizes > high)
         ]
         verdict = all_of(Interval.of(each).above() for each in excess)
-        parts[data] = verdict, " and ".join(map(_points, excess))
+        fewer, more = map(_points, excess)
+        parts.append((verdict, f"on {data}, fewer members add {fewer} and more add {more}"))
     if not parts:
         return Claim(statement, "unclear", _NO_DATA)
-    lead = "Points of further error with fewer members, and with more"
+    lead = "In points of error"
     return _combined(statement, lead, parts, len(parts) == len(SIZE_SETS))
 
 
-def _combined(
-    statement: str, lead: str, parts: dict[str, tuple[Verdict, str]], complete: bool
-) -> Claim:
+def _combined(statement: str, lead: str, parts: list[tuple[Verdict, str]], complete: bool) -> Claim:
     """A claim about several data sets is not shown by some of them."""
-    verdict = all_of(verdict for verdict, _ in parts.values())
-    evidence = f"{lead}: {'; '.join(f'{name} {text}' for name, (_, text) in parts.items())}."
+    verdict = all_of(verdict for verdict, _ in parts)
+    evidence = f"{lead}: {'; '.join(text for _, text in parts)}."
     if not complete and verdict == "holds":
         return Claim(statement, "unclear", f"{evidence} Other data sets were skipped.")
     return Claim(statement, verdict, evidence)
@@ -126,4 +127,4 @@ def _combined(
 
 def _points(values: np.ndarray) -> str:
     mean, _, high = Interval.of(100 * values)
-    return f"{mean:+.2f} ± {high - mean:.2f}"
+    return f"{mean:.2f} (give or take {high - mean:.2f})"

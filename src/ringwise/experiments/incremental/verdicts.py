@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ringwise.experiments.claims import Claim, Interval, Verdict, all_of
+from ringwise.experiments.claims import Claim, Interval, Verdict, all_of, listed
 from ringwise.experiments.incremental.problems import PROBLEMS, STEPS
 
 #: Methods this many points of accuracy apart, or fewer, count as alike.
@@ -21,6 +21,17 @@ NAMES = {
     "ec": "EC",
     "hc": "HC",
     "lc": "LC",
+}
+_IN_WORDS = NAMES | {
+    "vote": "the majority vote",
+    "ec": "one model of all the rows",
+    "hc": "the best single expert",
+}
+_OUTCOMES = {
+    "holds": "holds",
+    "unclear": "is unclear",
+    "does not hold": "fails",
+    "not run": "was not run",
 }
 _LOCAL, _GLOBAL = ("dcs", "bod"), ("bks", "vote")
 _STATIONARY = tuple(name for name, problem in PROBLEMS.items() if not problem.drifts)
@@ -46,7 +57,7 @@ def _gaps(ours: tuple[str, ...], theirs: tuple[str, ...], results: Results) -> D
     """After one batch all methods are the same SVM, so that step is left out."""
     for a, b in product(ours, theirs):
         gap = results.of("curves", a) - results.of("curves", b)
-        yield f"{NAMES[a]} - {NAMES[b]}", gap[:, 1:].mean(axis=1)
+        yield f"the lead of {_IN_WORDS[a]} over {_IN_WORDS[b]}", gap[:, 1:].mean(axis=1)
 
 
 def _gains(results: Results) -> Differences:
@@ -63,19 +74,20 @@ def _extra_falls(results: Results) -> Differences:
         return np.maximum(-np.diff(results.of("curves", method)), 0).sum(axis=1)
 
     for a, b in product(_GLOBAL, _LOCAL):
-        yield f"falls of {NAMES[a]} - falls of {NAMES[b]}", falls(a) - falls(b)
+        yield f"the excess of {_IN_WORDS[a]}'s falls over {_IN_WORDS[b]}'s", falls(a) - falls(b)
 
 
 def _under_failure(failure: str, results: Results) -> Differences:
     lines = results.tables["failures"].filter(pl.col("failed") > 0, failure=failure)
     failed = Results({"failures": lines}, results.data)
-    yield "BoD - DCS", (failed.of("failures", "bod") - failed.of("failures", "dcs")).mean(axis=1)
+    leads = failed.of("failures", "bod") - failed.of("failures", "dcs")
+    yield "the lead of BoD over DCS", leads.mean(axis=1)
 
 
 def _kept(results: Results) -> Differences:
     for method in _LOCAL:
         curve = results.of("retention", method)
-        yield f"{NAMES[method]}'s change for the first step's rows", curve[:, -1] - curve[:, 0]
+        yield f"{NAMES[method]}'s gain on the oldest rows", curve[:, -1] - curve[:, 0]
 
 
 def _late_recall(results: Results) -> Differences:
@@ -93,29 +105,65 @@ class _Test(NamedTuple):
 
 _DRIFTING, _ALL = ("gaussians",), tuple(PROBLEMS)
 _TESTS = (
-    _Test("1a. DCS and BoD keep improving.", _STATIONARY, _gains),
-    _Test("1b. DCS and BoD track EC.", _STATIONARY, partial(_gaps, _LOCAL, ("ec",)), -MARGIN),
-    _Test("2. DCS and BoD beat HC.", _STATIONARY, partial(_gaps, _LOCAL, ("hc",))),
-    _Test("3a. BKS and MV are worse.", _STATIONARY, partial(_gaps, _LOCAL, _GLOBAL)),
-    _Test("3b. BKS and MV are less steady.", _STATIONARY, _extra_falls),
-    _Test("4a. BoD improves on BKS.", _ALL, partial(_gaps, ("bod",), ("bks",))),
-    _Test("4b. BoD equals DCS.", _ALL, partial(_gaps, ("bod",), ("dcs",)), None),
     _Test(
-        "5a. Under drift, DCS and BoD coincide with EC.",
+        "1a. Choosing experts near the row (DCS, BoD) keeps improving as batches arrive.",
+        _STATIONARY,
+        _gains,
+    ),
+    _Test(
+        "1b. Choosing experts near the row keeps up with one model of all the rows.",
+        _STATIONARY,
+        partial(_gaps, _LOCAL, ("ec",)),
+        -MARGIN,
+    ),
+    _Test(
+        "2. Choosing experts near the row beats the best single expert.",
+        _STATIONARY,
+        partial(_gaps, _LOCAL, ("hc",)),
+    ),
+    _Test(
+        "3a. Consulting all experts (BKS, the majority vote) is less accurate than choosing.",
+        _STATIONARY,
+        partial(_gaps, _LOCAL, _GLOBAL),
+    ),
+    _Test(
+        "3b. Consulting all experts is less steady from batch to batch than choosing.",
+        _STATIONARY,
+        _extra_falls,
+    ),
+    _Test(
+        "4a. Consulting the locally best experts (BoD) beats consulting them all (BKS).",
+        _ALL,
+        partial(_gaps, ("bod",), ("bks",)),
+    ),
+    _Test(
+        "4b. Consulting the locally best experts (BoD) equals asking the best one (DCS).",
+        _ALL,
+        partial(_gaps, ("bod",), ("dcs",)),
+        None,
+    ),
+    _Test(
+        "5a. Under drift, choosing experts near the row equals one model of all the rows.",
         _DRIFTING,
         partial(_gaps, _LOCAL, ("ec",)),
         None,
     ),
     _Test(
-        "5b. Under drift, BKS falls short of EC.",
+        "5b. Under drift, consulting all experts (BKS) trails one model of all the rows.",
         _DRIFTING,
         partial(_gaps, ("ec",), ("bks",)),
         MARGIN,
     ),
     _Test(
-        "6a. BoD beats DCS when experts fail on record.", _ALL, partial(_under_failure, "recorded")
+        "6a. If experts fail and their records show it, several (BoD) beat one (DCS).",
+        _ALL,
+        partial(_under_failure, "recorded"),
     ),
-    _Test("6b. BoD beats DCS when experts fail silently.", _ALL, partial(_under_failure, "silent")),
+    _Test(
+        "6b. If experts fail and their records hide it, several (BoD) beat one (DCS).",
+        _ALL,
+        partial(_under_failure, "silent"),
+    ),
     _Test("7a. Old knowledge is kept.", _DRIFTING, _kept, -MARGIN),
     _Test("7b. New classes can be learned.", ("digits",), _late_recall, 50.0),
 )
@@ -142,18 +190,18 @@ def _compare(test: _Test, results: Results) -> Iterator[_Comparison]:
 
 def _evidence(test: _Test, comparisons: list[_Comparison]) -> str:
     """Say how each data set came out, and quote the comparison that is least kind to the claim."""
-    sets: dict[str, list[str]] = {"holds": [], "unclear": [], "does not hold": [], "not run": []}
+    sets: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
     for data in test.data:
         own = [each.verdict for each in comparisons if each.data == data]
         sets[all_of(own) if own else "not run"].append(data.capitalize())
-    listed = [f"{how.capitalize()} on {', '.join(names)}." for how, names in sets.items() if names]
+    told = [f"It {_OUTCOMES[how]} on {listed(names)}." for how, names in sets.items() if names]
     verdict = all_of(each.verdict for each in comparisons)
     deciding = [each for each in comparisons if each.verdict == verdict]
     worst = min(deciding, key=lambda each: -abs(each.mean) if test.above is None else each.mean)
     return (
-        f"{' '.join(listed)} Least favourable is {worst.comparison} on {worst.data.capitalize()}: "
-        f"{worst.mean:.2f} points ({worst.low:.2f} to {worst.high:.2f}), where it should be "
-        f"{worst.needed}."
+        f"{' '.join(told)} The weakest case is {worst.data.capitalize()}, where {worst.comparison} "
+        f"is {worst.mean:.2f} points (95% interval {worst.low:.2f} to {worst.high:.2f}); the claim "
+        f"needs that to be {worst.needed}."
     )
 
 
