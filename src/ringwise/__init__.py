@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
     from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
+    from ringwise.estimators.merging import merge
     from ringwise.estimators.modular.classifier import ModularClassifier
     from ringwise.evaluation.backtesting import backtest
     from ringwise.evaluation.comparison import compare
@@ -32,6 +33,7 @@ __all__ = [
     "backtest",
     "compare",
     "load",
+    "merge",
     "save",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     "backtest": "evaluation.backtesting",
     "compare": "evaluation.comparison",
     "load": "store.models",
+    "merge": "estimators.merging",
     "save": "store.models",
 }
 _SUBMODULES = ("baselines", "evaluation", "report")

@@ -163,7 +163,7 @@ def test_a_flipped_bit_in_any_file_is_caught(kind, tmp_path):
 def test_rebuild_mends_all_but_the_batches(kind, tmp_path):
     model = learned(kind(), BATCHES)
     save(model, tmp_path)
-    batches = {e.checksum for key, e in model._state.cache.artifacts.items() if "batch" in key}
+    batches = {e.checksum for key, e in model._state.cache.artifacts.items() if "raw" in key}
     for file in tmp_path.rglob("*.npz"):
         if file.stem not in {*batches, Folder(tmp_path).manifest()["root"]}:
             file.write_bytes(b"lost")

@@ -125,7 +125,9 @@ def test_learning_writes_only_what_is_new_and_reads_no_old_batch_to_load(kind, t
     before, model = files(tmp_path), load(tmp_path)
     if kind is AdaptiveClassifier:
         artifacts = model._state.cache.artifacts
-        assert [artifacts[key].value for key in artifacts if key.startswith("batch")] == [None] * 8
+        assert [artifacts[key].value for key in artifacts if key.startswith(("raw", "batch"))] == [
+            None
+        ] * 16
     save(learned(model, months(1, 8)), tmp_path)
     after = files(tmp_path)
     assert all(
@@ -141,7 +143,9 @@ def test_staged_batches_leave_memory_and_count_only_once_committed(tmp_path):
         for name, batch in months(3).items():
             edit.stage(model.partial_fit(*batch, batch=name))
         artifacts = model._state.cache.artifacts
-        assert [artifacts[key].value for key in artifacts if key.startswith("batch")] == [None] * 3
+        assert [artifacts[key].value for key in artifacts if key.startswith(("raw", "batch"))] == [
+            None
+        ] * 6
         assert_same(model, learned(AdaptiveClassifier(random_state=0), months(3)))
     assert list(tmp_path.iterdir()) == []
 

@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 
 from ringwise._parallel import n_threads, on_cluster
-from ringwise.batches.cache import ArtifactCache
+from ringwise.batches.editing.intake import IncomingBatch
+from ringwise.batches.editing.placing import Terms
 from ringwise.batches.state import State
-from ringwise.batches.updater import IncomingBatch, Outcome, Updater
+from ringwise.batches.updater import Outcome, Updater
 from ringwise.exceptions import InputError
-from ringwise.experts.rows import Rows
 from ringwise.tables.cells import as_text, is_blank
 from ringwise.tables.dates import in_time_order
-from ringwise.tables.schema import Schema
-from ringwise.tables.table import Table
-from ringwise.tables.targets import Target
 
 #: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
 _CELLS_AHEAD = 8_000_000
@@ -26,16 +23,15 @@ def learn_in_groups(
     updater: Updater,
     state: State | None,
     incomings: Iterable[IncomingBatch],
-    replace: bool,
-    strict: bool,
+    terms: Terms,
 ) -> Iterator[tuple[State, Outcome]]:
     """Yield the state after each batch, and what became of the batch."""
     threads = n_threads(updater.n_jobs)
     most = _BATCHES_AHEAD_ON_CLUSTER if on_cluster() else 1 if threads == 1 else 2 * threads
     for group in _groups(incomings, most):
-        spare = updater.train_ahead(state, group) if len(group) > 1 else ArtifactCache()
+        spare = updater.train_ahead(state, group) if len(group) > 1 and not terms.before else None
         for incoming in group:
-            state, outcome = updater.learn(state, incoming, spare, replace, strict)
+            state, outcome = updater.learn(state, incoming, spare, terms)
             yield state, outcome
 
 
@@ -43,7 +39,7 @@ def _groups(incomings: Iterable[IncomingBatch], most: int) -> Iterator[list[Inco
     group: list[IncomingBatch] = []
     for incoming in incomings:
         group.append(incoming)
-        if len(group) == most or sum(a.rows.table.values.size for a in group) > _CELLS_AHEAD:
+        if len(group) == most or sum(a.raw.table.values.size for a in group) > _CELLS_AHEAD:
             yield group
             group = []
     if group:
@@ -75,11 +71,7 @@ def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
     return [(name, named[name]) for name in in_time_order(named)]
 
 
-def split_batches(
-    updater: Updater, table: Table, target: Target, schema: Schema, batches: Any
-) -> Iterator[IncomingBatch]:
+def split_batches(whole: IncomingBatch, batches: Any) -> Iterator[IncomingBatch]:
     """Cut a table by `batches`, which names the batch of each row."""
-    whole = Rows.of(table, target)
-    for name, group in group_rows(batches, len(table)):
-        rows = whole.take(group)
-        yield updater.incoming(name, rows.table, rows.target, schema)
+    for name, group in group_rows(batches, len(whole.raw)):
+        yield whole._replace(name=name, raw=whole.raw.take(group))

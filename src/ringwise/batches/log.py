@@ -1,12 +1,12 @@
-"""The batch log: which batches a model holds, in order of arrival."""
+"""The batch log: the labelled rows that a model learns, batch by batch in order of time."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ringwise.exceptions import InputError, near_match, require
+from ringwise.exceptions import require
 from ringwise.tables.labels import class_positions
 
 
@@ -53,7 +53,7 @@ class BatchInfo:
 
 @dataclass(frozen=True)
 class Log:
-    """Batches in order of arrival. A forgotten batch leaves None, so the rest keep their place."""
+    """A forgotten batch, or one that waits for labels, leaves None. The rest keep their place."""
 
     batches: tuple[BatchInfo | None, ...] = ()
 
@@ -84,42 +84,12 @@ class Log:
         """Return the held batches at positions from `start` up to `stop`."""
         return [info for info in self.batches[start:stop] if info and info.held]
 
-    def position(self, name: str) -> int | None:
-        return next(
-            (at for at, info in enumerate(self.batches) if info and info.name == name), None
-        )
-
     def find(self, name: str) -> int:
-        """Like `position`, but an unknown name is an error that lists the known ones."""
-        if (position := self.position(name)) is not None:
-            return position
-        names = [info.name for info in self.filled]
-        shown = [*map(repr, names[:40]), *["..."] * (len(names) > 50), *map(repr, names[40:][-10:])]
-        known = f"The batches are {', '.join(shown)}." if names else "The model has no batches."
-        raise InputError(f"There is no batch {name!r}.{near_match(name, names)} {known}")
-
-    def next_name(self) -> str:
-        """Name a batch by its number, counting from 1."""
-        number = len(self.batches) + 1
-        while self.position(str(number)) is not None:
-            number += 1
-        return str(number)
+        """Return the position of a batch that is there."""
+        return next(at for at, info in enumerate(self.batches) if info and info.name == name)
 
     def first(self, n_batches: int) -> "Log":
         """Return the log as it stood after `n_batches`, with no empty places at its end."""
         while n_batches and self.batches[n_batches - 1] is None:
             n_batches -= 1
         return Log(self.batches[:n_batches])
-
-    def put(self, position: int, info: BatchInfo | None) -> "Log":
-        """Fill or empty a place. The position after the last one appends."""
-        batches = (*self.batches[:position], info, *self.batches[position + 1 :])
-        return Log(batches).first(len(batches))
-
-    def limited(self, max_batches: int | None) -> "Log":
-        """Mark all but the newest `max_batches` as no longer held."""
-        batches = list(self.batches)
-        if max_batches:
-            for position, info in zip(self.held_positions, self.held[:-max_batches], strict=False):
-                batches[position] = replace(info, sketch=info.sketch[:0].copy(), held=False)
-        return Log(tuple(batches))

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ringwise.batches.editing.ledger import Entry
+from ringwise.batches.editing.raw import RawBatch
 from ringwise.batches.findings import CHANGES, Finding, in_words
 from ringwise.batches.log import BatchInfo
 from ringwise.exceptions import option
 from ringwise.experts.rows import fingerprints
+from ringwise.tables.cells import as_text
 from ringwise.tables.ids import suspect_id
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
@@ -33,6 +36,18 @@ def changed_columns(name: str, findings: list[Finding]) -> Concern | None:
         f"{more + 1} columns have changed" if more else f"{first.column!r} {CHANGES[first.kind]}"
     )
     return Concern(brief, f"Batch {name!r} is unlike recent ones. {in_words(findings)}")
+
+
+def one_sided(entry: Entry, raw: RawBatch) -> Iterator[Concern]:
+    """Notice a batch of which only one outcome has come in so far."""
+    if raw.is_one_sided:
+        then = "It is learned without them" if entry.info else "It is not learned until they come"
+        yield Concern(
+            "labels of one class so far",
+            f"All labels of batch {entry.name!r} are {as_text(raw.classes[0].item())!r} so far, "
+            f"and {raw.n_pending:,} more are pending. {then}. If no news means the other outcome, "
+            "label those rows too.",
+        )
 
 
 def row_hashes(table: Table) -> np.ndarray:

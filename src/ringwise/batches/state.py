@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
 from ringwise._parallel import map_jobs
 from ringwise.batches.amounts import COVERAGE, Estimates
 from ringwise.batches.cache import Artifact, ArtifactCache
+from ringwise.batches.editing.ledger import Entry, Ledger
 from ringwise.batches.log import BatchInfo, Log
 from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
@@ -29,6 +30,7 @@ R = TypeVar("R")
 
 REASONS = ("unanimous", "selected", "tied", "mixed")
 UNANIMOUS, SELECTED, TIED, MIXED = range(4)
+NOTHING_LEARNED = "The model has learned nothing yet: its batches are waiting for their labels."
 
 
 class Explanation(NamedTuple):
@@ -59,6 +61,23 @@ class Ensemble(Protocol):
 
     def artifacts(self) -> set[Artifact]:
         """Return the artifacts that predicting needs."""
+
+
+@dataclass(frozen=True)
+class Untrained:
+    """Stands for the ensemble while every batch waits for its labels."""
+
+    classes: ClassVar[np.ndarray] = np.empty(0)
+    spans: ClassVar[np.ndarray] = np.empty((0, 2), np.int64)
+
+    def proba(self, table: Table) -> np.ndarray:
+        raise InputError(NOTHING_LEARNED)
+
+    def explain(self, table: Table) -> Explanation:
+        raise InputError(NOTHING_LEARNED)
+
+    def artifacts(self) -> set[Artifact]:
+        return set()
 
 
 @runtime_checkable
@@ -111,18 +130,23 @@ class State:
     """All that a fitted model holds. A change makes a new state, so a failed one changes nothing.
 
     `declared` are the classes that the user named, and `positive` the one of interest. The cache of
-    a predict-only model is empty. A model stored in format 1 has no `summary`.
+    a predict-only model is empty. A model stored in format 1 has no `summary`, nor has one
+    that is still waiting for its first labels.
     """
 
     schema: Schema
     seed: int
     declared: np.ndarray | None
-    log: Log
+    ledger: Ledger
     ensemble: Ensemble
     cache: ArtifactCache
     summary: Summary | None
     positive: Any = None
     task: Task = CLASSIFICATION
+
+    @property
+    def log(self) -> Log:
+        return self.ledger.log
 
     @property
     def classes(self) -> np.ndarray:
@@ -144,6 +168,8 @@ class State:
 
     def recent(self) -> Summary:
         """Return the summary, unless the model has none."""
+        if not self.log.held:
+            raise InputError(NOTHING_LEARNED)
         if self.summary is None:
             raise ModelError(
                 "This copy was saved by an older Ringwise, which kept nothing on recent batches. "
@@ -263,6 +289,16 @@ class State:
         """Return a batch's name, rows, scores and warning."""
         figures = self.task.line(info, positive)
         return {"batch": info.name, "rows": info.n_rows, **figures, "warning": info.scores.warning}
+
+    def batch_line(self, entry: Entry, positive: Any) -> dict[str, Any]:
+        """Like `history_line`, for any batch. Its `rows` are all that it has, `pending` or not."""
+        unscored = {
+            "batch": entry.name,
+            "rows": 0,
+            **dict.fromkeys([*self.task.measures, "warning"]),
+        }
+        line = self.history_line(entry.info, positive) if entry.info else unscored
+        return line | {"rows": entry.n_rows, "pending": entry.n_pending}
 
 
 def _with_bounds(ensemble: Ensemble, spread: Spread, coverage: float, table: Table) -> np.ndarray:

@@ -24,7 +24,9 @@ COMMANDS = {
     "check": "Compare a file with recent batches, and estimate its scores.",
     "score": "Measure a model on labelled rows.",
     "show": "Describe a model: its settings, columns and batches.",
-    "forget": "Take batches out of a model, exactly.",
+    "label": "Fill in or correct the labels of rows, found by their ids.",
+    "forget": "Take batches, or the rows of some ids, out of a model, exactly.",
+    "merge": "Join models into the one that learning all their batches would give.",
     "rebuild": "Derive a model again from its stored batches.",
     "export": "Write a copy of a model that can only predict.",
     "report": "Draw a model's history as an HTML page.",
@@ -41,7 +43,7 @@ def build_app() -> App:
     """Assemble the program without importing any command."""
     app = App(
         name="ringwise",
-        help="Classify tables that arrive in batches.",
+        help="Predict classes or amounts from tables that arrive in batches.",
         version=__version__,
         help_format="plaintext",
         default_parameter=Parameter(negative_bool=(), negative_iterable=(), negative_none=()),
@@ -65,10 +67,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Python flushes once more on exit, which would fail aloud.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        note("Interrupted.")
-        return 130
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if _is_interruption(error):
+            note("Interrupted.")
+            return 130
         if os.environ.get("RINGWISE_TRACEBACK"):
             raise
         note(f"Error: {_describe(error)}")
@@ -106,13 +108,20 @@ def _with_dashes(value: Any) -> Any:
     return value
 
 
-def _is_users(error: Exception) -> bool:
+def _is_interruption(error: BaseException | None) -> bool:
+    """Ctrl-C inside a kernel comes out as the cause of a `SystemError`."""
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _is_users(error: BaseException) -> bool:
     # scikit-learn refuses the value of a --set with a class that it does not export.
     bad_setting = type(error).__name__ == "InvalidParameterError"
     return bad_setting or isinstance(error, InputError | CycloptsError)
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     lines = str(error).replace(_DASH, "-").splitlines()
     text = " ".join(line.strip() for line in lines if line.strip())
     if _is_users(error):

@@ -1,11 +1,12 @@
-"""Telling the user how each column is read."""
+"""Telling the user how each column is read, and taking their changes to that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.printing import note, print_table, say
-from ringwise.exceptions import warn
+from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
     from ringwise.io.layout import Column, Layout
@@ -37,9 +38,41 @@ def tell_left_out(layout: "Layout | None") -> None:
 
 def tell_settled(before: "Layout", after: "Layout") -> None:
     """Name the columns that a later file has filled for the first time."""
-    for old, new in zip(before.columns, after.columns, strict=False):
-        if old.kind != new.kind:
+    known = {column.name: column for column in before.inputs}
+    for new in after.inputs:
+        if (old := known.get(new.name)) is None:
+            note(f"Column {new.name!r} is new, and is read as a {new.kind}.")
+        elif old.kind != new.kind:
             note(f"Column {new.name!r} was blank until now, and is read as a {new.kind}.")
+
+
+def parse_renames(assignments: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """Read each OLD=NEW."""
+    pairs = []
+    for assignment in assignments:
+        old, equals, new = (part.strip() for part in assignment.partition("="))
+        if not (old and equals and new):
+            raise InputError(f"--rename takes OLD=NEW, not {assignment!r}.")
+        pairs.append((old, new))
+    return tuple(pairs)
+
+
+def rename_columns(
+    estimator: Any, layout: "Layout", renamed: Sequence[tuple[str, str]]
+) -> "Layout":
+    """Rename columns in a model, and return its layout with the same change."""
+    for old, new in renamed:
+        column, layout = layout.column(old) or layout.column(new), layout.renamed(old, new)
+        if column and column.is_input and hasattr(estimator, "schema_"):
+            estimator.change_columns(rename={old if column.name == new else column.name: new})
+    return layout
+
+
+def drop_columns(layout: "Layout", names: Sequence[str]) -> tuple["Layout", list[str]]:
+    """Leave out those of `names` that are inputs. Also return what the model calls them."""
+    inputs = [column for column in map(layout.column, names) if column and column.is_input]
+    left_out = [replace(column, kind="unused", remark=_CHOSEN[0]) for column in inputs]
+    return layout.with_columns(left_out), [column.name for column in inputs]
 
 
 def _describe(column: "Column") -> tuple[str, str]:
@@ -47,8 +80,8 @@ def _describe(column: "Column") -> tuple[str, str]:
         return "date", f"{_ORDERS[column.date_order]}used as a time, weekday, month and hour"
     if column.kind == "blank":
         return "blank", "the first file that fills it decides"
-    if column.kind == "weight":
-        return "weight", "never learned from"
+    if column.kind in ("weight", "id"):
+        return column.kind, "never learned from"
     if column.sign:
         return column.kind, "12.5% is 0.125" if column.sign == "%" else f"in {column.sign}"
     if column.unit:

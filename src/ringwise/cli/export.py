@@ -1,12 +1,36 @@
 """ringwise export"""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ringwise.cli.options import Model, Trust
 from ringwise.cli.printing import say
+from ringwise.exceptions import InputError
+
+_OTHER_FORMATS = {
+    ".onnx",
+    ".pmml",
+    ".pkl",
+    ".pickle",
+    ".joblib",
+    ".skops",
+    ".h5",
+    ".pt",
+    ".zip",
+    ".json",
+}
 
 
-def export(model: Model, destination: Path, /, *, trust: Trust = False) -> None:
+def export(
+    model: Model,
+    destination: Path,
+    /,
+    *,
+    until: Annotated[str | None, Parameter(metavar="BATCH")] = None,
+    trust: Trust = False,
+) -> None:
     """Write a copy of a model that can only predict.
 
     It is smaller, because it lacks the stored batches. It is not anonymous: it still holds the
@@ -16,8 +40,17 @@ def export(model: Model, destination: Path, /, *, trust: Trust = False) -> None:
     ----------
     destination
         The folder of the copy.
+    until
+        Give the model as it stood after this batch, with the labels, erasures and dropped columns
+        that have come since.
     """
+    if (ending := destination.suffix.lower()) in _OTHER_FORMATS:
+        raise InputError(
+            f"export writes a folder that Ringwise reads, not a file in the {ending[1:]} format. "
+            "Choose a name without that ending."
+        )
+
     from ringwise.store import models
 
-    models.export(model, destination, trust=trust)
+    models.export(model, destination, trust=trust, until=until)
     say(f"Wrote {destination}. It can only predict, and still holds some training rows' values.")

@@ -5,8 +5,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.options import Model, Scheduler, Trust
-from ringwise.cli.printing import counted, progress, say
+from ringwise.cli.options import OPENING, Json, Model, Opening, Scheduler, Trust
+from ringwise.cli.printing import counted, print_json, progress, say
+from ringwise.cli.stored import editing_fitted, tell_tally
 from ringwise.exceptions import InputError
 
 
@@ -14,25 +15,46 @@ def forget(
     model: Model,
     /,
     *batches: Annotated[str, Parameter(help="Names, as ringwise show lists them.")],
+    ids: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    as_json: Json = False,
     scheduler: Scheduler = None,
     trust: Trust = False,
+    opening: Opening = OPENING,
 ) -> None:
-    """Take batches out of a model, exactly.
+    """Take batches, or the rows of some ids, out of a model, exactly.
 
-    Whatever saw them is derived again, and their rows are deleted from the model's folder.
+    Whatever saw them is derived again, and their values are deleted from the model's folder.
+
+    Parameters
+    ----------
+    ids
+        Erase the rows that have these ids: a table with the model's id column, or one id a line.
     """
-    if not batches:
-        raise InputError(f"Name the batches to forget. ringwise show {model} lists them.")
+    if batches and ids is not None:
+        raise InputError("Name batches or pass --ids, not both.")
+    if not batches and ids is None:
+        raise InputError(
+            f"Name the batches to forget, or pass --ids. ringwise show {model} lists them."
+        )
     names = list(dict.fromkeys(batches))
 
-    from ringwise.store.folder import Folder
-    from ringwise.store.models import editing
+    from ringwise.estimators.base import erase_rows
+    from ringwise.io.ids import read_ids
 
-    Folder(model).manifest()  # editing would take a missing model for a new one
-    with cluster(scheduler), editing(model, trust) as edit, progress("Forgetting"):
-        if edit.model is None or not hasattr(edit.model, "batches_"):
-            raise InputError(f"There is no batch {names[0]!r}. The model has no batches.")
-        edit.model.forget(*names)
-        edit.commit(edit.model, edit.notes)
-        left = len(getattr(edit.model, "batches_", ()))
-    say(f"Forgot {', '.join(names)}. The model has {counted(left, 'batch')}.")
+    missing = f"There is no batch {names[0]!r}. " if names else ""
+    with (
+        cluster(scheduler),
+        editing_fitted(model, trust, missing) as (estimator, layout),
+        progress("Forgetting"),
+    ):
+        if ids is None:
+            estimator.forget(*names)
+        else:
+            tally = erase_rows(estimator, read_ids(ids, opening, layout))
+    left = getattr(estimator, "batches_", [])
+    if ids is not None:
+        tell_tally("Erased", tally, as_json)
+    elif as_json:
+        print_json({"forgotten": names, "batches": left})
+    else:
+        say(f"Forgot {', '.join(names)}. The model has {counted(len(left), 'batch')}.")

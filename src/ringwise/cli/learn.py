@@ -2,20 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.columns import tell_columns, tell_left_out, tell_settled
+from ringwise.cli.columns import (
+    drop_columns,
+    parse_renames,
+    rename_columns,
+    tell_columns,
+    tell_left_out,
+    tell_settled,
+)
 from ringwise.cli.options import (
     READING,
     By,
+    Columns,
     Files,
     Flag,
     Json,
     Model,
     Reading,
+    Renames,
     RowsPerBatch,
     Scheduler,
     Settings,
@@ -30,8 +40,11 @@ from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
 
 if TYPE_CHECKING:
+    from ringwise.batches.editing.intake import Arrival
+    from ringwise.batches.editing.placing import Terms
     from ringwise.batches.updater import Outcome
     from ringwise.io.batches import BatchReader
+    from ringwise.io.layout import Layout
 
 
 def learn(
@@ -40,11 +53,16 @@ def learn(
     *files: Files,
     target: Target = None,
     task: Task = None,
+    id_column: Annotated[str | None, Parameter(name="--id", metavar="COLUMN")] = None,
     weight: Weight = None,
     batch: Annotated[str | None, Parameter(metavar="NAME")] = None,
     by: By = None,
     rows_per_batch: RowsPerBatch = None,
     replace: Flag = False,
+    before: Annotated[str | None, Parameter(metavar="BATCH")] = None,
+    add: Columns = (),
+    rename: Renames = (),
+    allow_missing: Flag = False,
     strict: Flag = False,
     positive: Annotated[str | None, Parameter(metavar="CLASS")] = None,
     method: Literal["adaptive", "dcs", "bod", "bks", "vote"] | None = None,
@@ -63,10 +81,19 @@ def learn(
 
     Parameters
     ----------
+    id_column
+        A column that is stored and never learned from. With it, rows can be erased, and may come
+        before their labels.
     batch
         Give the one file's batch this name.
     replace
         Correct a batch of the same name, which keeps its place in time.
+    before
+        Put a late batch before this one, as if it had arrived in order.
+    add
+        Learn from a new column, which older batches have blank. May be repeated.
+    allow_missing
+        Take the columns that a file lacks as blank.
     strict
         Refuse, instead of warning, a doubtful label, a batch whose columns or class shares are
         unlike recent ones, or one on which accuracy collapses.
@@ -80,12 +107,13 @@ def learn(
     seed
         Makes the model repeatable. By default one is drawn, and kept with the model.
     """
-    changes = parse_settings(settings, seed)
+    changes, renamed = parse_settings(settings, seed), parse_renames(rename)
     _check_naming(files, batch, by, rows_per_batch)
 
-    from ringwise.estimators.base import task_of
+    from ringwise.batches.editing.placing import Terms
+    from ringwise.estimators.base import state_of, task_of
     from ringwise.io.batches import BatchReader
-    from ringwise.io.layout import Layout
+    from ringwise.io.roles import Storing
     from ringwise.store.models import editing
 
     with cluster(scheduler), editing(model, trust=trust) as edit:
@@ -93,36 +121,63 @@ def learn(
             estimator = new_model(method, expert, changes, task)
         else:
             check_unchanged(estimator, method, expert, changes, task)
-        of_model = task_of(estimator).name
-        if of_model == "regression" and positive is not None:
+        if task_of(estimator).name == "regression" and positive is not None:
             raise InputError("--positive names a class, and the model predicts amounts.")
-        before = Layout.of_model(getattr(estimator, "schema_", None), edit.notes, of_model)
+        old_state = state_of(estimator)
+        old_layout = _prepared(estimator, edit.notes, reading.drop, renamed)
         reader = BatchReader(
             reading,
             target=target,
-            task=of_model,
+            task=task_of(estimator).name,
             weight=weight,
             by=by,
             rows_per_batch=rows_per_batch,
-            layout=before,
-            classes=(known := getattr(estimator, "classes_", ())),
+            layout=old_layout,
+            storing=Storing(id_column, add, renamed, allow_missing),
+            classes=getattr(estimator, "classes_", ()),
             strict=strict,
         )
-        batches = _batches(reader, files, batch, known, announce=before is None and not as_json)
         total = None if by or rows_per_batch else len(files)
-        outcomes = _learn(edit, estimator, batches, total, replace=replace, strict=strict)
+        arrivals = _arrivals(reader, files, batch, estimator, old_layout is None and not as_json)
+        if old_state and total != 1 and not (replace or before):
+            arrivals = _without(old_state.ledger.forgotten, arrivals)
+        outcomes = _learn(edit, estimator, arrivals, total, Terms(replace, strict, before))
         assert reader.layout is not None
+        _check_added(add, reader.layout)
+        layout = rename_columns(estimator, reader.layout, renamed)
         if positive is not None:
             estimator.set_positive(positive)
-        if positive is not None or any(outcome.status != "unchanged" for outcome in outcomes):
-            edit.commit(estimator, edit.notes | reader.layout.to_notes())
-    if before is not None:
-        tell_settled(before, reader.layout)
+        if renamed or reading.drop or state_of(estimator) is not old_state:
+            edit.commit(estimator, edit.notes | layout.to_notes())
+    if old_layout is not None:
+        tell_settled(old_layout, reader.layout)
     else:
-        tell_left_out(reader.layout)
+        tell_left_out(layout)
     if rows_per_batch:
-        _warn_of_leftovers([outcome.info.name for outcome in outcomes], estimator.batches_)
-    _report(outcomes, estimator, reader, as_json)
+        _warn_of_leftovers([outcome.entry.name for outcome in outcomes], estimator.batches_)
+    _report(outcomes, estimator, layout, as_json)
+
+
+def _prepared(
+    estimator: Any, notes: dict[str, Any], drop: Sequence[str], renamed: Sequence[tuple[str, str]]
+) -> "Layout | None":
+    """Drop and rename a model's columns, and return how it then reads files."""
+    from ringwise.estimators.base import task_of
+    from ringwise.io.layout import Layout
+
+    layout = Layout.of_model(getattr(estimator, "schema_", None), notes, task_of(estimator).name)
+    if layout is None:
+        return None
+    layout, dropped = drop_columns(rename_columns(estimator, layout, renamed), drop)
+    if dropped and hasattr(estimator, "schema_"):
+        estimator.change_columns(drop=dropped)
+    return layout
+
+
+def _check_added(names: Sequence[str], layout: "Layout") -> None:
+    for name in names:
+        if layout.named and not name.lstrip("-").isdecimal() and not layout.column(name):
+            raise InputError(f"No file has a column {name!r} to add.")
 
 
 def _check_naming(
@@ -139,34 +194,53 @@ def _check_naming(
     check_files(files)
 
 
-def _batches(
-    reader: "BatchReader", files: Sequence[str], name: str | None, classes: Any, *, announce: bool
-) -> Iterator[tuple[str, Any, Any, Any]]:
-    from ringwise.tables.cells import as_text, quoted
+def _arrivals(
+    reader: "BatchReader", files: Sequence[str], name: str | None, estimator: Any, announce: bool
+) -> Iterator["Arrival"]:
+    from ringwise.batches.editing.intake import Arrival
+    from ringwise.tables.cells import as_text, listed
 
-    known = set(map(as_text, classes))
+    known = set(map(as_text, getattr(estimator, "classes_", ())))
     for position, batch in enumerate(reader.read(files)):
-        if announce and not position and reader.layout is not None:
+        assert reader.layout is not None
+        if announce and not position:
             tell_columns(reader.layout)  # before the long wait, while a misreading costs little
-            say("To overrule this, start a new model with --number, --category, --date or --drop.")
+            say("To overrule this, rebuild the model with --number, --category, --date or --drop.")
             say()
-        labels = () if batch.y.dtype.kind == "f" else set(batch.y.tolist())
+        estimator.set_params(id_column=reader.layout.name_of("id"))
+        labels = () if batch.y.dtype.kind == "f" else set(batch.y.tolist()) - {None}
         new = sorted(set(map(as_text, labels)) - known)
         if known and new:
-            listed = ", ".join(map(quoted, new[:20])) + ", ..." * (len(new) > 20)
-            note(f"Batch {name or batch.name!r} has a new class: {listed}.")
+            note(f"Batch {name or batch.name!r} has a new class: {listed(new, 20)}.")
         known.update(new)
-        yield name or batch.name, batch.X, batch.y, batch.weights
+        # The reader has settled which columns are new, and which may be missing.
+        columns = batch.X.columns, True
+        yield Arrival(
+            name or batch.name, batch.X, batch.y, batch.weights, *columns, batch.ids, batch.seem
+        )
+
+
+def _without(forgotten: Sequence[str], arrivals: Iterator["Arrival"]) -> Iterator["Arrival"]:
+    """Keep a pattern such as months/*.csv from bringing back what was forgotten."""
+    for arrival in arrivals:
+        if arrival.name not in forgotten:
+            yield arrival
+            continue
+        warn(
+            f"Skipped batch {arrival.name!r}, which was forgotten. To bring it back, learn it with "
+            "--before BATCH, or as the newest with --replace."
+        )
 
 
 def _learn(
-    edit: Any, estimator: Any, batches: Iterator[Any], total: int | None, **how: bool
+    edit: Any, estimator: Any, arrivals: Iterator["Arrival"], total: int | None, terms: "Terms"
 ) -> list["Outcome"]:
     from ringwise.estimators.base import learn_batches
 
     outcomes = []
     with progress("Learning batches", total) as advance:
-        for outcome in learn_batches(estimator, batches, **how):
+        arrivals = chain(list(islice(arrivals, 1)), arrivals)  # the first file names the id column
+        for outcome in learn_batches(estimator, arrivals, terms):
             if outcome.status != "unchanged":
                 edit.stage(estimator)
             outcomes.append(outcome)
@@ -182,26 +256,24 @@ def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
         warn(f"The model still holds {', '.join(map(repr, left))}. ringwise forget takes it out.")
 
 
-def _report(
-    outcomes: list["Outcome"], estimator: Any, reader: "BatchReader", as_json: bool
-) -> None:
+def _report(outcomes: list["Outcome"], estimator: Any, layout: "Layout", as_json: bool) -> None:
     from ringwise.estimators.base import fitted_state
 
-    assert reader.layout is not None
     state = fitted_state(estimator)
     positive = state.class_of_interest()
     batches = [
-        state.history_line(each.info, positive) | {"status": each.status} for each in outcomes
+        state.batch_line(each.entry, positive) | {"status": each.status} for each in outcomes
     ]
     classes = getattr(estimator, "classes_", [])
     if as_json:
-        columns = [asdict(column) for column in reader.layout.columns]
+        columns = [asdict(column) for column in layout.columns]
         print_json({"batches": batches, "columns": columns, "classes": classes})
         return
+    counts = ["rows", *["pending"] * any(batch["pending"] for batch in batches)]
     shown = state.task.leading
     print_table(
-        ["batch", "rows", *(f"{state.task.measures[name].brief} before" for name in shown), ""],
-        [[batch[name] for name in ("batch", "rows", *shown, "status")] for batch in batches],
+        ["batch", *counts, *(f"{state.task.measures[name].brief} before" for name in shown), ""],
+        [[batch[name] for name in ("batch", *counts, *shown, "status")] for batch in batches],
     )
     of_classes = f" and {counted(len(classes), 'class')}" if len(classes) else ""
     say(f"The model has {counted(len(estimator.batches_), 'batch')}{of_classes}.")

@@ -51,6 +51,15 @@ Weight = Annotated[
 By = Annotated[
     str | None, Parameter(help="Make a batch of each value of this column.", metavar="COLUMN")
 ]
+Columns = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
+Renames = Annotated[
+    tuple[str, ...],
+    Parameter(
+        help="Rename a column. Files may then use either name. May be repeated.",
+        metavar="OLD=NEW",
+        show_default=False,
+    ),
+]
 RowsPerBatch = Annotated[int | None, Parameter(help="Cut each file into batches of this size.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
 Scheduler = Annotated[

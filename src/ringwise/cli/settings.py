@@ -23,7 +23,9 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
         if not (name and equals and text):
             raise InputError(f"--set takes NAME=VALUE, as in max_batches=24, not {assignment!r}.")
         if name == "categorical_features":
-            raise InputError("Name such columns with --category, on the first learn.")
+            raise InputError("Name such columns with --category.")
+        if name == "id_column":
+            raise InputError("Name the column of ids with ringwise learn --id.")
         settings[name] = _WORDS.get(text.lower(), text)
         with suppress(ValueError, TypeError, SyntaxError):
             settings[name] = ast.literal_eval(text)

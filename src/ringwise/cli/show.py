@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.columns import tell_columns
 from ringwise.cli.figures import Positive, print_measures
-from ringwise.cli.options import Json, Model, Trust
-from ringwise.cli.printing import print_json, print_table, say
+from ringwise.cli.options import Flag, Json, Model, Trust
+from ringwise.cli.printing import counted, print_json, print_table, say
 
 if TYPE_CHECKING:
     from ringwise.batches.state import State
@@ -17,33 +17,49 @@ _MOST_COLUMNS = 10
 
 
 def show(
-    model: Model, /, *, positive: Positive = None, as_json: Json = False, trust: Trust = False
+    model: Model,
+    /,
+    *,
+    positive: Positive = None,
+    verify: Flag = False,
+    as_json: Json = False,
+    trust: Trust = False,
 ) -> None:
     """Describe a model: its settings, columns and batches.
 
     A batch's figures were measured when it arrived, before it was learned.
-    """
-    from ringwise.io.layout import Layout
-    from ringwise.store.reading import INCREMENTAL_KINDS, open_model
 
-    stored = open_model(model, trust=trust)
-    state, task = stored.model, INCREMENTAL_KINDS[stored.kind]
+    Parameters
+    ----------
+    verify
+        First read and check every part of the folder, and name those that are damaged.
+    """
+    from ringwise.batches.fingerprint import fingerprint
+    from ringwise.io.layout import Layout
+    from ringwise.store import reading
+
+    n_parts = reading.verify(model, trust) if verify else None
+    stored = reading.open_model(model, trust=trust)
+    state, task = stored.model, reading.INCREMENTAL_KINDS[stored.kind]
     layout = Layout.of_model(state.schema if state else None, stored.notes, task.name)
     facts = {
         "estimator": stored.kind,
         "settings": stored.settings,
         "seed": state and state.seed,
+        "fingerprint": state and fingerprint(state),
         "predict_only": stored.predict_only,
         "experts": state.n_experts if state else 0,
         "target": layout and layout.target,
-        "classes": state.classes.tolist() if state else [],
+        "classes": state.classes.tolist() if state and task.name == "classification" else [],
+        "task": task.name,
+        "pending": sum(entry.n_pending for entry in state.ledger.held) if state else 0,
         "columns": [asdict(column) for column in layout.columns] if layout else [],
         "positive": state and state.class_of_interest(positive),
         "importances": _importances(state) if state else {},
         "batches": _batches(state, positive) if state else [],
     }
     if as_json:
-        print_json(facts)
+        print_json(facts | ({"verified_parts": n_parts} if verify else {}))
         return
     _print_summary(facts)
     if layout is not None:
@@ -54,6 +70,8 @@ def show(
         print_table(["leans most on", "share"], ranked[:_MOST_COLUMNS])
     say()
     _print_batches(facts["batches"], facts["positive"])
+    if n_parts is not None:
+        say(f"Verified {counted(n_parts, 'part')}: none is damaged.")
 
 
 def _importances(state: "State") -> dict[str, float]:
@@ -64,8 +82,8 @@ def _importances(state: "State") -> dict[str, float]:
 
 
 def _batches(state: "State", positive: str | None) -> list[dict[str, Any]]:
-    pairs = zip(state.history(positive).to_dicts(), state.log.filled, strict=True)
-    return [line | {"held": info.held} for line, info in pairs]
+    label = state.class_of_interest(positive)
+    return [state.batch_line(entry, label) | {"held": entry.held} for entry in state.ledger.filled]
 
 
 def _print_summary(facts: dict[str, Any]) -> None:
@@ -76,7 +94,9 @@ def _print_summary(facts: dict[str, Any]) -> None:
     lines = {
         "settings": ", ".join(settings),
         "seed": facts["seed"],
+        "fingerprint": facts["fingerprint"],
         "experts": facts["experts"],
+        "pending rows": facts["pending"] or None,
         "classes": ", ".join(classes),
     }
     kind = facts["estimator"] + ", a copy that can only predict" * facts["predict_only"]
@@ -99,6 +119,7 @@ def _print_batches(batches: list[dict[str, Any]], positive: Any) -> None:
         say("The model has no batches.")
         return
     lines = [batch | {"warning": batch["warning"] or ""} for batch in batches]
-    print_measures(lines, ["batch", "rows"], positive, after=["warning"])
+    counts = ["rows", *["pending"] * any(batch["pending"] for batch in batches)]
+    print_measures(lines, ["batch", *counts], positive, after=["warning"])
     if dropped := [batch["batch"] for batch in batches if not batch["held"]]:
         say(f"Because of max_batches, the rows up to batch {dropped[-1]!r} are no longer held.")

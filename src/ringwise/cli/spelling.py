@@ -17,6 +17,12 @@ FLAGS = {
         name: f"--{name}"
         for name in ("positive", "threshold", "top", "precision", "recall", "costs")
     },
+    "allow_missing=True": "--allow-missing",
+    "add=[{!r}]": "--add {}",
+    "batch={!r}": "--batch {}",
+    "before={!r}": "--before {}",
+    "before=BATCH": "--before BATCH",
+    "id_column": "--id COLUMN",
     "max_rows": "--set max_rows",
 }
 

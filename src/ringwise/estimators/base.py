@@ -1,8 +1,9 @@
 """What the incremental estimators share: the scikit-learn face of a `State`."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from numbers import Integral
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -10,17 +11,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from ringwise.batches.editing import edits
+from ringwise.batches.editing.draft import Draft
+from ringwise.batches.editing.intake import Arrival, IncomingBatch, Intake
+from ringwise.batches.editing.placing import Terms
 from ringwise.batches.feeding import batch_name, learn_in_groups, split_batches
+from ringwise.batches.fingerprint import fingerprint
 from ringwise.batches.state import State
 from ringwise.batches.tasks import Task
-from ringwise.batches.updater import IncomingBatch, Outcome, Trainer, Updater
+from ringwise.batches.updater import Outcome, Trainer, Updater
 from ringwise.estimators.views import ViewsMixin
-from ringwise.exceptions import InputError
+from ringwise.exceptions import InputError, warn
 from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
-from ringwise.tables.labels import merge_classes, read_labels
+from ringwise.tables.labels import known_labels, merge_classes, read_labels
 from ringwise.tables.schema import Schema
-from ringwise.tables.table import Table
-from ringwise.tables.targets import Target, read_weights
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,6 +43,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     max_batches: int | None
     categorical_features: Any
+    id_column: str | int | None
     n_jobs: int | None
     random_state: Any
 
@@ -50,7 +55,14 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         raise NotImplementedError
 
     def _review(self, y: Any) -> None:
-        """Warn of doubtful outcomes in a first table."""
+        """Warn of doubtful outcomes in a table that is fitted."""
+
+    def _review_settings(self, state: State) -> None:
+        """Warn of settings that have no effect on what was learned."""
+
+    def _known(self, y: Any) -> Any:
+        """Leave out the labels that are pending."""
+        return y if self.id_column is None else known_labels(y, np.size(y))[1]
 
     def fit(self, X: Any, y: Any, batches: Any = None, sample_weight: Any = None) -> Self:
         """Learn afresh.
@@ -60,21 +72,20 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         X : array or data frame of shape (n_rows, n_columns)
             May hold text, dates and blanks.
         y : array of shape (n_rows,)
+            With an `id_column`, None or NaN is a label that is still to come.
         batches : array of shape (n_rows,), optional
             The batch of each row. Batches are learned in order of time. By default there is one.
         sample_weight : array of shape (n_rows,), optional
             How many rows each row stands for, in training, mixing and scores.
         """
         updater = _updater_after(self, None)
-        schema = Schema.infer(X, self.categorical_features)
-        table, target, schema = _read(self, X, y, sample_weight, schema, declared=False)
+        _check_takes(self, sample_weight)
+        whole = _intake(self, None).read(Arrival(None, X, y, sample_weight), declared=False)
         self._review(y)
-        if batches is None:
-            incomings: Iterable[IncomingBatch] = [updater.incoming(None, table, target, schema)]
-        else:
-            incomings = split_batches(updater, table, target, schema, batches)
-        for state, _ in learn_in_groups(updater, None, incomings, False, False):
+        incomings = [whole] if batches is None else split_batches(whole, batches)
+        for state, _ in learn_in_groups(updater, None, incomings, Terms()):
             last = state
+        self._review_settings(last)
         with turn_of(self):
             return restore(self, last, {})
 
@@ -84,16 +95,67 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         Forgetting every batch leaves the model unfitted.
         """
         listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
-        return self._change(lambda updater, state: updater.forget(state, map(batch_name, listed)))
+        with _edited(self) as draft:
+            draft.ledger = draft.ledger.without(*map(batch_name, listed))
+        return self
+
+    def forget_rows(self, ids: Any) -> Self:
+        """Erase the rows that have these ids, as if no batch had ever held them.
+
+        Ids are compared as text. A warning counts those that the model does not have.
+        """
+        _warn_of_unknown(erase_rows(self, ids))
+        return self
+
+    def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
+        """Fill in or correct labels, as if the rows had had them from the start.
+
+        Parameters
+        ----------
+        ids : array of shape (n_rows,)
+            A warning counts those that the model does not have.
+        y : array of shape (n_rows,)
+            None or NaN leaves a row as it is.
+        batch : str, optional
+            Where to look, for ids that are in several batches.
+        """
+        _warn_of_unknown(label_rows(self, ids, y, batch))
+        return self
+
+    def change_columns(
+        self,
+        *,
+        drop: Sequence[str] = (),
+        rename: Mapping[str, str] | None = None,
+        kinds: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Change the columns of every batch, and derive the model again if that calls for it.
+
+        Parameters
+        ----------
+        drop : list of str
+            Columns to take out, with their values. Later tables may still have them.
+        rename : dict, optional
+            New names by old. Later tables may use either.
+        kinds : dict, optional
+            "number", "category" or "date" by name, as far as the stored values allow.
+        """
+        with turn_of(self):
+            state = fitted_state(self).whole()
+            ledger = edits.rename_columns(state.ledger, rename or {})
+            state = dataclasses.replace(state, ledger=ledger, schema=ledger.schema())
+            if len(drop) or kinds:
+                edits.change_columns(draft := Draft.of(state), _names(drop), kinds or {})
+                return restore(
+                    self, _updater_after(self, state).derive(draft, state), notes_of(self)
+                )
+            return restore(self, state, notes_of(self))
 
     def rebuild(self) -> Self:
         """Derive every expert and weight again from the batches, with the current settings."""
-
-        def rebuilt(updater: Updater, old: State) -> State:
-            new = updater.rebuild(old.schema, old.log, old.cache)
-            return dataclasses.replace(new, positive=old.positive)
-
-        return self._change(rebuilt)
+        with _edited(self) as draft:
+            draft.basis = None
+        return self
 
     def explain(self, X: Any) -> "pl.DataFrame":
         """Say which batches decide each row.
@@ -111,7 +173,11 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     @property
     def batches_(self) -> list[str]:
-        return [info.name for info in fitted_state(self).log.held]
+        return [entry.name for entry in fitted_state(self).ledger.held]
+
+    @property
+    def fingerprint_(self) -> str:
+        return fingerprint(fitted_state(self))
 
     @property
     def history_(self) -> "pl.DataFrame":
@@ -138,12 +204,6 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
 
-    def _change(self, edit: Callable[[Updater, State], State | None]) -> Self:
-        with turn_of(self):
-            state = fitted_state(self).whole()
-            self._state = edit(_updater_after(self, state), state)
-        return self
-
 
 # Ringwise itself reaches a model through these functions, which keeps its public face small.
 
@@ -163,9 +223,13 @@ def fitted_state(model: IncrementalEstimator) -> State:
 def summarised_state(model: IncrementalEstimator) -> State:
     """Like `fitted_state`, but derive the summary that a model stored in format 1 lacks."""
     state = fitted_state(model)
-    if state.summary is None and not state.predicts_only:
-        model._change(lambda updater, old: old if old.summary else updater.summarised(old))
-    return fitted_state(model)
+    if state.summary is None and state.log.held and not state.predicts_only:
+        with turn_of(model):
+            if (state := fitted_state(model)).summary is None:
+                model._state = state = updater_of(model, state.seed, state.declared).summarised(
+                    state
+                )
+    return state
 
 
 def notes_of(model: Any) -> dict[str, Any]:
@@ -193,7 +257,10 @@ def updater_of(model: IncrementalEstimator, seed: int, declared: np.ndarray | No
     check_n_jobs(model.n_jobs)
     if model.max_batches is not None:
         check_number("max_batches", model.max_batches, 1, whole=True)
-    return Updater(trainer_of(model), model._task, seed, declared, model.max_batches, model.n_jobs)
+    if isinstance(model.id_column, bool) or not isinstance(model.id_column, str | Integral | None):
+        raise InputError(f"id_column must be a column's name or position, not {model.id_column!r}.")
+    settings = model.max_batches, model.n_jobs, model.categorical_features, model.id_column
+    return Updater(trainer_of(model), model._task, seed, declared, *settings)
 
 
 def _updater_after(
@@ -203,21 +270,32 @@ def _updater_after(
     if classes is not None and len(classes):
         named, _ = read_labels(list(classes), len(classes), declared=True)
         declared = named if declared is None else merge_classes([declared, named])
-    return updater_of(model, state.seed if state else draw_seed(model.random_state), declared)
+    keeps_seed = state and not isinstance(model.random_state, Integral)
+    seed = state.seed if state and keeps_seed else draw_seed(model.random_state)
+    return updater_of(model, seed, declared)
 
 
-def _read(
-    model: IncrementalEstimator, X: Any, y: Any, weights: Any, schema: Schema, declared: bool
-) -> tuple[Table, Target, Schema]:
-    """Check a user's table. The schema returned includes the columns that it settles."""
-    owner = type(model).__name__
+def _intake(model: IncrementalEstimator, state: State | None) -> Intake:
+    intake = Intake(model._task, type(model).__name__, model.categorical_features, model.id_column)
+    if state:
+        intake.rules = state.ledger.rules.under(model.categorical_features, model.id_column)
+        intake.schema = dataclasses.replace(state.ledger, rules=intake.rules).schema()
+    return intake
+
+
+def _check_takes(model: IncrementalEstimator, weights: Any) -> None:
     if weights is not None and not has_fit_parameter(model, "sample_weight"):
+        owner = type(model).__name__
         raise InputError(f"{owner} takes no weights for rows. The adaptive model does.")
-    table = schema.read(X, owner)
-    if (settled := schema.settle(X)) != schema:
-        table = settled.read(X, owner)
-    target = model._task.read(y, len(table), declared)
-    return table, target._replace(weights=read_weights(weights, len(table))), settled
+
+
+def _names(columns: Any) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _warn_of_unknown(tally: edits.Tally) -> None:
+    if tally.unknown:
+        warn(f"{tally.unknown:,} of the ids are unknown to the model.")
 
 
 def turn_of(model: IncrementalEstimator) -> AbstractContextManager[Any]:
@@ -225,32 +303,60 @@ def turn_of(model: IncrementalEstimator) -> AbstractContextManager[Any]:
     return _TURNS.setdefault(model, RLock())
 
 
+@contextmanager
+def _edited(model: IncrementalEstimator) -> Iterator[Draft]:
+    """Yield a draft of a model's batches, then give the model the state that it calls for."""
+    with turn_of(model):
+        state = fitted_state(model).whole()
+        updater, draft = _updater_after(model, state), Draft.of(state)
+        yield draft
+        if draft.ledger is not state.ledger or draft.basis is None:
+            model._state = updater.derive(draft, state)
+            if model._state:
+                model._review_settings(model._state)
+
+
+def erase_rows(model: IncrementalEstimator, ids: Any) -> edits.Tally:
+    """Do the work of `forget_rows`, and tell what it changed."""
+    with _edited(model) as draft:
+        return edits.erase(draft, ids)
+
+
+def label_rows(model: IncrementalEstimator, ids: Any, y: Any, batch: Any) -> edits.Tally:
+    """Do the work of `update_labels`, and tell what it changed."""
+    with _edited(model) as draft:
+        return edits.label(draft, model._task, ids, y, None if batch is None else batch_name(batch))
+
+
+def cut_after(model: M, batch: str) -> M:
+    """Leave out the batches after one."""
+    with _edited(model) as draft:
+        position, _ = draft.ledger.find_held(batch, "the model cannot be taken back to it")
+        if position + 1 < len(draft.ledger.entries):
+            draft.ledger = draft.ledger.spliced(position + 1, len(draft.ledger.entries))
+    return model
+
+
 def learn_batches(
-    model: IncrementalEstimator,
-    batches: Iterable[tuple[Any, Any, Any, Any]],
-    classes: Any = None,
-    *,
-    replace: bool = False,
-    strict: bool = False,
+    model: IncrementalEstimator, arrivals: Iterable[Arrival], terms: Terms, classes: Any = None
 ) -> Iterator[Outcome]:
-    """Learn each `(name, X, y, sample_weight)` in turn, and yield what became of it.
+    """Learn each table in turn, and yield what became of it.
 
     The result is that of `partial_fit`, but the experts of a few batches train side by side.
     """
 
-    def incomings(schema: Schema | None, updater: Updater) -> Iterator[IncomingBatch]:
-        for batch, X, y, weights in batches:
-            schema = schema or Schema.infer(X, model.categorical_features)
-            declared = model._state is not None or classes is not None
-            table, target, schema = _read(model, X, y, weights, schema, declared)
-            yield updater.incoming(
-                None if batch is None else batch_name(batch), table, target, schema
-            )
+    def read(arrival: Arrival) -> IncomingBatch:
+        _check_takes(model, arrival.weights)
+        name = None if arrival.name is None else batch_name(arrival.name)
+        declared = bool(model._state and model._state.log.held) or classes is not None
+        return intake.read(arrival._replace(name=name, add=_names(arrival.add)), declared)
 
+    terms = terms if terms.before is None else terms._replace(before=batch_name(terms.before))
     with turn_of(model):
         state = model._state and model._state.whole()
-        updater = _updater_after(model, state, classes)
-        read = incomings(state.schema if state else None, updater)
-        for changed, outcome in learn_in_groups(updater, state, read, replace, strict):
+        updater, intake = _updater_after(model, state, classes), _intake(model, state)
+        for changed, outcome in learn_in_groups(updater, state, map(read, arrivals), terms):
             model._state = changed
             yield outcome
+        if model._state is not None and model._state is not state:
+            model._review_settings(model._state)

@@ -1,10 +1,13 @@
 """What the incremental estimators of classes add: probabilities, and decisions."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from ringwise.batches.editing.intake import Arrival
+from ringwise.batches.editing.placing import Terms
 from ringwise.batches.tasks import CLASSIFICATION
 from ringwise.estimators.base import IncrementalEstimator, fitted_state, learn_batches, turn_of
 from ringwise.estimators.inspection import decisions
@@ -18,7 +21,8 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
     _task = CLASSIFICATION
 
     def _review(self, y: Any) -> None:
-        review_labels(y, ())
+        if y is not None and np.size(known := self._known(y)):
+            review_labels(known, ())
 
     def partial_fit(
         self,
@@ -30,6 +34,9 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         replace: bool = False,
         strict: bool = False,
         sample_weight: Any = None,
+        before: Any = None,
+        add: Sequence[str] = (),
+        allow_missing: bool = False,
     ) -> Self:
         """Score one more batch, then learn it.
 
@@ -37,7 +44,8 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         ----------
         X : array or data frame of shape (n_rows, n_columns)
         y : array of shape (n_rows,)
-            May hold classes that no earlier batch had.
+            May hold classes that no earlier batch had. With an `id_column`, None or NaN is a label
+            that `update_labels` will bring, and `y` itself may be None.
         classes : array, optional
             Classes that get a probability column even while no batch holds them.
         batch : str, optional
@@ -49,14 +57,25 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
             unlike recent ones, or accuracy collapses on it.
         sample_weight : array of shape (n_rows,), optional
             How many rows each row stands for, in training, mixing and scores.
+        before : str, optional
+            Put a late batch before the one of this name, as if it had arrived in order.
+        add : list of str, optional
+            New columns of `X` to learn from. Older batches have them blank.
+        allow_missing : bool, default=False
+            Take the columns that `X` lacks as blank, instead of raising `InputError`.
         """
-        known = self._state.classes if self._state else ()
-        review_labels(y, [*known, *(() if classes is None else classes)], strict)
-        for _ in learn_batches(
-            self, [(batch, X, y, sample_weight)], classes, replace=replace, strict=strict
-        ):
+        if y is not None and np.size(labels := self._known(y)):
+            known = self._state.classes if self._state else ()
+            review_labels(labels, [*known, *(() if classes is None else classes)], strict)
+        arrival = Arrival(batch, X, y, sample_weight, add, allow_missing)
+        for _ in learn_batches(self, [arrival], Terms(replace, strict, before), classes):
             pass
         return self
+
+    def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
+        if y is not None and np.size(labels := self._known(y)):
+            review_labels(labels, self.classes_)
+        return super().update_labels(ids, y, batch)
 
     def set_positive(self, positive: Any) -> Self:
         """Name the class of interest for scores, decisions and reasons, until the next `fit`.

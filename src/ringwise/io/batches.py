@@ -1,7 +1,7 @@
 """From files to labelled batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,26 @@ from ringwise.io.options import FileOptions
 from ringwise.io.raw import Piece, check_held
 from ringwise.io.reading import Chunk, FileReader
 from ringwise.io.remote import Whereabouts, locate
+from ringwise.io.roles import Storing
 from ringwise.io.values import Labels, category_text, read_dates
+from ringwise.tables.cells import Kind
 from ringwise.tables.dates import in_time_order, share_of_dates
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows with their labels (whole numbers, truths, text or float amounts), and any weights."""
+    """Rows with their labels (whole numbers, truths, text or float amounts), and any weights.
+
+    Rows that are to be stored may have `ids`, and then None or NaN for a label that is pending.
+    `seem` is as in `Chunk`.
+    """
 
     name: str
     X: pl.DataFrame
     y: np.ndarray
     weights: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    seem: dict[str, Kind] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,10 +43,13 @@ class _Rows:
     X: pl.DataFrame
     labels: pl.Series
     weights: np.ndarray | None
+    ids: pl.Series | None
+    seem: dict[str, Kind]
 
     def take(self, rows: Any) -> "_Rows":
         weights = None if self.weights is None else self.weights[rows]
-        return _Rows(self.X[rows], self.labels[rows], weights)
+        ids = None if self.ids is None else self.ids[rows]
+        return _Rows(self.X[rows], self.labels[rows], weights, ids, self.seem)
 
 
 class BatchReader:
@@ -52,6 +63,8 @@ class BatchReader:
         "classification" or "regression", and the column of weights. By default as in the layout.
     layout : Layout, optional
         How a model's first file was read. By default the first file here decides.
+    storing : Storing, optional
+        Given if a model is to store the rows.
     classes : iterable
         A model's classes, which new labels must not nearly match.
     strict : bool
@@ -73,6 +86,7 @@ class BatchReader:
         by: str | None = None,
         rows_per_batch: int | None = None,
         layout: Layout | None = None,
+        storing: Storing | None = None,
         classes: Iterable[Any] = (),
         strict: bool = False,
     ) -> None:
@@ -82,7 +96,7 @@ class BatchReader:
             raise InputError(f"--rows-per-batch must be at least 1, not {rows_per_batch}.")
         self.layout = layout
         self._options, self._target, self._by, self._size = options, target, by, rows_per_batch
-        self._task, self._weight = task, weight
+        self._task, self._weight, self._storing = task, weight, storing
         self._labels = Labels(classes, strict)
 
     def read(self, files: Sequence[str | Path]) -> Iterator[Batch]:
@@ -109,6 +123,7 @@ class BatchReader:
             task=self._task,
             weight=self._weight,
             by=self._by,
+            storing=self._storing,
             classes=self._labels.classes,
             whole=not self._size,
         )
@@ -140,7 +155,7 @@ class BatchReader:
             labels, similar = part.labels.cells.to_series().alias(""), reader.options.similar_labels
             if reader.task == "classification":
                 labels = self._labels.admit(part.labels, similar, reader.declared, doubts)
-            yield _Rows(part.X, labels, part.kept.weights), part.kept
+            yield _Rows(part.X, labels, part.kept.weights, part.ids, part.seem), part.kept
         for remark in (*reader.remarks, *doubts):
             warn(remark)
 
@@ -170,8 +185,10 @@ class BatchReader:
         return moments.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
 
     def _batch(self, name: str, parts: list[_Rows]) -> Batch:
-        # A column that was blank in the first parts has its true type only in the last.
+        # A column that the first parts lack, or have blank, has its true type only in later ones.
         schema = parts[-1].X.schema
+        for part in parts[:-1]:
+            schema.update({n: dtype for n, dtype in part.X.schema.items() if dtype != pl.Float64})
         frames = [part.X if part.X.schema == schema else _retyped(part.X, schema) for part in parts]
         labels = pl.concat([part.labels for part in parts])
         weights = None
@@ -179,7 +196,19 @@ class BatchReader:
             each = (np.ones(len(p.labels)) if p.weights is None else p.weights for p in parts)
             weights = np.concatenate(list(each))
         y = labels.to_numpy() if labels.dtype.is_float() else self._labels.values(labels)
-        return Batch(name, pl.concat(frames), y, weights)
+        ids = [part.ids for part in parts if part.ids is not None]
+        joined = pl.concat(ids).to_numpy() if ids else None
+        return Batch(name, pl.concat(frames), y, weights, joined, _agreed(parts))
+
+
+def _agreed(parts: list[_Rows]) -> dict[str, Kind]:
+    """Return the kinds that columns seem to have in all parts that fill them."""
+    seem: dict[str, Kind] = {}
+    for part in parts:
+        for name, kind in part.seem.items():
+            if kind != "blank" and seem.setdefault(name, kind) != kind:
+                seem[name] = "category"
+    return seem
 
 
 def _check_names_differ(files: Sequence[str | Path]) -> None:
@@ -207,8 +236,9 @@ def _read_whole(
 
 
 def _retyped(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    blank = [name for name, dtype in frame.schema.items() if dtype != schema[name]]
-    return frame.with_columns(pl.lit(None, schema[name]).alias(name) for name in blank)
+    blank = [name for name, dtype in schema.items() if dtype != frame.schema.get(name)]
+    filled = frame.with_columns(pl.lit(None, schema[name]).alias(name) for name in blank)
+    return pl.DataFrame([filled.get_column(name) for name in schema])
 
 
 def _limited(parts: Iterable[_Rows]) -> Iterator[_Rows]:

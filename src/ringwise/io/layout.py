@@ -1,5 +1,6 @@
 """How a model's first file was read. It is kept with the model and applied to later files."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -13,7 +14,8 @@ from ringwise.tables.kinds import CODE_WITH_POINT, judge
 from ringwise.tables.numbers import signs, units
 from ringwise.tables.schema import Schema
 
-Role = Literal["number", "category", "date", "blank", "label", "weight", "unused"]
+Role = Literal["number", "category", "date", "blank", "label", "weight", "id", "unused"]
+AS_ASKED = "as asked"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Column:
         The length of its codes, if all have one length and some start with a zero.
     verbatim : bool
         Whether its codes have a point, so that 250.0 is not 250.
+    aliases : tuple of str
+        Other names that a file may give it.
     """
 
     name: str
@@ -44,14 +48,15 @@ class Column:
     sign: str = ""
     digits: int = 0
     verbatim: bool = False
+    aliases: tuple[str, ...] = ()
 
     @property
     def is_input(self) -> bool:
         return self.kind in get_args(Kind)
 
 
-def infer_column(name: str, cells: pl.Series) -> Column:
-    """Choose a column's kind from its first cells, and leave it out if it identifies the rows."""
+def infer_column(name: str, cells: pl.Series, keep: bool = False) -> Column:
+    """Choose a column's kind from its first cells. Unless `keep`, one of ids is left out."""
     filled = cells.drop_nulls()
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         return Column(name, "unused", "holds lists or bytes")
@@ -67,7 +72,7 @@ def infer_column(name: str, cells: pl.Series) -> Column:
         levels = filled.unique(maintain_order=True)
         codes = filled.cast(pl.Enum(levels)).to_physical().cast(pl.Float64)
         suspicion = suspect_id(name, codes.to_numpy(), levels.to_list())
-    if suspicion and suspicion.certain:
+    if suspicion and suspicion.certain and not keep:
         return Column(name, "unused", suspicion.reason)
     return spelled_as(column, cells)
 
@@ -127,10 +132,36 @@ class Layout:
         """Name the column that has a role which only one can have."""
         return next((column.name for column in self.columns if column.kind == role), None)
 
+    def column(self, name: str) -> Column | None:
+        """Find a column by any of its names, in any letter case."""
+        exact = [column for column in self.columns if column.name == name]
+        found = exact or [
+            c for c in self.columns if folded(name) in map(folded, (c.name, *c.aliases))
+        ]
+        return found[0] if len(found) == 1 else None
+
     def with_columns(self, changed: list[Column]) -> "Layout":
-        """Replace some columns, found by name."""
-        by_name = {column.name: column for column in changed}
-        return replace(self, columns=tuple(by_name.get(old.name, old) for old in self.columns))
+        """Replace the columns that have these names, and append the others."""
+        columns = {column.name: column for column in self.columns}
+        for new in changed:
+            aliases = new.aliases or columns.get(new.name, new).aliases
+            columns[new.name] = replace(new, aliases=aliases)
+        return replace(self, columns=tuple(columns.values()))
+
+    def renamed(self, old: str, new: str) -> "Layout":
+        """Let files use either name for a column. An input goes by the new one."""
+        one, other = self.column(old), self.column(new)
+        if (column := one or other) is None:
+            hint = near_match(old, [column.name for column in self.columns])
+            raise InputError(f"The model has no column {old!r} to rename.{hint}")
+        if other not in (None, column):
+            raise InputError(
+                f"Column {old!r} cannot be renamed: there is a column {new!r} already."
+            )
+        name = new if column.is_input else column.name
+        aliases = {*column.aliases, column.name, old, new} - {name}
+        renamed = replace(column, name=name, aliases=tuple(sorted(aliases)))
+        return replace(self, columns=tuple(renamed if c is column else c for c in self.columns))
 
     def to_notes(self) -> dict[str, Any]:
         """Return what to keep among a model's notes."""
@@ -140,21 +171,43 @@ class Layout:
     def of_model(cls, schema: Schema | None, notes: dict[str, Any], task: str) -> "Layout | None":
         """Restore a model's layout, or make one for a model that has only seen frames or arrays.
 
-        The schema has the last word on kinds, since a model may have gone on learning in Python.
+        The schema has the last word, since it follows the batches held, and changes in Python.
         """
         layout = cls._from_json(notes["layout"]) if "layout" in notes else None
         if schema is None:
             return layout
-        columns = list(map(Column, schema.names, schema.kinds))
-        if layout is None or tuple(column.name for column in layout.inputs) != schema.names:
-            return cls(tuple(columns), named=schema.named, task=task)
-        pairs = zip(layout.inputs, schema.kinds, strict=True)
-        return layout.with_columns([replace(c, kind=kind) for c, kind in pairs if kind != "blank"])
+        if layout is None or not any(map(layout.column, [*schema.names, *dict(schema.aliases)])):
+            columns = (Column(name, "unused", AS_ASKED) for name in schema.given or schema.names)
+            layout = cls(tuple(columns), named=schema.named, task=task)
+        return layout._fitted_to(schema)
+
+    def _fitted_to(self, schema: Schema) -> "Layout":
+        now, known = dict(schema.aliases), {column.name for column in self.columns}
+        kinds, columns = dict(zip(schema.names, schema.kinds, strict=True)), []
+        for column in self.columns:
+            if column.is_input and column.name not in kinds:
+                if (name := now.get(column.name)) in kinds and name not in known:
+                    column = replace(column, name=name)
+                elif self.named:
+                    continue
+                else:
+                    column = Column(column.name, "unused", AS_ASKED)
+            columns.append(column)
+        held = {column.name: column for column in columns}
+        changed = [Column(schema.id_column, "id")] if schema.id_column else []
+        for name, kind in kinds.items():
+            column = held.get(name) or Column(name, kind)
+            if not column.is_input or kind not in ("blank", column.kind):
+                column = Column(name, kind, aliases=column.aliases)
+            aliases = {*column.aliases, *(other for other, to in schema.aliases if to == name)}
+            changed.append(replace(column, aliases=tuple(sorted(aliases - {name}))))
+        return replace(self, columns=tuple(columns)).with_columns(changed)
 
     @classmethod
     def _from_json(cls, stored: dict[str, Any]) -> "Layout":
         try:
-            columns = tuple(Column(**column) for column in stored["columns"])
+            listed = [Column(**column) for column in stored["columns"]]
+            columns = tuple(replace(column, aliases=tuple(column.aliases)) for column in listed)
             layout = replace(cls(**stored), columns=columns, blank=tuple(stored["blank"]))
         except (KeyError, TypeError):
             raise ModelError("The model is damaged: its notes on reading files.") from None
@@ -162,7 +215,9 @@ class Layout:
         require(all(c.digits in range(MAX_CELL) for c in columns), "a code of impossible length")
         return layout
 
-    def match(self, table: RawTable, target: str | None) -> dict[str, str]:
+    def match(
+        self, table: RawTable, target: str | None, renamed: Sequence[tuple[str, str]] = ()
+    ) -> dict[str, str]:
         """Map our names to a file's. `target` is the file's column of labels, if it was named."""
         if not (self.named and table.named):
             return self._match_by_position(table, target)
@@ -173,18 +228,15 @@ class Layout:
             alike.setdefault(folded(name), []).append(name)
         found: dict[str, str] = {}
         for column in self.columns:
-            names = [column.name] if column.name in exact else alike.get(folded(column.name), [])
+            own = {folded(name) for name in (column.name, *column.aliases)}
+            pairs = [set(map(folded, pair)) for pair in renamed]
+            own.update(*[pair for pair in pairs if pair & own])
+            others = [name for spelling in sorted(own) for name in alike.get(spelling, [])]
+            names = [column.name] if column.name in exact else others
             if len(names) > 1 and column.kind != "unused":
                 both = f"{names[0]!r} and {names[1]!r}"
                 raise InputError(f"{table.file}: both {both} could be the column {column.name!r}.")
             found |= {column.name: names[0]} if names else {}
-        missing = [column.name for column in self.inputs if column.name not in found]
-        if missing and not (table.sparse and all(map(_is_sparse_name, missing))):
-            listed = ", ".join(map(repr, missing[:10])) + ", ..." * (len(missing) > 10)
-            hint = near_match(missing[0], set(spare) - set(found.values()))
-            hint = hint or (" Pass --no-header if it has no header." if not found else "")
-            plural = "s" * (len(missing) > 1)
-            raise InputError(f"{table.file} lacks the column{plural} {listed}.{hint}")
         return found
 
     def _match_by_position(self, table: RawTable, target: str | None) -> dict[str, str]:
@@ -199,7 +251,3 @@ class Layout:
                 f"position, and the labels.{advice}"
             )
         return dict(zip(ours, theirs, strict=True))
-
-
-def _is_sparse_name(name: str) -> bool:
-    return name.startswith("x") and name[1:].isdecimal()

@@ -229,6 +229,11 @@ def label_text(cells: pl.Series) -> pl.Series:
     return category_text(cells).str.replace(r"^\+([1-9]\d*)$", "$1")
 
 
+def id_text(cells: pl.Series) -> pl.Series:
+    """Spell ids exactly. Only where a file's own type made floats of them is 1.0 the same as 1."""
+    return category_text(cells) if cells.dtype.is_float() else cells.cast(pl.String)
+
+
 def _likeness(label: str) -> str | float:
     """Reduce a label to what a slip of the hand, or a spreadsheet, would leave unchanged."""
     bare = label.removesuffix(".") or label
@@ -275,8 +280,8 @@ class Labels:
         """Check a piece's one column of labels, and return it in the known spellings."""
         name, classes = piece.cells.columns[0], self.classes
         text = piece.column(name)
-        counts = dict(text.alias("label").value_counts().iter_rows())
-        new = [label for label in text.unique(maintain_order=True) if label not in self._known]
+        counts = dict(text.drop_nulls().alias("label").value_counts().iter_rows())
+        new = [x for x in text.drop_nulls().unique(maintain_order=True) if x not in self._known]
         if not declared and len(new) > len(classes):
             _check_discrete(piece, counts, new[0])
         # The estimators take many numbers for an amount, unless they come as text.
@@ -324,6 +329,10 @@ class Labels:
 
     def values(self, text: pl.Series) -> np.ndarray:
         """Return admitted labels with the type that Python would give them, or the model has."""
+        if text.null_count():  # pending ones are None
+            labels = np.full(len(text), None)
+            labels[text.is_not_null().to_numpy()] = self.values(text.drop_nulls()).tolist()
+            return labels
         distinct = text.unique().to_list()
         if not self._are_text and set(self.classes) <= {"True", "False"}:
             return (text == "True").to_numpy()

@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 
 from ringwise.batches.amounts import Estimates
+from ringwise.batches.editing.columns import ColumnRules
+from ringwise.batches.editing.ledger import Entry, Ledger
+from ringwise.batches.editing.raw import RawBatch
 from ringwise.batches.log import BatchInfo, BatchScores, Log
 from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
-from ringwise.batches.state import Summary
+from ringwise.batches.state import Summary, Untrained
 from ringwise.estimators.adaptive.competence import CompetenceSet
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
 from ringwise.estimators.adaptive.evidence import Trial
@@ -118,11 +121,22 @@ def _uncalibrated(values: Values) -> Values:
     return {**_renamed(strips="blocks")(values), "calibrated": False}
 
 
-root_from_format_1 = _renamed(shelf="cache", predictor="ensemble")
+def root_from_format_1(values: Values) -> Values:
+    fits = isinstance(values.get("log"), Log) and isinstance(values.get("schema"), Schema)
+    require(fits, "it lacks its log")
+    ledger = Ledger.of_format_1(values["log"], values["schema"])
+    return {**_renamed(shelf="cache", predictor="ensemble")(values), "ledger": ledger}
+
 
 THINGS = (
     # Tables
-    Thing("schema", Schema, "names kinds named", "Schema"),
+    Thing(
+        "schema",
+        Schema,
+        "names kinds named aliases given id_column",
+        "Schema",
+        _adding(aliases=(), given=(), id_column=None),
+    ),
     Thing("table", Table, "values levels", "Table"),
     Thing(
         "rows",
@@ -145,7 +159,11 @@ THINGS = (
         "CategoryCode",
     ),
     Thing("features", Features, "n_columns dates pairs columns levels serials clocks"),
-    # The log
+    # The batches
+    Thing("ledger", Ledger, "entries rules forgotten"),
+    Thing("entry", Entry, "name key schema n_rows n_pending info held"),
+    Thing("column-rules", ColumnRules, "given kinds codes codes_from aliases dropped id_column"),
+    Thing("raw-batch", RawBatch, "table kinds classes y amounts weights ids"),
     Thing("log", Log, "batches", "Log", _renamed(slots="batches")),
     Thing(
         "batch-info",
@@ -176,6 +194,7 @@ THINGS = (
     Thing("trees", Trees, "bins splits values"),
     Thing("bins", Bins, "sources coded starts lists"),
     Thing("embedding", Embedding, "sources lines starts knots scales inner outer"),
+    Thing("untrained", Untrained, ""),
     # The adaptive model
     Thing(
         "adaptive-ensemble",

@@ -7,10 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ringwise.batches.builder import batch_key
+from ringwise.batches.editing.draft import Draft
+from ringwise.batches.state import NOTHING_LEARNED
 from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
 from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
 from ringwise.estimators.base import (
     IncrementalEstimator,
+    cut_after,
     fitted_state,
     notes_of,
     restore,
@@ -111,7 +114,7 @@ def load(path: Place, *, trust: bool = False) -> Any:
         model = _estimator(version)
         if state := state_of(model):
             # No lock is held, so parts that the next writer will drop must be read now.
-            for key in state.cache.artifacts.keys() - set(map(batch_key, state.log.held)):
+            for key in version.root["cache"].keys() - {entry.key for entry in state.ledger.held}:
                 version.held(version.root["cache"][key])
         return model
 
@@ -145,11 +148,14 @@ class Edit:
         """Move new batches to disk, and out of memory. They count only once committed."""
         state = fitted_state(model)
         in_use = state.ensemble.artifacts()
-        for info in state.log.held:
-            artifact = state.cache.artifacts[batch_key(info)]
+        for entry in state.ledger.held:
+            artifact = state.cache.artifacts[entry.key]
             if artifact.value is not None and artifact not in in_use:
                 stored = on_disk(self._writer.folder, False, self._writer.artifact(artifact))
                 artifact.read, artifact.value = stored.read, None
+        for info in state.log.held:
+            if (rows := state.cache.artifacts[batch_key(info)]) not in in_use:
+                rows.value = None
 
     def commit(self, model: IncrementalEstimator, notes: dict[str, Any]) -> None:
         """Make `model` the stored one. `notes` are kept beside it, and must suit JSON."""
@@ -175,29 +181,34 @@ def _editable(folder: Folder, trust: bool) -> Version:
 
 
 def rebuild(
-    path: Place, trust: bool = False, adjust: Callable[[Any], object] | None = None
+    path: Place,
+    trust: bool = False,
+    adjust: Callable[[Any, Draft | None, dict[str, Any]], object] | None = None,
 ) -> IncrementalEstimator:
     """Derive a stored model again from its batches. No other part is read, so any may be damaged.
 
-    `adjust` is called with the unfitted estimator, and may change its settings.
+    `adjust` is called with the unfitted estimator, its batches and its notes, and may change them.
     """
     folder = Folder(path)
     folder.manifest()
     with folder.locked():
         version = _editable(folder, trust)
         model, root = _unfitted(version), version.root
+        draft = Draft(root["ledger"], version.cache()) if root else None
+        notes = dict(version.manifest["notes"])
         if adjust:
-            adjust(model)
-        if root:
-            updater = updater_of(model, root["seed"], root.get("declared"))
-            state = updater.rebuild(root["schema"], root["log"], version.cache())
-            restore(model, replace(state, positive=root.get("positive")), version.manifest["notes"])
-        Writer(folder).commit(model, version.manifest["notes"], predict_only=False)
+            adjust(model, draft, notes)
+        if draft:
+            state = updater_of(model, root["seed"], root.get("declared")).derive(draft, None)
+            restore(model, state and replace(state, positive=root.get("positive")), notes)
+        Writer(folder).commit(model, notes, predict_only=False)
     return model
 
 
-def export(source: Place, destination: Place, trust: bool = False) -> None:
-    """Write a copy of a stored model that can only predict."""
+def export(
+    source: Place, destination: Place, trust: bool = False, until: str | None = None
+) -> None:
+    """Write a copy of a stored model that can only predict, as it stood after the batch `until`."""
 
     def read(version: Version) -> Any:
         check_incremental(version)
@@ -205,6 +216,9 @@ def export(source: Place, destination: Place, trust: bool = False) -> None:
             raise ModelError(
                 f"{version.folder.name} has no batches, so there is nothing to export."
             )
-        return _estimator(version)
+        model = _estimator(version) if until is None else cut_after(_estimator(version), until)
+        if not fitted_state(model).log.held:
+            raise InputError(NOTHING_LEARNED)
+        return model
 
     save(read_whole(source, trust, read), destination, predict_only=True)

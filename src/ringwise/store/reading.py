@@ -7,12 +7,12 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from ringwise.batches.cache import Artifact, ArtifactCache
-from ringwise.batches.log import Log
-from ringwise.batches.state import State, Summary
+from ringwise.batches.editing.ledger import Ledger, link_rows
+from ringwise.batches.state import State, Summary, Untrained
 from ringwise.batches.tasks import CLASSIFICATION, REGRESSION
 from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
 from ringwise.estimators.modular.ensemble import ModularEnsemble
-from ringwise.exceptions import ModelError, require
+from ringwise.exceptions import ModelError, option, require
 from ringwise.store import codec, format
 from ringwise.store.folder import Folder, PartGone
 from ringwise.tables.schema import Schema
@@ -26,6 +26,8 @@ INCREMENTAL_KINDS = {
 }
 
 _MANIFEST_TYPES = {"kind": str, "settings": dict, "notes": dict, "parts": list, "root": str}
+_IF_DERIVED = "If its batches are whole, ringwise rebuild mends it."
+_IF_NEEDED = "Nothing else holds what this part did: restore it from a backup."
 
 
 class Version:
@@ -37,13 +39,14 @@ class Version:
             require(isinstance(self.manifest.get(name), kind), f"its manifest lacks its {name}")
         self._artifacts: dict[str, Artifact] = {}
 
-    def read(self, checksum: str) -> Any:
-        return _read(self.folder, self.trust, checksum, self.held)
+    def read(self, checksum: str, advice: str = _IF_NEEDED) -> Any:
+        """Read a part. `advice` says what to do if it is damaged."""
+        return _read(self.folder, self.trust, checksum, self.held, advice)
 
-    def artifact(self, checksum: str) -> Artifact:
+    def artifact(self, checksum: str, advice: str = _IF_DERIVED) -> Artifact:
         """Return a part that stays on disk."""
         if checksum not in self._artifacts:
-            self._artifacts[checksum] = on_disk(self.folder, self.trust, checksum)
+            self._artifacts[checksum] = on_disk(self.folder, self.trust, checksum, advice)
         return self._artifacts[checksum]
 
     def held(self, checksum: str) -> Artifact:
@@ -59,7 +62,13 @@ class Version:
         require(isinstance(root, dict), "its root is malformed")
         if root and self.manifest["kind"] in INCREMENTAL_KINDS:
             root = format.root_from_format_1(root) if self.manifest["format"] == 1 else root
-            kinds = {"schema": Schema, "seed": int, "log": Log, "cache": dict, "ensemble": str}
+            kinds = {
+                "schema": Schema,
+                "seed": int,
+                "ledger": Ledger,
+                "cache": dict,
+                "ensemble": str,
+            }
             for name, kind in kinds.items():
                 require(isinstance(root.get(name), kind), f"it lacks its {name}")
             require(isinstance(root.get("summary"), str | None), "its summary is malformed")
@@ -67,25 +76,42 @@ class Version:
         return root
 
     def cache(self) -> ArtifactCache:
-        return ArtifactCache(
-            {key: self.artifact(checksum) for key, checksum in self.root["cache"].items()}
-        )
+        advice = {entry.key: _if_batch(entry.name) for entry in self.root["ledger"].held}
+        parts = self.root["cache"].items()
+        return ArtifactCache({k: self.artifact(at, advice.get(k, _IF_DERIVED)) for k, at in parts})
+
+    def faults(self) -> list[str]:
+        """Read every part, and describe those that are damaged."""
+        has_cache, faults = self.manifest["kind"] in INCREMENTAL_KINDS and self.root, []
+        stored = self.cache().artifacts.values() if has_cache else ()
+        reads = {each.checksum: each.get for each in stored}
+        for checksum in self.manifest["parts"]:
+            try:
+                reads.get(checksum, partial(self.read, checksum, _IF_DERIVED))()
+            except ModelError as error:
+                if self.folder.manifest() != self.manifest:
+                    raise
+                faults.append(str(error))
+        return list(dict.fromkeys(faults))
 
     def state(self, with_cache: bool) -> State | None:
         """Read all that predicting needs."""
         if not (root := self.root):
             return None
-        ensemble = self.read(root["ensemble"])
-        require(
-            isinstance(ensemble, AdaptiveEnsemble | ModularEnsemble), "its ensemble is malformed"
-        )
-        require(root["log"].held, "it has no batches")
         cache = self.cache() if with_cache else ArtifactCache()
-        summary = self.read(root["summary"]) if root.get("summary") else None
+        ensemble, ledger = self.read(root["ensemble"], _IF_DERIVED), root["ledger"]
+        kinds = AdaptiveEnsemble | ModularEnsemble if ledger.log.held else Untrained
+        require(isinstance(ensemble, kinds), "its ensemble is malformed")
+        require(ledger.held, "it has no batches")
+        if cache.artifacts:
+            require(all(entry.key in cache for entry in ledger.held), "it has lost a batch")
+            orderless = isinstance(ensemble, AdaptiveEnsemble)
+            link_rows(cache, ledger, root["schema"], root["seed"], orderless)
+        summary = self.read(root["summary"], _IF_DERIVED) if root.get("summary") else None
         require(isinstance(summary, Summary | None), "its summary is malformed")
         width = len(root["schema"].names)
         require(not summary or len(summary.background.levels) == width, "its summary is malformed")
-        learned = root["schema"], root["seed"], root.get("declared"), root["log"]
+        learned = root["schema"], root["seed"], root.get("declared"), ledger
         return State(
             *learned,
             ensemble,
@@ -96,16 +122,29 @@ class Version:
         )
 
 
-def on_disk(folder: Folder, trust: bool, checksum: str) -> Artifact:
-    return Artifact(None, partial(_read, folder, trust, checksum, _no_artifact), checksum)
+def _if_batch(name: str) -> str:
+    return (
+        f"That part holds batch {name!r}. Learn the same rows again under that name with "
+        f"{option('replace=True')}, or forget the batch."
+    )
+
+
+def on_disk(folder: Folder, trust: bool, checksum: str, advice: str = _IF_DERIVED) -> Artifact:
+    return Artifact(None, partial(_read, folder, trust, checksum, _no_artifact, advice), checksum)
 
 
 def _no_artifact(checksum: str) -> Artifact:
     raise ModelError("The model is damaged: a part refers to another.")
 
 
-def _read(folder: Folder, trust: bool, checksum: str, artifact: Callable[[str], Artifact]) -> Any:
-    return codec.loads(folder.read(checksum), artifact, trust)
+def _read(
+    folder: Folder, trust: bool, checksum: str, artifact: Callable[[str], Artifact], advice: str
+) -> Any:
+    try:
+        data = folder.read(checksum)
+    except ModelError as error:
+        raise type(error)(f"{error} {advice}") from None
+    return codec.loads(data, artifact, trust)
 
 
 def read_whole(path: str | os.PathLike[str], trust: bool, read: Callable[[Version], R]) -> R:
@@ -141,6 +180,19 @@ def open_model(path: str | os.PathLike[str], trust: bool = False) -> Stored:
         return Stored(
             *described, is_predict_only(version), manifest["format"], version.state(False)
         )
+
+    return read_whole(path, trust, read)
+
+
+def verify(path: str | os.PathLike[str], trust: bool = False) -> int:
+    """Read and check every part, and return their number. The error names all that is damaged."""
+
+    def read(version: Version) -> int:
+        if faults := version.faults():
+            more = f" {len(faults) - 10:,} more parts are damaged." * (len(faults) > 10)
+            faults.sort(key=lambda fault: fault.endswith(_IF_DERIVED))
+            raise ModelError(" ".join(faults[:10]) + more)
+        return len(version.manifest["parts"])
 
     return read_whole(path, trust, read)
 

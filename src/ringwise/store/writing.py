@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ringwise import __version__
+from ringwise.batches.builder import batch_key
 from ringwise.batches.cache import Artifact
-from ringwise.batches.log import Log
+from ringwise.batches.editing.ledger import Ledger
 from ringwise.batches.state import State
 from ringwise.estimators.base import IncrementalEstimator, state_of
 from ringwise.store import codec, settings, single
@@ -38,12 +39,12 @@ class Writer:
 
     def root_of(self, state: State, predict_only: bool) -> dict[str, Any]:
         """Store a state's parts, and return what ties them together."""
-        artifacts = {} if predict_only else state.cache.artifacts
+        artifacts = {} if predict_only else stored_artifacts(state)
         return {
             "schema": state.schema,
             "seed": state.seed,
             "declared": state.declared,
-            "log": _without_sketches(state.log) if predict_only else state.log,
+            "ledger": _for_a_copy(state.ledger) if predict_only else state.ledger,
             "ensemble": self.value(state.ensemble),
             "summary": state.summary and self.value(state.summary),
             "positive": state.positive,
@@ -77,5 +78,18 @@ class Writer:
         return self.folder.holds(checksum) if verify else self.folder.part_path(checksum).is_file()
 
 
-def _without_sketches(log: Log) -> Log:
-    return Log(tuple(info and replace(info, sketch=info.sketch[:0]) for info in log.batches))
+def stored_artifacts(state: State) -> dict[str, Artifact]:
+    """Leave out the rows that follow from a batch at once, unless predicting needs them."""
+    implied = set(map(batch_key, state.log.held)) - {entry.key for entry in state.ledger.held}
+    in_use = state.ensemble.artifacts()
+    artifacts = state.cache.artifacts.items()
+    return {key: each for key, each in artifacts if key not in implied or each in in_use}
+
+
+def _for_a_copy(ledger: Ledger) -> Ledger:
+    """Leave out the hashes of rows, and the names of forgotten batches."""
+    entries = (
+        replace(e, info=replace(e.info, sketch=e.info.sketch[:0])) if e and e.info else e
+        for e in ledger.entries
+    )
+    return Ledger(tuple(entries), ledger.rules)

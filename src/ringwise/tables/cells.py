@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from numbers import Number
 from typing import Any, Literal, NamedTuple
@@ -52,6 +53,11 @@ def quoted(cell: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def listed(cells: Sequence[object], most: int = 10) -> str:
+    """Show the first few of some cells or names in a message."""
+    return ", ".join(map(quoted, cells[:most])) + ", ..." * (len(cells) > most)
+
+
 def as_category(cell: Any) -> str | None:
     """Name a cell's category, or None for a blank. Spaces around it make no difference."""
     if not isinstance(cell, str):
@@ -91,8 +97,8 @@ def _coded(column: Values) -> Coded:
     return Coded(list(index), np.fromiter(map(index.__getitem__, cells), np.intp, len(cells)))
 
 
-def infer_kind(column: Values, name: str) -> Kind:
-    """Choose the kind of a column from its first values: by their type, or else their text."""
+def infer_kind(column: Values, name: str | None) -> Kind:
+    """Choose a column's kind by the type of its values, or else their text. No name, no warning."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
         if column.dtype.kind in "fmM" and np.isnan(column).all():
             return "blank"
@@ -112,7 +118,7 @@ def infer_kind(column: Values, name: str) -> Kind:
     return "category"
 
 
-def _kind_of_text(words: list[str], name: str) -> Kind:
+def _kind_of_text(words: list[str], name: str | None) -> Kind:
     """Judge text as a file's is. What a file would need an option for stays categories."""
     import polars as pl
 
@@ -130,7 +136,7 @@ def _kind_of_text(words: list[str], name: str) -> Kind:
         why = f"it holds {quoted(words[faulty.arg_true()[0]])} among {kind}s"
     else:
         return kind
-    if len(words) > 20:
+    if len(words) > 20 and name is not None:
         warn(f"Column {name!r} is read as categories because {why}.")
     return "category"
 
@@ -154,10 +160,7 @@ def as_numbers(column: Values, kind: Kind, name: str, first_row: int) -> np.ndar
         if column.dtype.kind in "biuf" and kind == "number":
             return column
     cells, rows = _coded(column)
-    try:
-        return np.array([as_number(cell, kind) for cell in cells])[rows]
-    except (TypeError, ValueError, OverflowError):
-        numbers, faulty = _spelled_numbers(cells, kind)
+    numbers, faulty = _distinct_numbers(cells, kind)
     if faulty.any():
         row = int(np.argmax(faulty[rows]))
         cell = cells[rows[row]]
@@ -167,6 +170,37 @@ def as_numbers(column: Values, kind: Kind, name: str, first_row: int) -> np.ndar
             f"{quoted(cell)}." + " Convert a spreadsheet's day numbers to dates first." * serial
         )
     return numbers[rows]
+
+
+def converted(
+    values: np.ndarray, levels: tuple[str, ...], kind: Kind, wanted: Kind
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Give a column of a `Table` another kind, or raise an `InputError` that says why not.
+
+    >>> converted(np.array([1.0, 0.0]), ("1,5", "20"), "category", "number")
+    (array([20. ,  1.5]), ())
+    """
+    if kind == wanted or np.isnan(values).all():
+        return values, levels
+    if kind == "date":
+        raise InputError("it is stored as dates, without the text that they were read from.")
+    if kind == "number":
+        values, levels = as_categories(values)
+    if wanted == "category":
+        return values, levels
+    truths = {"True": "1", "False": "0"} if wanted == "number" else {}
+    cells = [truths.get(level, level) for level in levels]
+    numbers, faulty = _distinct_numbers(cells, wanted)
+    if (faulty := faulty | np.isinf(numbers)).any():
+        raise InputError(f"it holds {quoted(cells[faulty.argmax()])}.")
+    return np.append(numbers, np.nan)[np.fmax(values, -1).astype(np.intp)], ()
+
+
+def _distinct_numbers(cells: list[Any], kind: Kind) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        return np.array([as_number(cell, kind) for cell in cells]), np.zeros(len(cells), bool)
+    except (TypeError, ValueError, OverflowError):
+        return _spelled_numbers(cells, kind)
 
 
 def _spelled_numbers(cells: list[Any], kind: Kind) -> tuple[np.ndarray, np.ndarray]:

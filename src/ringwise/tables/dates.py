@@ -130,6 +130,19 @@ def in_time_order(names: Iterable[str]) -> list[str]:
     return [name for _, name in sorted(zip(keys, names, strict=True))]
 
 
+def is_earlier(name: str, other: str) -> bool:
+    """Tell whether two names read as dates or periods, of which the first surely comes first.
+
+    >>> is_earlier("2026-03", "2026-04"), is_earlier("mar", "apr"), is_earlier("jan", "dec")
+    (True, True, False)
+    """
+    if (name.isdecimal() and len(name) < 6) or not (keys := time_keys([name, other])):
+        return False
+    if isinstance(keys[0], tuple) and not (keys[0][0] and keys[1][0]):  # it may be next year's
+        return bool(keys[0][0] == keys[1][0] and 0 < keys[1][1] - keys[0][1] <= 2)
+    return bool(keys[0] < keys[1])
+
+
 def time_keys(names: list[str]) -> list[Any] | None:
     """Return keys that sort names by time, or None unless all read as dates or periods.
 

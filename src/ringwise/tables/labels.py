@@ -71,6 +71,22 @@ def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray
     return classes, codes.astype(np.int32)
 
 
+def known_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in which `y` is not blank, and its values there. None is blank all over."""
+    if y is None:
+        return np.arange(0), np.empty(0)
+    labels = one_column(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None))
+    if len(labels) != n_rows:
+        raise InputError(f"There are {n_rows} rows but y has {len(labels)} labels.")
+    is_plain = labels.dtype.kind in "biuf"
+    blank = np.isnan(labels) if is_plain else np.array([*map(is_blank, labels.tolist())], bool)
+    known = labels[~blank]
+    # NumPy turns whole numbers beside a blank into floats.
+    if blank.any() and known.dtype.kind == "f" and np.all((known % 1 == 0) & (abs(known) < 2**53)):
+        known = known.astype(np.int64)
+    return np.flatnonzero(~blank), known
+
+
 def one_column(y: np.ndarray) -> np.ndarray:
     """Flatten a column as scikit-learn does. That is slow to import, so not until it is needed."""
     if y.ndim == 1 and y.dtype.kind != "c":
@@ -177,7 +193,10 @@ def _of_one_type(labels: np.ndarray) -> np.ndarray:
     distinct = set(cells)
     if any(map(is_blank, distinct)):
         row = next(row for row, cell in enumerate(cells) if is_blank(cell))
-        raise InputError(f"y is blank in row {row} (counting from 0). Drop such rows first.")
+        raise InputError(
+            f"y is blank in row {row} (counting from 0). Drop such rows first, or to learn them "
+            "once their labels come, give the model an id_column."
+        )
     if all(isinstance(cell, Real | np.bool_) for cell in distinct):
         return np.array(cells)
     return np.array([cell if isinstance(cell, str) else as_text(cell) for cell in cells])

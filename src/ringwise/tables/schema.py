@@ -24,21 +24,36 @@ MAX_COLUMNS = 20_000
 
 @dataclass(frozen=True)
 class Schema:
-    """A model's columns. Frames are matched to them by name, and arrays by position."""
+    """A model's columns. Frames are matched to them by name, and arrays by position.
+
+    Attributes
+    ----------
+    aliases : tuple of (str, str)
+        Another name that a table may use, and the column that it means.
+    given : tuple of str
+        The columns of an array that still has its ids or dropped columns, if there are any.
+    """
 
     names: tuple[str, ...]
     kinds: tuple[Kind, ...]
     named: bool
+    aliases: tuple[tuple[str, str], ...] = ()
+    given: tuple[str, ...] = ()
+    id_column: str | None = None
+
+    @classmethod
+    def blank(cls, names: tuple[str, ...], named: bool) -> "Schema":
+        """Return columns whose kinds are still to be settled."""
+        kinds: tuple[Kind, ...] = ("blank",)
+        return cls(names, kinds * len(names), named)
 
     @classmethod
     def infer(cls, X: Any, categorical: Any = None) -> "Schema":
         """Take names and kinds from a first table. `categorical` is names, positions or a mask."""
         source = Source(X)
-        if source.n_columns > MAX_COLUMNS:
-            raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
-        names = source.names or tuple(f"x{column}" for column in range(source.n_columns))
+        names = column_names(source)
         kinds: list[Kind] = ["blank"] * len(names)
-        for column in () if categorical is None else _chosen(categorical, names):
+        for column in () if categorical is None else chosen_columns(categorical, names):
             kinds[column] = "category"
         return cls(names, tuple(kinds), source.named).settle(X)
 
@@ -47,8 +62,8 @@ class Schema:
         waiting = [column for column, kind in enumerate(self.kinds) if kind == "blank"]
         if not waiting:
             return self
-        source, kinds = Source(X), list(self.kinds)
-        order, rows = self._order(source, "the model"), slice(0, source.n_rows)
+        source, kinds = X if isinstance(X, Source) else Source(X), list(self.kinds)
+        order, rows = self.order(source, "the model"), slice(0, source.n_rows)
         matrix = source.matrix(rows)
         for column in waiting:
             place = order[column]
@@ -67,7 +82,7 @@ class Schema:
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
         """Yield `X`, which may be a `Source`, as tables of `size` rows, one at a time."""
         source = X if isinstance(X, Source) else Source(X)
-        order = self._order(source, owner)
+        order = self.order(source, owner)
         if (cells := source.only_row()) and (table := self._row(cells, order)):
             yield table
             return
@@ -75,11 +90,18 @@ class Schema:
         for start in range(0, source.n_rows, size):
             yield self._table(source, order, slice(start, min(start + size, source.n_rows)))
 
-    def _order(self, source: Source, owner: str) -> Sequence[int]:
+    def places(self, names: Sequence[str]) -> dict[str, int]:
+        """Return the position in `names` of each of our columns that is there, under any name."""
+        index = {name: place for place, name in enumerate(names)}
+        index = {name: index[other] for other, name in self.aliases if other in index} | index
+        return {name: index[name] for name in self.names if name in index}
+
+    def order(self, source: Source, owner: str) -> Sequence[int]:
+        """Return where each of our columns stands in `source`."""
         if source.names == self.names:
             return range(len(self.names))
         if source.names is not None:
-            index = {name: column for column, name in enumerate(source.names)}
+            index = self.places(source.names)
             if not (missing := [name for name in self.names if name not in index]):
                 return [index[name] for name in self.names]
             if self.named and source.named:
@@ -87,6 +109,8 @@ class Schema:
                 raise InputError(f"X lacks the column {', '.join(map(repr, missing[:10]))}.{hint}")
             if len(missing) < len(self.names) == source.n_columns:
                 warn(f"X lacks the column {missing[0]!r}, so its columns are taken by position.")
+        if source.n_columns == len(self.given) != len(self.names):
+            return list(self.places(self.given).values())
         if source.n_columns != len(self.names):
             raise InputError(
                 f"X has {source.n_columns} features, but {owner} is expecting "
@@ -147,8 +171,17 @@ class Schema:
         require(set(self.kinds) <= set(get_args(Kind)), "a column has an unknown kind")
 
 
-def _chosen(categorical: Any, names: Sequence[str]) -> Iterator[int]:
-    """Yield the positions of the columns that `categorical_features` means."""
+def column_names(source: Source) -> tuple[str, ...]:
+    """Return the names of a first table's columns, or make some up."""
+    if source.n_columns > MAX_COLUMNS:
+        raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    return source.names or tuple(f"x{column}" for column in range(source.n_columns))
+
+
+def chosen_columns(
+    categorical: Any, names: Sequence[str], setting: str = "categorical_features"
+) -> Iterator[int]:
+    """Yield the positions of the columns that a setting means."""
     listed: list[Any] = [categorical] if isinstance(categorical, str) else list(categorical)
     if listed and all(isinstance(each, bool | np.bool_) for each in listed):
         if len(listed) != len(names):
@@ -163,4 +196,4 @@ def _chosen(categorical: Any, names: Sequence[str]) -> Iterator[int]:
             yield names.index(str(wanted))
         else:
             hint = near_match(str(wanted), names)
-            raise InputError(f"categorical_features names no column: {wanted!r}.{hint}")
+            raise InputError(f"{setting} names no column: {wanted!r}.{hint}")

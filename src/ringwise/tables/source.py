@@ -56,6 +56,13 @@ class Source:
         """Return some rows of a column. If `exact`, whole numbers beside blanks stay whole."""
         return self._data.column(position, rows, exact)
 
+    def whole_column(self, position: int) -> Values:
+        """Return a column exactly, however the table is held."""
+        rows = slice(0, self.n_rows)
+        if isinstance(self._data, _Matrix):
+            return self._data.matrix(rows)[:, position]
+        return self.column(position, rows, exact=True)
+
     def is_categorical(self, position: int) -> bool:
         """Tell whether the frame itself declares a column to be categories."""
         return self._data.is_categorical(position)

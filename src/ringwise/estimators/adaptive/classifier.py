@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ringwise.batches.state import State
 from ringwise.estimators.adaptive.trainer import AdaptiveTrainer
 from ringwise.estimators.classifier import IncrementalClassifier
+from ringwise.exceptions import warn
 from ringwise.experts.additive.recipes import BoostedRecipe
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
+from ringwise.tables.cells import as_text
 from ringwise.tables.estimator import check_choice, check_number
 
 
@@ -35,6 +38,8 @@ class AdaptiveClassifier(IncrementalClassifier):
         Keep only the newest batches, and drop the rows and experts of older ones.
     categorical_features : list of str or int, optional
         Columns of numbers that are codes for categories. Text columns need not be listed.
+    id_column : str or int, optional
+        A column that is stored and never learned from, by which rows are labelled or erased.
     n_jobs : int or None, default=-1
         Threads. The result does not depend on their number.
     random_state : int, RandomState or None, default=None
@@ -43,6 +48,8 @@ class AdaptiveClassifier(IncrementalClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     batches_ : list of str
+    fingerprint_ : str
+        Changes exactly when predictions can.
     history_ : polars.DataFrame
         A line per batch: `batch`, `rows`, then the scores of `evaluate` from before it was
         learned, and `warning`.
@@ -71,6 +78,7 @@ class AdaptiveClassifier(IncrementalClassifier):
         max_rows: int | None = None,
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
+        id_column: str | int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -79,8 +87,19 @@ class AdaptiveClassifier(IncrementalClassifier):
         self.max_rows = max_rows
         self.max_batches = max_batches
         self.categorical_features = categorical_features
+        self.id_column = id_column
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _review_settings(self, state: State) -> None:
+        if isinstance(self.class_weight, dict):
+            named, labels = (set(map(as_text, each)) for each in (self.class_weight, state.classes))
+            # If every class has a weight, the others may be for classes that are still to come.
+            if (unknown := named - labels) and (unweighted := labels - named):
+                warn(
+                    f"class_weight names {min(unknown)!r}, which is no class of the model, and not "
+                    f"{min(unweighted)!r}, which so weighs 1."
+                )
 
     def _trainer(self) -> AdaptiveTrainer:
         if self.max_rows is not None:

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from ringwise.batches.editing.intake import Arrival
+from ringwise.batches.editing.placing import Terms
 from ringwise.batches.tasks import REGRESSION
 from ringwise.estimators.adaptive.trainer import AdaptiveTrainer
 from ringwise.estimators.base import IncrementalEstimator, fitted_state, learn_batches
@@ -30,6 +32,8 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         Keep only the newest batches, and drop the rows and experts of older ones.
     categorical_features : list of str or int, optional
         Columns of numbers that are codes for categories. Text columns need not be listed.
+    id_column : str or int, optional
+        A column that is stored and never learned from, by which rows are labelled or erased.
     n_jobs : int or None, default=-1
         Threads. The result does not depend on their number.
     random_state : int, RandomState or None, default=None
@@ -37,6 +41,8 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
     Attributes
     ----------
     batches_ : list of str
+    fingerprint_ : str
+        Changes exactly when predictions can.
     history_ : polars.DataFrame
         A line per batch: `batch`, `rows`, then `rmse`, `mae`, `r2`, `bias` and the `coverage` of
         90% intervals from before it was learned, and `warning`.
@@ -63,12 +69,14 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         max_rows: int | None = None,
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
+        id_column: str | int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
         self.max_rows = max_rows
         self.max_batches = max_batches
         self.categorical_features = categorical_features
+        self.id_column = id_column
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -81,6 +89,9 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         replace: bool = False,
         strict: bool = False,
         sample_weight: Any = None,
+        before: Any = None,
+        add: Sequence[str] = (),
+        allow_missing: bool = False,
     ) -> Self:
         """Score one more batch, then learn it.
 
@@ -88,6 +99,7 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         ----------
         X : array or data frame of shape (n_rows, n_columns)
         y : array of shape (n_rows,)
+            With an `id_column`, None or NaN is an amount that `update_labels` will bring.
         batch : str, optional
             Its name; by default its number. The same name with the same rows changes nothing.
         replace : bool, default=False
@@ -97,10 +109,15 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
             or its amounts seem to be in another unit.
         sample_weight : array of shape (n_rows,), optional
             How many rows each row stands for, in training, mixing and scores.
+        before : str, optional
+            Put a late batch before the one of this name, as if it had arrived in order.
+        add : list of str, optional
+            New columns of `X` to learn from. Older batches have them blank.
+        allow_missing : bool, default=False
+            Take the columns that `X` lacks as blank, instead of raising `InputError`.
         """
-        for _ in learn_batches(
-            self, [(batch, X, y, sample_weight)], replace=replace, strict=strict
-        ):
+        arrival = Arrival(batch, X, y, sample_weight, add, allow_missing)
+        for _ in learn_batches(self, [arrival], Terms(replace, strict, before)):
             pass
         return self
 

@@ -42,6 +42,8 @@ class ModularClassifier(IncrementalClassifier):
         Keep only the newest batches, and drop the rows and experts of older ones.
     categorical_features : list of str or int, optional
         Columns of numbers that are codes for categories. Text columns need not be listed.
+    id_column : str or int, optional
+        A column that is stored and never learned from, by which rows are labelled or erased.
     n_jobs : int or None, default=-1
         Threads. The result does not depend on their number.
     random_state : int, RandomState or None, default=None
@@ -50,6 +52,8 @@ class ModularClassifier(IncrementalClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     batches_ : list of str
+    fingerprint_ : str
+        Changes exactly when predictions can.
     history_ : polars.DataFrame
         A line per batch: `batch`, `rows`, then the measures of `evaluate` from before it was
         learned, and `warning`.
@@ -89,6 +93,7 @@ class ModularClassifier(IncrementalClassifier):
         memory_fraction: float = 1.0,
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
+        id_column: str | int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -101,6 +106,7 @@ class ModularClassifier(IncrementalClassifier):
         self.memory_fraction = memory_fraction
         self.max_batches = max_batches
         self.categorical_features = categorical_features
+        self.id_column = id_column
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -1,0 +1,52 @@
+"""ringwise merge"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ringwise.cli.cluster import cluster
+from ringwise.cli.options import Scheduler, Trust
+from ringwise.cli.printing import counted, progress, say
+from ringwise.exceptions import InputError
+
+
+def merge(
+    out: Annotated[Path, Parameter(help="The folder of the new model.")],
+    /,
+    *models: Annotated[Path, Parameter(help="Models with the same settings and columns.")],
+    scheduler: Scheduler = None,
+    trust: Trust = False,
+) -> None:
+    """Join models into the one that learning all their batches, in this order, would give."""
+    if len(models) < 2:
+        raise InputError("Name the new model's folder, and then at least two models to merge.")
+
+    from ringwise.estimators import merging
+    from ringwise.estimators.base import notes_of, state_of
+    from ringwise.store.models import editing, load
+
+    with cluster(scheduler), editing(out, trust) as edit, progress("Merging"):
+        if edit.model is not None:
+            raise InputError(f"{out} holds a model already. Name a new folder first.")
+        loaded = [load(path, trust=trust) for path in models]
+        for path, each in zip(models, loaded, strict=True):
+            if state_of(each) is None:
+                raise InputError(f"{path} has no batches to merge.")
+        _check_same_target(list(map(notes_of, loaded)))
+        merged = merging.merge(loaded)
+        edit.commit(merged, notes_of(merged))
+    say(f"Wrote {out}. It has {counted(len(merged.batches_), 'batch')}.")
+
+
+def _check_same_target(notes: list[dict[str, object]]) -> None:
+    from ringwise.io.layout import Layout
+    from ringwise.io.raw import folded
+    from ringwise.tables.cells import listed
+
+    layouts = [Layout.of_model(None, each, "") for each in notes]
+    targets = {
+        folded(layout.target): layout.target for layout in layouts if layout and layout.target
+    }
+    if len(targets) > 1:
+        raise InputError(f"The models predict different columns: {listed([*targets.values()])}.")

@@ -1,0 +1,65 @@
+"""Joining the models of several sites."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import clone
+
+from ringwise.batches.editing.edits import joined
+from ringwise.batches.summarising import identity
+from ringwise.estimators.base import (
+    IncrementalEstimator,
+    M,
+    fitted_state,
+    notes_of,
+    restore,
+    trainer_of,
+    updater_of,
+)
+from ringwise.exceptions import InputError
+from ringwise.tables.labels import merge_classes
+
+
+def merge(models: Iterable[M]) -> M:
+    """Return the model that learning the batches of all `models`, in that order, would give.
+
+    They must have the same settings and columns, and batches of different names. They are left as
+    they are. Experts are reused from those that have the seed of the first, which the result takes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ringwise import ModularClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> north = ModularClassifier(random_state=0).partial_fit(X[::2], y[::2], batch="north")
+    >>> south = ModularClassifier(random_state=0).partial_fit(X[1::2], y[1::2], batch="south")
+    >>> merge([north, south]).batches_
+    ['north', 'south']
+    """
+    models = list(models)
+    if not models or not all(isinstance(model, IncrementalEstimator) for model in models):
+        raise InputError("merge takes a list of models that have learned batches.")
+    first, states = models[0], [fitted_state(model).whole() for model in models]
+    for other in models[1:]:
+        _check_same_settings(first, other)
+    declared = [state.declared for state in states if state.declared is not None]
+    merged = clone(first)
+    updater = updater_of(merged, states[0].seed, merge_classes(declared) if declared else None)
+    state = updater.derive(joined(states), None)
+    return restore(merged, state and replace(state, positive=states[0].positive), notes_of(first))
+
+
+def _check_same_settings(one: Any, other: Any) -> None:
+    if type(one) is not type(other):
+        raise InputError(f"Cannot merge {type(one).__name__} with {type(other).__name__}.")
+    ours, theirs = (model.get_params(deep=False) for model in (one, other))
+    alike = {"n_jobs"}
+    if identity(trainer_of(one)) == identity(trainer_of(other)):  # however an expert was named
+        alike |= {"estimator", "class_weight"}
+    for name, value in ours.items():
+        if name not in alike and repr(identity(value)) != repr(identity(theirs[name])):
+            raise InputError(
+                f"The models differ in the setting {name}: {value!r} and {theirs[name]!r}. "
+                "Rebuild one with the other's."
+            )
