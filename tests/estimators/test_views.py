@@ -215,3 +215,13 @@ def test_a_predict_only_copy_checks_decides_and_gives_reasons(kind, tmp_path):
     assert copy.reasons(X[:3]).equals(model.reasons(X[:3]))
     assert copy.check(rows).expected == model.check(rows).expected
     assert copy.check(rows).findings.equals(model.check(rows).findings)
+
+
+def test_a_check_counts_the_weights_of_recent_rows():
+    model = AdaptiveClassifier(random_state=0)
+    for seed in range(3):
+        X, y = accounts(3_000, seed)
+        kept = (y == "yes") | (np.arange(len(y)) % 10 == 0)
+        model.partial_fit(X.filter(kept), y[kept], sample_weight=np.where(y[kept] == "yes", 1, 10))
+    X, y = accounts(3_000, 3)
+    assert model.check(X).expected["accuracy"] == pytest.approx(model.score(X, y), abs=0.03)

@@ -3,11 +3,15 @@ import warnings
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from samples import halves, learned
+from sklearn.calibration import calibration_curve
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import average_precision_score
 
 import ringwise
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, report
 from ringwise.cli.app import main
+from ringwise.report import quality
 
 NAMES = ["jan", "feb", "mar", "<apr>", "may"]
 
@@ -62,6 +66,33 @@ def test_the_heat_map_shows_the_odd_batch(model, ax):
     np.testing.assert_array_equal(grid[:4, :4], agree)
     assert [tick.get_text() for tick in ax.get_yticklabels()] == NAMES
     assert [round(frame.get_x()) for frame in ax.patches] == list(range(5))
+
+
+def test_the_heat_map_of_a_lone_expert_has_a_height(ax):
+    model = ModularClassifier("linear").fit([[0], [1], [5], [6]] * 6, list("aabb") * 6)
+    corners = report.plot_expert_accuracy(model, ax=ax).collections[0].get_coordinates()
+    assert np.ptp(corners, axis=(0, 1)).tolist() == [1, 1]
+
+
+def test_the_curves_of_answers_are_scikit_learns(ax):
+    said = np.random.default_rng(0).random(2_000)
+    true = np.random.default_rng(1).random(2_000) < said**2
+    for draw in (quality.draw_precision, quality.draw_calibration, quality.draw_gains):
+        draw({"yes": (said, true, np.ones(2_000))}, ax)
+    precise, calibrated, _, gains, _ = (line.get_xydata() for line in ax.lines)
+    assert precise[:, 1].mean() == pytest.approx(average_precision_score(true, said), abs=0.005)
+    shares, means = calibration_curve(true, said, n_bins=10, strategy="quantile")
+    np.testing.assert_allclose(calibrated.T, [means, shares])
+    assert gains[20] == pytest.approx([0.1, true[np.argsort(-said)[:200]].sum() / true.sum()])
+
+
+@pytest.mark.parametrize(("late_noise", "word"), [(0.1, "within"), (0.3, "beyond")])
+def test_the_headline_tells_a_change_from_noise(tmp_path, late_noise, word):
+    batches = {n: halves(200, n, noise=late_noise if n > 4 else 0.1) for n in range(8)}
+    with warnings.catch_warnings(action="ignore"):
+        model = learned(ModularClassifier("linear", random_state=0), batches)
+    report.write_report(model, tmp_path / "a.html")
+    assert f"{word} the noise" in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 
 def test_batch_weights_sum_to_one(model, ax):

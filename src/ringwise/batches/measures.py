@@ -64,7 +64,7 @@ class Answers:
     def columns(self) -> dict[str, np.ndarray]:
         """Name and spell out the truth and the answers, for a table with a line per row."""
         names = (f"p_{as_text(label)}" for label in self.classes.tolist())
-        label, prediction = self.classes[[self.truth, self.proba.argmax(axis=1)],]
+        label, prediction = self.classes[self.truth], self.classes[self.proba.argmax(axis=1)]
         proba = dict(zip(names, self.proba.T, strict=True))
         return {"label": label, "prediction": prediction, **proba}
 
@@ -190,7 +190,8 @@ class Measure(NamedTuple):
             return "-"
         if self.is_share:
             return f"{value:.1%}"
-        return format(value, ",.0f" if abs(value) >= 1_000 else ".3f" if self.is_bounded else ".4g")
+        is_tiny = not self.is_bounded and abs(value) < 0.1
+        return format(value, ",.0f" if abs(value) >= 1_000 else ".3g" if is_tiny else ".3f")
 
 
 MEASURES = {

@@ -82,7 +82,7 @@ def _groups(result: Backtest, title: str) -> dict[str, list[str]]:
     own, *others = result.methods
     if len(others) < 5:
         return {f"{title} on each batch.": result.methods}
-    retraining = [name for name in others if name.startswith("retrain-")]
+    retraining = [name for name in others if name.startswith(("retrain-", "boosting"))]
     combiners = [name for name in others if name in COMBINERS]
     groups = {
         "retraining": retraining,

@@ -117,8 +117,8 @@ def add_history(page: Page, model: IncrementalEstimator) -> None:
         return
     page.chart(
         lambda ax: plots.plot_history(model, ax=ax),
-        "Each batch was scored before it was learned, so the first has no score. A collapse means "
-        "that the batch's labels are wrong, or that the concept has changed.",
+        "Each batch was scored before it was learned, so the first has no score. A sudden change "
+        "means that the batch is faulty, or that the concept has changed.",
     )
 
 

@@ -188,8 +188,9 @@ class ExpertGrid(NamedTuple):
     def draw(self, ax: Axes) -> Axes:
         lowest = np.nan_to_num(self.accuracy, nan=1).min()  # R² may be far below 0, or missing
         scale = Normalize(np.clip(np.floor(10 * lowest) / 10, 0, 0.9), 1)
-        centres, many = map(np.arange, self.accuracy.shape[::-1]), self.accuracy.size > _MOST_CELLS
-        image = ax.pcolormesh(*centres, self.accuracy, cmap="YlGnBu", norm=scale, rasterized=many)
+        edges = [np.arange(size + 1) - 0.5 for size in self.accuracy.shape[::-1]]
+        many = self.accuracy.size > _MOST_CELLS
+        image = ax.pcolormesh(*edges, self.accuracy, cmap="YlGnBu", norm=scale, rasterized=many)
         ax.invert_yaxis()
         width, height = inches(ax)
         thickness = float(np.clip(8 * height / len(self.experts), 0.3, 1.3))

@@ -61,7 +61,8 @@ def label(value: object, width: int = 24) -> str:
 
 def line_style(position: int) -> dict[str, Any]:
     """Return `plot`'s keywords for the nth line. Markers keep lines apart on grey paper."""
-    return {"color": COLOURS[position % len(COLOURS)], "marker": _MARKERS[position % len(_MARKERS)]}
+    colour = COLOURS[position and 1 + (position - 1) % (len(COLOURS) - 1)]  # the first has its own
+    return {"color": colour, "marker": _MARKERS[position % len(_MARKERS)]}
 
 
 def span(names: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ringwise.batches.findings import LEAST_ROWS, Finding, find_changes
-from ringwise.batches.measures import Ranking, for_class, rank
+from ringwise.batches.measures import Answers, Ranking, for_class, rank, weights_of
 from ringwise.batches.profiles import Profile, spread_rows
 from ringwise.batches.state import State
 from ringwise.estimators.inspection.decisions import recent_answers
@@ -100,7 +100,7 @@ def _expected(state: State, proba: np.ndarray, positive: Any) -> dict[str, float
     chances = proba.copy()
     if answers := recent_answers(state):
         for column, label in enumerate(state.classes.tolist()):
-            chances[:, column] = _calibrated(proba[:, column], *answers.of_class(label))
+            chances[:, column] = _calibrated(proba[:, column], answers, label)
         chances /= chances.sum(axis=1, keepdims=True)
     ranked = rank(list(map(Ranking.of, proba.T, chances.T)))
     figures = for_class(ranked, state.classes, positive)
@@ -109,15 +109,17 @@ def _expected(state: State, proba: np.ndarray, positive: Any) -> dict[str, float
     return {"accuracy": accuracy, **{name: figures[name] if enough else None for name in ranked}}
 
 
-def _calibrated(proba: np.ndarray, scores: np.ndarray, hits: np.ndarray) -> np.ndarray:
-    """Correct `proba` by a line in logits that fits earlier `scores` to their `hits`."""
+def _calibrated(proba: np.ndarray, answers: Answers, label: Any) -> np.ndarray:
+    """Correct the `proba` of a class by a line in logits that fits earlier answers to outcomes."""
+    (scores, hits), weights = answers.of_class(label), weights_of(answers)
     known = scores > 0  # a model gives exactly 0 to a class that it had not met
     inputs, hits = np.stack([_logit(scores[known]), np.ones(known.sum())]), hits[known]
+    weighted = inputs * weights[known] / weights.mean()
     line = unchanged = np.array([1.0, 0.0])
     for _ in range(25):
         fitted = _logistic((line[:, None] * inputs).sum(axis=0))
-        slope = (inputs * (fitted - hits)).sum(axis=1) + _PRIOR_ROWS / 4 * (line - unchanged)
-        curve = (inputs[:, None] * inputs * fitted * (1 - fitted)).sum(axis=2)
+        slope = (weighted * (fitted - hits)).sum(axis=1) + _PRIOR_ROWS / 4 * (line - unchanged)
+        curve = (weighted[:, None] * inputs * fitted * (1 - fitted)).sum(axis=2)
         step = np.linalg.solve(curve + _PRIOR_ROWS / 4 * np.eye(2), slope)
         # Newton's full step overshoots when the first line is far off.
         line = line - step * min(1, 0.3 / max(np.abs(step).max(), 1e-12))
