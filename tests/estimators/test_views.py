@@ -11,6 +11,8 @@ from samples import accounts, blobs, both_estimators, learned
 from sklearn.metrics import log_loss, precision_score, recall_score, roc_auc_score
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, RingwiseWarning, load, save
+from ringwise.batches.measures import Answers
+from ringwise.estimators.inspection import checking
 from ringwise.estimators.inspection.reasons import Walks
 from ringwise.tables.table import Table
 
@@ -217,11 +219,10 @@ def test_a_predict_only_copy_checks_decides_and_gives_reasons(kind, tmp_path):
     assert copy.check(rows).findings.equals(model.check(rows).findings)
 
 
-def test_a_check_counts_the_weights_of_recent_rows():
-    model = AdaptiveClassifier(random_state=0)
-    for seed in range(3):
-        X, y = accounts(3_000, seed)
-        kept = (y == "yes") | (np.arange(len(y)) % 10 == 0)
-        model.partial_fit(X.filter(kept), y[kept], sample_weight=np.where(y[kept] == "yes", 1, 10))
-    X, y = accounts(3_000, 3)
-    assert model.check(X).expected["accuracy"] == pytest.approx(model.score(X, y), abs=0.03)
+def test_a_check_calibrates_by_the_weights_of_recent_rows():
+    said, luck = np.random.default_rng(0).random((2, 20_000))
+    truth = (luck < said).astype(np.int32)
+    every = Answers(np.arange(2), truth, np.column_stack([1 - said, said]), 10.0 - 9 * truth)
+    thinned = every.take((truth == 1) | (np.arange(len(truth)) % 10 == 0))
+    chances = np.array([0.1, 0.5, 0.9])
+    np.testing.assert_allclose(checking._calibrated(chances, thinned, 1), chances, atol=0.03)

@@ -223,8 +223,8 @@ def _positive(stream: list[Batch], named: Any) -> Any:
     first = stream[0].target
     if named is not None and first.amounts is not None:
         raise InputError(f"The backtest is of amounts, so it has no class {named!r}.")
-    counts = np.bincount(np.concatenate([batch.target.y for batch in stream]))
-    return class_of_interest(first.classes, counts, named)
+    counts = [np.bincount(t.y, t.weights, len(t.classes)) for *_, t in stream]
+    return class_of_interest(first.classes, np.sum(counts, axis=0), named)
 
 
 def _warn_of_unweighted(models: dict[str, Any]) -> None:
