@@ -216,3 +216,14 @@ def test_max_batches_counts_only_the_batches_that_are_learned():
     assert_same(model, learned(new(max_batches=2), months(1, 2, 3)))
     with pytest.raises(InputError, match="older than max_batches"):
         model.update_labels(["c1-0"], ["stay"], batch="2026-01")
+
+
+def test_edited_batches_stay_on_disk(tmp_path):
+    save(learned(new(), months(1, 2)), tmp_path)
+    model = load(tmp_path).change_columns(drop=["age"]).forget_rows(["c1-0"])
+    artifacts = model._state.cache.artifacts
+    assert [artifacts[key].value for key in artifacts if key.startswith(("raw", "batch"))] == [
+        None
+    ] * 4
+    save(model, tmp_path)
+    assert_same(model.rebuild(), load(tmp_path))

@@ -269,6 +269,9 @@ def _report(outcomes: list["Outcome"], estimator: Any, layout: "Layout", as_json
         columns = [asdict(column) for column in layout.columns]
         print_json({"batches": batches, "columns": columns, "classes": classes})
         return
+    for batch, outcome in zip(batches, outcomes, strict=True):
+        if outcome.status == "learned" and outcome.entry.info is None:
+            batch["status"] = "stored, and waiting for labels"
     counts = ["rows", *["pending"] * any(batch["pending"] for batch in batches)]
     shown = state.task.leading
     print_table(

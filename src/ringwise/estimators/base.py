@@ -23,7 +23,7 @@ from ringwise.batches.updater import Outcome, Trainer, Updater
 from ringwise.estimators.views import ViewsMixin
 from ringwise.exceptions import InputError, warn
 from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
-from ringwise.tables.labels import known_labels, merge_classes, read_labels
+from ringwise.tables.labels import merge_classes, read_labels
 from ringwise.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -59,10 +59,6 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     def _review_settings(self, state: State) -> None:
         """Warn of settings that have no effect on what was learned."""
-
-    def _known(self, y: Any) -> Any:
-        """Leave out the labels that are pending."""
-        return y if self.id_column is None else known_labels(y, np.size(y))[1]
 
     def fit(self, X: Any, y: Any, batches: Any = None, sample_weight: Any = None) -> Self:
         """Learn afresh.

@@ -12,7 +12,7 @@ from ringwise.batches.tasks import CLASSIFICATION
 from ringwise.estimators.base import IncrementalEstimator, fitted_state, learn_batches, turn_of
 from ringwise.estimators.inspection import decisions
 from ringwise.tables.estimator import TableClassifier
-from ringwise.tables.labels import review_labels
+from ringwise.tables.labels import known_labels, review_labels
 
 
 class IncrementalClassifier(TableClassifier, IncrementalEstimator):
@@ -20,9 +20,11 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
 
     _task = CLASSIFICATION
 
-    def _review(self, y: Any) -> None:
-        if y is not None and np.size(known := self._known(y)):
-            review_labels(known, ())
+    def _review(self, y: Any, classes: Sequence[Any] = (), strict: bool = False) -> None:
+        if self.id_column is not None and y is not None:  # pending labels are no classes
+            _, y = known_labels(y, np.asarray(y).size)
+        if y is not None and np.asarray(y).size:
+            review_labels(y, classes, strict)
 
     def partial_fit(
         self,
@@ -64,17 +66,15 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         allow_missing : bool, default=False
             Take the columns that `X` lacks as blank, instead of raising `InputError`.
         """
-        if y is not None and np.size(labels := self._known(y)):
-            known = self._state.classes if self._state else ()
-            review_labels(labels, [*known, *(() if classes is None else classes)], strict)
+        known = self._state.classes if self._state else ()
+        self._review(y, [*known, *(() if classes is None else classes)], strict)
         arrival = Arrival(batch, X, y, sample_weight, add, allow_missing)
         for _ in learn_batches(self, [arrival], Terms(replace, strict, before), classes):
             pass
         return self
 
     def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
-        if y is not None and np.size(labels := self._known(y)):
-            review_labels(labels, self.classes_)
+        self._review(y, self.classes_.tolist())
         return super().update_labels(ids, y, batch)
 
     def set_positive(self, positive: Any) -> Self:

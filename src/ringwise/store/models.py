@@ -27,7 +27,13 @@ from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
 from ringwise.store import settings, single
 from ringwise.store.folder import Folder, NewerFormat
-from ringwise.store.reading import Version, check_incremental, is_predict_only, on_disk, read_whole
+from ringwise.store.reading import (
+    Version,
+    batch_on_disk,
+    check_incremental,
+    is_predict_only,
+    read_whole,
+)
 from ringwise.store.writing import Writer
 
 Place = str | os.PathLike[str]
@@ -151,7 +157,8 @@ class Edit:
         for entry in state.ledger.held:
             artifact = state.cache.artifacts[entry.key]
             if artifact.value is not None and artifact not in in_use:
-                stored = on_disk(self._writer.folder, False, self._writer.artifact(artifact))
+                checksum = self._writer.artifact(artifact)
+                stored = batch_on_disk(self._writer.folder, entry.name, checksum)
                 artifact.read, artifact.value = stored.read, None
         for info in state.log.held:
             if (rows := state.cache.artifacts[batch_key(info)]) not in in_use:

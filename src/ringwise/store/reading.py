@@ -46,7 +46,7 @@ class Version:
     def artifact(self, checksum: str, advice: str = _IF_DERIVED) -> Artifact:
         """Return a part that stays on disk."""
         if checksum not in self._artifacts:
-            self._artifacts[checksum] = on_disk(self.folder, self.trust, checksum, advice)
+            self._artifacts[checksum] = _on_disk(self.folder, self.trust, checksum, advice)
         return self._artifacts[checksum]
 
     def held(self, checksum: str) -> Artifact:
@@ -129,7 +129,11 @@ def _if_batch(name: str) -> str:
     )
 
 
-def on_disk(folder: Folder, trust: bool, checksum: str, advice: str = _IF_DERIVED) -> Artifact:
+def batch_on_disk(folder: Folder, name: str, checksum: str) -> Artifact:
+    return _on_disk(folder, False, checksum, _if_batch(name))
+
+
+def _on_disk(folder: Folder, trust: bool, checksum: str, advice: str) -> Artifact:
     return Artifact(None, partial(_read, folder, trust, checksum, _no_artifact, advice), checksum)
 
 

@@ -13,6 +13,7 @@ from ringwise.batches.state import State
 from ringwise.estimators.base import IncrementalEstimator, state_of
 from ringwise.store import codec, settings, single
 from ringwise.store.folder import Folder
+from ringwise.store.reading import batch_on_disk
 
 
 class Writer:
@@ -53,14 +54,18 @@ class Writer:
 
     def commit(self, model: Any, notes: dict[str, Any], predict_only: bool) -> None:
         """Make `model` the folder's current version."""
-        self._listed = set()
+        self._listed, state = set(), state_of(model)
+        batches = _batches(state) if state and not predict_only else []
+        edited = [
+            (name, each) for name, each in batches if each.value is None and not each.checksum
+        ]
         values = model.get_params(deep=False)
         if isinstance(values["random_state"], np.random.RandomState):
             values["random_state"] = getattr(model, "seed_", None)
         if not isinstance(model, IncrementalEstimator):
             root = single.root_of(model)
         else:
-            root = self.root_of(state, predict_only) if (state := state_of(model)) else {}
+            root = self.root_of(state, predict_only) if state else {}
         manifest = {
             "written_by": f"ringwise {__version__}",
             "kind": type(model).__name__,
@@ -71,11 +76,17 @@ class Writer:
         }
         self.folder.commit({**manifest, "parts": sorted(self._listed)})
         self._whole &= self._listed
+        for name, artifact in edited:  # they were read from parts that may now be gone
+            artifact.read = batch_on_disk(self.folder, name, str(artifact.checksum)).read
 
     def _has(self, checksum: str, verify: bool) -> bool:
         if checksum in self._whole:
             return True
         return self.folder.holds(checksum) if verify else self.folder.part_path(checksum).is_file()
+
+
+def _batches(state: State) -> list[tuple[str, Artifact]]:
+    return [(entry.name, state.cache.artifacts[entry.key]) for entry in state.ledger.held]
 
 
 def stored_artifacts(state: State) -> dict[str, Artifact]:

@@ -1,11 +1,15 @@
 """A ledger while it is being edited, and how its log catches up."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from ringwise.batches import screening
 from ringwise.batches.amounts import typical_size
 from ringwise.batches.builder import batch_key
-from ringwise.batches.cache import ArtifactCache
+from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.editing.ledger import Entry, Ledger, link_rows
 from ringwise.batches.editing.raw import RawBatch
 from ringwise.batches.log import BatchInfo, BatchScores
@@ -16,6 +20,8 @@ from ringwise.tables.schema import Schema
 
 #: The scores of a batch that shrinks below this many rows could tell of single ones.
 _LEAST_SCORED_ROWS = 20
+
+Change = Callable[[RawBatch], RawBatch]
 
 
 class Draft:
@@ -51,11 +57,20 @@ class Draft:
         self.stale.add(name)
         return entry
 
-    def rewrite(self, position: int, raw: RawBatch, schema: Schema | None = None) -> None:
-        """Give the batch at `position` other rows, or other columns."""
+    def rewrite(
+        self, position: int, raw: RawBatch, change: Change, schema: Schema | None = None
+    ) -> None:
+        """Apply `change` to the batch at `position`, whose rows are `raw`.
+
+        One that is on disk is changed each time that it is read, until it is stored. So an edit of
+        every batch holds only one at a time.
+        """
         old = self.ledger.entries[position]
         assert old is not None
-        entry = self.store(old.name, schema or old.schema, raw, old.info)
+        source = self.cache.only([old.key])
+        entry = self.store(old.name, schema or old.schema, change(raw), old.info)
+        if source.artifacts[old.key].value is None:
+            self.cache.artifacts[entry.key] = Artifact(read=partial(_changed, old, source, change))
         self.ledger = self.ledger.put(position, entry)
 
     def project(self, seed: int, orderless: bool) -> Schema:
@@ -63,7 +78,7 @@ class Draft:
         schema = self.ledger.schema()
         older = [(at, entry) for at, entry in self.ledger.places() if entry.is_format_1]
         for position, entry in older:
-            self.rewrite(position, self.raw(entry))
+            self.rewrite(position, self.raw(entry), replace)
         fits = self.basis == basis_of(schema, seed)
         if older or not fits:
             # The experts that a trial asked may have been dropped by `max_batches`.
@@ -100,6 +115,10 @@ class Draft:
         ):
             self.cache[batch_key(info)] = rows
         return info
+
+
+def _changed(entry: Entry, cache: ArtifactCache, change: Change) -> RawBatch:
+    return change(entry.raw(cache))
 
 
 def basis_of(schema: Schema, seed: int) -> tuple[object, ...]:

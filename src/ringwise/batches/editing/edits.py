@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,14 +40,14 @@ def erase(draft: Draft, ids: Any) -> Tally:
         if tally[entry.name] == len(raw):
             draft.ledger = draft.ledger.without(entry.name)
         else:
-            draft.rewrite(position, raw.take(np.flatnonzero(found < 0)))
+            draft.rewrite(position, raw, methodcaller("without", np.flatnonzero(found >= 0)))
     return Tally(tally, int(np.sum(~seen)))
 
 
 def label(draft: Draft, task: Task, ids: Any, y: Any, batch: str | None) -> Tally:
     """Give the rows that have `ids` the outcomes `y`. A blank one changes nothing."""
     codes, wanted = _read_ids(ids)
-    rows, target = read_outcomes(task, y, len(codes), declared=True)
+    rows, target = read_outcomes(task, y, len(codes), declared=bool(draft.ledger.log.held))
     if target is None:
         return Tally({}, 0)
     wanted, outcomes = _one_outcome_each(codes[rows], wanted, target)
@@ -62,10 +63,10 @@ def label(draft: Draft, task: Task, ids: Any, y: Any, batch: str | None) -> Tall
                 f"{entry.name!r}. Say which is meant with {option('batch={!r}', entry.name)}."
             )
         homes[found[rows]] = entry.name
-        labelled = raw.with_labels(rows, target, outcomes[found[rows]])
-        if labelled.content() != raw.content():
+        change = methodcaller("with_labels", rows, target, outcomes[found[rows]])
+        if change(raw).content() != raw.content():
             tally[entry.name] = len(rows)
-            draft.rewrite(position, labelled)
+            draft.rewrite(position, raw, change)
             draft.judged.update([] if entry.info else [entry.name])
     draft.judged.update(list(tally)[-_RESCORED_BATCHES:])
     if (unknown := int(np.sum(homes == ""))) == len(wanted):
@@ -158,7 +159,7 @@ def change_columns(draft: Draft, drop: Sequence[str], kinds: Mapping[str, str]) 
             tuple(own.names[at] for at in kept), tuple(own.kinds[at] for at in kept), own.named
         )
         if entry.held:
-            draft.rewrite(position, draft.raw(entry).with_columns(kept), own)
+            draft.rewrite(position, draft.raw(entry), methodcaller("with_columns", kept), own)
         else:
             draft.ledger = draft.ledger.put(position, replace(entry, schema=own))
 

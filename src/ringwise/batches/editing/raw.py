@@ -71,6 +71,9 @@ class RawBatch:
         ids = self.ids and self.ids.take(rows)
         return RawBatch(self.table.take(rows), self.kinds, *labels, amounts, weights, ids)
 
+    def without(self, rows: np.ndarray) -> "RawBatch":
+        return self.take(np.delete(np.arange(len(self)), rows))
+
     def with_columns(self, columns: Sequence[int]) -> "RawBatch":
         values = np.ascontiguousarray(self.table.values[:, columns])
         table = Table(values, tuple(self.table.levels[column] for column in columns))
