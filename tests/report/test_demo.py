@@ -23,6 +23,7 @@ def test_the_demo_tells_its_story_again_and_keeps_the_users_files(tmp_path, monk
     assert (folder / "notes.txt").read_text() == "mine"
     assert ringwise.load(folder / "model").batches_ == [m for m in MONTHS if m != BAD_MONTH]
     answers, new = pl.read_csv(folder / "answers.csv"), pl.read_csv(folder / "new.csv")
+    assert answers["customer"].equals(new["customer"])
     found = answers.filter(new["cancelled"] == "yes")["prediction"] == "yes"
     assert found.mean() > 0.7 > 0.35 > (answers["prediction"] == "yes").mean()
     assert "support_calls" in (folder / "overview.svg").read_text(encoding="utf-8")

@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from samples import halves, learned
+from samples import accounts, halves, learned
 from sklearn.calibration import calibration_curve
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import average_precision_score
@@ -93,6 +93,18 @@ def test_the_headline_tells_a_change_from_noise(tmp_path, late_noise, word):
         model = learned(ModularClassifier("linear", random_state=0), batches)
     report.write_report(model, tmp_path / "a.html")
     assert f"{word} the noise" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_a_batch_that_waits_for_labels_is_left_out_of_the_heat_map(ax, tmp_path):
+    model = AdaptiveClassifier("linear", id_column="id", random_state=0)
+    for n in range(3):
+        X, y = accounts(100, n)
+        model.partial_fit(
+            X.with_columns(id=np.arange(100) + 100 * n), [None] * 100 if n == 1 else y
+        )
+    report.plot_expert_accuracy(model, ax=ax)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["1", "3"]
+    report.write_report(model, tmp_path / "a.html")
 
 
 def test_batch_weights_sum_to_one(model, ax):

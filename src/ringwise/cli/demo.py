@@ -59,7 +59,7 @@ def _tell_story() -> None:
     files, new = _write_files()
     story, bad = Story(new), MONTHS.index(BAD_MONTH)
     _step("1. Months arrive. Each is scored, then learned.")
-    _command("learn", "model", *files[:bad], "--target", TARGET, "--drop", ID, "--seed", "0")
+    _command("learn", "model", *files[:bad], "--target", TARGET, "--id", ID, "--seed", "0")
     _step(f"2. The cancellations of {BAD_MONTH} are not in yet, so it is forgotten again, exactly.")
     _command("learn", "model", files[bad])
     story.arrived(load("model"))
@@ -69,7 +69,7 @@ def _tell_story() -> None:
     _step("3. The model is scored on a month that it has not learned.")
     _command("score", "model", "new.csv")
     _step(f"4. Customers are flagged so as to find {RECALL:.0%} of those who cancel, with reasons.")
-    deciding = "--keep", ID, "--recall", str(RECALL), "--reasons", "3"
+    deciding = "--recall", str(RECALL), "--reasons", "3"
     _command("predict", "model", "new.csv", *deciding, "-o", "answers.csv")
     say(story.decided(model := load("model")))
     sentence, header, rows = story.explained(model)

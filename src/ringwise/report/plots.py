@@ -174,7 +174,8 @@ class ExpertGrid(NamedTuple):
 
     @classmethod
     def measure(cls, model: IncrementalEstimator) -> "ExpertGrid":
-        scores, batches = inspection.expert_accuracy(_checked(model)), model.batches_
+        scores = inspection.expert_accuracy(_checked(model))
+        batches = scores["batch"].unique(maintain_order=True).to_list()  # those with labels
         accuracy = scores["accuracy"].to_numpy().reshape(len(batches), -1).T
         spans = [
             (batches.index(own[0]), batches.index(own[-1]))

@@ -26,7 +26,7 @@ Scored = dict[str, tuple[np.ndarray, ...]]
 def add_quality(answers: Any, page: Page, positive: Any) -> None:
     """Add the plots that suit these answers. Without `positive`, of the commonest classes."""
     counts = np.bincount(answers.truth, minlength=len(answers.classes))
-    common = answers.classes[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]].tolist()
+    common = answers.classes[np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])].tolist()
     labels = common if positive is None else [positive]
     every = {as_text(each): (*answers.of_class(each), weights_of(answers)) for each in labels}
     if not (scored := {name: own for name, own in every.items() if Ranking.of(*own).is_mixed}):

@@ -42,8 +42,10 @@ class Check:
     rows: int
 
     def __repr__(self) -> str:
-        figures = [f"{name} {value:.3f}" for name, value in self.expected.items() if value]
-        return "\n".join([*verdict(self), f"Expected: {', '.join(figures)}. {caveat(self)}"])
+        known = {name: value for name, value in self.expected.items() if value is not None}
+        figures = ", ".join(f"{name} {value:.3f}" for name, value in known.items())
+        outlook = f"Expected: {figures}. {caveat(self)}" if known else "No scores can be estimated."
+        return "\n".join([*verdict(self), outlook])
 
 
 def verdict(result: Check) -> list[str]:
