@@ -34,6 +34,9 @@ def test_the_cache_follows_other_files_and_mends_itself(tmp_path, monkeypatch):
     assert [ask(), ask()] == [["1", "0"], ["1", "1"]]
     (kernels / "other.py").write_text(OTHER.format(2))
     assert ask() == ["2", "0"]
+    with monkeypatch.context() as elsewhere:  # as for a user who cannot write to the package
+        elsewhere.setenv("NUMBA_CACHE_DIR", str(tmp_path / "own"))
+        assert ask() == ["2", "1"]
     (index,), (code,) = kernels.rglob("*.nbi"), kernels.rglob("*.nbc")
     for file in index, code:
         file.write_bytes(b"")

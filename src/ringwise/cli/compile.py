@@ -1,0 +1,37 @@
+"""ringwise compile"""
+
+import warnings
+
+from ringwise.cli.printing import progress, say
+
+
+def compile() -> None:
+    """Compile all kernels now, so that no later command waits for that.
+
+    Run it once when building an image or a shared install, as a user who may write to the package.
+    The install may then be read-only. Machine code fits the kind of processor that compiled it:
+    for an image that runs on others, set NUMBA_CPU_NAME to the same value in both places.
+    """
+    import numpy as np
+
+    import ringwise
+    from ringwise.estimators.modular.combiners import COMBINERS
+
+    random = np.random.default_rng(0)
+    amounts, codes = random.normal(size=1_100), random.integers(3, size=1_100)
+    X = {"amount": np.where(codes, amounts, np.nan), "kind": np.array(list("abc"))[codes]}
+    y, batches = amounts + random.normal(size=1_100) > 0, np.arange(1_100) // 550
+    classifiers = [
+        *(ringwise.AdaptiveClassifier(expert) for expert in (None, "linear")),
+        *(ringwise.ModularClassifier(combiner=combiner) for combiner in COMBINERS),
+    ]
+    with warnings.catch_warnings(action="ignore"), progress("Compiling", 8) as advance:
+        for model in classifiers:
+            model.fit(X, y, batches).explain(X)
+            advance()
+        regressor = ringwise.AdaptiveRegressor().fit(X, amounts, batches)
+        regressor.predict_interval(X)
+        advance()
+        ringwise.DBNNEClassifier(n_estimators=2).fit(X, y).predict(X)
+        advance()
+    say("The kernels are compiled.")
