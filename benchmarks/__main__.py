@@ -16,7 +16,7 @@ NAMES = [
     "growth",
     "small_tables",
     "modular",
-    "prediction",
+    "prediction", "serving",
     "networks",
     "decorate",
     "files",

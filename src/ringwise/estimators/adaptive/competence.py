@@ -132,7 +132,10 @@ def remember(
     parts = [builder.sample(span, size) if span.batches else None for span, size in windows]
     rows = Rows.concat([part for part in parts if part])
     measured = _measured if rows.amounts is None else _measured_on_amounts
-    losses, right = measured(builder, rows, specs, previous)
+    losses, right = measured(builder, rows, specs, previous if rows.weights is None else None)
+    if rows.weights is not None:  # under other keys, so that nobody copies these losses
+        losses *= (rows.weights / rows.weights.mean())[:, None]
+        keys = tuple(f"weighted-{key}" for key in keys)
     # The long-run expert has no held-out answers for older rows, so no rule may weigh it by them.
     losses[:, [isinstance(spec, LongRunSpec) for spec in specs]] = NO_EXPERT
     encoder = Encoder.fit(rows.table, builder.kinds, "robust")
