@@ -29,7 +29,10 @@ def times(table):
 
     def pair(size, rounds):
         raw, ready, own = (each[n_rows : n_rows + size] for each in (X, coded, dates))
-        works = [lambda: model.predict_proba(raw), lambda: (prepared(own), peer.predict_proba(ready))]
+        works = [
+            lambda: model.predict_proba(raw),
+            lambda: (prepared(own), peer.predict_proba(ready)),
+        ]
         return in_turn(works, rounds)
 
     return *pair(20_000, 7), *pair(1, 51)

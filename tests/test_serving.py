@@ -100,7 +100,11 @@ def test_the_server_answers_as_the_model_does(model, port):
 
 @pytest.mark.parametrize(
     ("record", "cause"),
-    [({"spend": 1}, "lacks the column 'age'"), (RECORDS[0] | {"joined": "soon"}, "'soon'"), (RECORDS[0] | {"spend": "lots"}, "lots")],
+    [
+        ({"spend": 1}, "lacks the column 'age'"),
+        (RECORDS[0] | {"joined": "soon"}, "'soon'"),
+        (RECORDS[0] | {"spend": "lots"}, "lots"),
+    ],
 )
 def test_a_bad_request_is_told_why(port, record, cause):
     status, text = ask(port, {"dataframe_records": [record]})

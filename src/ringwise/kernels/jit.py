@@ -9,7 +9,12 @@ from typing import Any
 
 import numba
 import numba.extending
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, InTreeCacheLocator
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    InTreeCacheLocator,
+)
 
 Kernel = Callable[..., Any]
 

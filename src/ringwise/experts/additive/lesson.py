@@ -90,7 +90,7 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """Coded rows to learn. Every array runs over the rows in its last axis.
+    """Coded rows to learn. Every array but `tilt` runs over the rows in its last axis.
 
     Attributes
     ----------
@@ -100,6 +100,9 @@ class Lesson:
     weights : ndarray of shape (n_rows,), float32
     folds : ndarray of shape (n_rows,)
         Small whole numbers. Rows that may share a fate, as those of a batch do, have the same.
+    tilt : ndarray of shape (n_outputs, 1), float32
+        How much higher scores are among these rows, as they are weighted, than they truly are. It
+        is part of `starts`.
     """
 
     features: Features
@@ -109,6 +112,7 @@ class Lesson:
     starts: np.ndarray
     weights: np.ndarray
     folds: np.ndarray
+    tilt: np.ndarray
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -86,7 +86,7 @@ def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: 
     """Learn what `base` gets wrong on recent rows. The result's scores are to be added to its."""
     link = cast(Additive, base.learner).link
     lesson = lesson_of(history, kinds, base.classes, link)
-    shift = lesson.shift(scores := scores_of(base, history.rows.table))
+    shift = lesson.shift(scores := scores_of(base, history.rows.table) + lesson.tilt)
     network = train_embedding(replace(lesson, starts=scores + shift), UPDATE, seed)
     return Expert(base.classes, lesson.features, Additive(link, shift, (network,)))
 
@@ -98,9 +98,22 @@ def lesson_of(history: History, kinds: tuple[Kind, ...], classes: np.ndarray, li
     targets = link.targets(rows.truth(classes))
     is_even = np.bincount(batches).max() <= len(rows) / 3
     folds = batches % _BATCH_FOLDS if is_even else (rows.ids % _RANDOM_FOLDS).astype(np.intp)
-    weights = (weights / weights.mean()).astype(np.float32)
-    X = features.transform(rows.table)
-    return Lesson(features, link, X, targets, _levels(targets, history, link), weights, folds)
+    weights, tilt = _untilted(rows, targets, weights)
+    starts = tilt + _levels(targets, history, link)
+    X, weights = features.transform(rows.table), (weights / weights.mean()).astype(np.float32)
+    return Lesson(features, link, X, targets, starts, weights, folds, tilt)
+
+
+def _untilted(
+    rows: Rows, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Trade each class's mean weight for a shift in scores. A few heavy rows are soon overfitted."""
+    if rows.weights is None or rows.amounts is not None:
+        return weights, np.zeros((len(targets), 1), np.float32)
+    members = np.vstack([1 - targets, targets]) if len(targets) == 1 else targets
+    means = ((members * rows.weights).sum(axis=1) + 1e-9) / (members.sum(axis=1) + 1e-9)
+    tilt = np.log(means[:1] / means[1:] if len(targets) == 1 else 1 / means)
+    return weights / means[members.argmax(axis=0)], tilt.astype(np.float32)[:, None]
 
 
 def _levels(targets: np.ndarray, history: History, link: Link) -> np.ndarray:

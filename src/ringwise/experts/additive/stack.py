@@ -79,7 +79,9 @@ def train_stack(
     learner = Additive(lesson.link, intercepts, parts)
     # Two fits that are each right on average need not be so once they are weighted.
     sample = lesson.take(np.arange(0, len(lesson), 1 + len(lesson) // 20_000))
-    learner = replace(learner, intercepts=intercepts + sample.shift(learner.scores(sample.X)))
+    learner = replace(
+        learner, intercepts=intercepts + sample.shift(learner.scores(sample.X) + lesson.tilt)
+    )
     return learner, _mixed(later, weights, *by_parts) - later.starts + learner.intercepts
 
 
