@@ -43,7 +43,7 @@ def prepared(X):
     for name, cells in X.items():
         if pd.api.types.is_datetime64_any_dtype(cells):
             columns[name] = (cells - pd.Timestamp(0)).dt.days
-            for part in ("month", "weekday", "hour"):
+            for part in ("month", "day_of_week", "hour"):
                 columns[f"{name} {part}"] = getattr(cells.dt, part)
         elif pd.api.types.is_numeric_dtype(cells):
             columns[name] = cells.astype(float)

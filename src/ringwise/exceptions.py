@@ -4,18 +4,38 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import Literal
+
+#: What a scheduler may act on. Messages may be reworded, but these stay.
+Code = Literal["input", "model", "warning", "doubtful-outcomes", "changed-columns", "repeated-rows"]
 
 
-class InputError(ValueError):
+class _Coded(Exception):
+    """Has a stable `code`, which is the class's unless one is given."""
+
+    code: Code
+
+    def __init__(self, *args: object, code: Code | None = None) -> None:
+        super().__init__(*args)
+        self.code = code or self.code
+
+
+class InputError(_Coded, ValueError):
     """A table, a label or a setting cannot be used. Nothing was changed."""
+
+    code: Code = "input"
 
 
 class ModelError(InputError):
     """A model folder is missing, damaged, too new, or not trusted."""
 
+    code: Code = "model"
 
-class RingwiseWarning(UserWarning):
+
+class RingwiseWarning(_Coded, UserWarning):
     """The work was done, but the result may not be what was intended."""
+
+    code: Code = "warning"
 
 
 #: How `option` spells. The command line sets this to a function that gives its own flags.
@@ -31,9 +51,9 @@ def option(in_python: str, *values: object) -> str:
     return SPELLING.get()(in_python, *values)
 
 
-def warn(message: str) -> None:
+def warn(message: str, code: Code = "warning") -> None:
     """Issue a `RingwiseWarning`."""
-    warnings.warn(message, RingwiseWarning, stacklevel=3)
+    warnings.warn(RingwiseWarning(message, code=code), stacklevel=3)
 
 
 def near_match(word: str, known: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ import polars as pl
 
 from ringwise import __version__
 from ringwise.batches.state import State
-from ringwise.cli.answers import answer_columns
+from ringwise.estimators.inspection.answers import Wishes, answer_columns
 from ringwise.exceptions import InputError, ModelError
 from ringwise.store import models
 from ringwise.store.reading import open_model
@@ -25,7 +25,7 @@ _TYPES = {"number": "double", "category": "string", "date": "string", "blank": "
 _PINNED = ("mlflow-skinny", "numba", "numpy", "pandas", "polars")
 
 
-def export_to_mlflow(source: Path, destination: Path, trust: bool = False) -> None:
+def export_to_mlflow(source: Path, destination: Path, trust: bool, until: str | None) -> None:
     """Write an MLflow model. It appears whole or not at all."""
     try:
         from mlflow import pyfunc
@@ -36,7 +36,7 @@ def export_to_mlflow(source: Path, destination: Path, trust: bool = False) -> No
     destination.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=destination.parent) as draft:
         copy, whole = Path(draft) / "model", Path(draft) / "mlflow"
-        models.export(source, copy, trust=trust)
+        models.export(source, copy, trust, until)
         try:
             state = _opened(copy)
         except ModelError:
@@ -68,7 +68,7 @@ def _signature(state: State) -> Any:
 
     columns = zip(state.schema.names, state.schema.kinds, strict=True)
     inputs = Schema([ColSpec(_TYPES[kind], name, required=False) for name, kind in columns])
-    outputs = [
+    outputs: list[Any] = [
         ColSpec(_output_type(each.dtype), each.name)
         for each in _Served(state).answers(dict.fromkeys(state.schema.names), 0, 0.0)
     ]
@@ -92,7 +92,10 @@ class _Served:
         check_number("reasons", reasons, 0, whole=True)
         if interval:
             check_number("interval", interval, 0.001, 0.999)
-        return answer_columns(self.state, X, proba=True, reasons=reasons, interval=interval or None)
+        positive = self.state.class_of_interest()
+        return answer_columns(
+            self.state, X, Wishes(True, interval or None, False, reasons, positive)
+        )
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         import pandas as pd

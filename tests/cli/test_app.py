@@ -1,9 +1,11 @@
 """The program as a whole: help, exit codes, pipes and terminals."""
 
+import json
 import os
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import ringwise
@@ -55,6 +57,30 @@ def test_other_failures_show_no_traceback(shell, monkeypatch, capsys, error, cod
     monkeypatch.setattr("ringwise.store.reading.open_model", fail)
     assert main(["show", "m"]) == code
     assert capsys.readouterr().err.startswith(message)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "level", "code"),
+    [
+        ("predict m blank.csv", 0, "warning", "changed-columns"),
+        ("predict m blank.csv --strict", 2, "error", "changed-columns"),
+        ("check m blank.csv --strict", 2, "error", "changed-columns"),
+        ("learn m unready.csv", 0, "warning", "doubtful-outcomes"),
+        ("learn m unready.csv --strict", 2, "error", "doubtful-outcomes"),
+        ("learn m jan.csv --batch again", 0, "warning", "repeated-rows"),
+        ("score m jan.csv", 0, "warning", "repeated-rows"),
+        ("predict m new.csv -o out.csv", 0, "note", "note"),
+        ("predict m absent.csv", 2, "error", "input"),
+        ("show absent", 2, "error", "model"),
+        ("show m --colour", 2, "error", "usage"),
+    ],
+)
+def test_with_json_every_message_has_a_code(model, month, capsys, line, status, level, code):
+    month("blank", 200).with_columns(bill=None).write_csv("blank.csv")
+    month("unready", 200).with_columns(churn=pl.lit("stays")).write_csv("unready.csv")
+    assert main([*line.split(), "--json"]) == status
+    messages = list(map(json.loads, capsys.readouterr().err.splitlines()))
+    assert (level, code) in [(each["level"], each["code"]) for each in messages]
 
 
 def test_a_closed_pipe_ends_quietly(model):

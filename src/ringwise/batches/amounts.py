@@ -126,6 +126,7 @@ def doubt_unit(
         f"In batch {info.name!r} the target is typically {info.size:,.4g}, where the model "
         f"expected {expected:,.4g} and batch {sound[-1].name!r} had {sizes[-1]:,.4g}. Its unit "
         "may have changed.",
+        "doubtful-outcomes",
     )
 
 

@@ -44,7 +44,8 @@ def doubt(
             collapse = collapse if _collapse(info, second, sound) else None
             shares = unusual_shares(info, second, sound)
     if collapse and shares:
-        return Concern(f"{_COLLAPSED}; {_UNUSUAL}", f"{collapse.message} {shares.message}")
+        both = f"{collapse.message} {shares.message}"
+        return Concern(f"{_COLLAPSED}; {_UNUSUAL}", both, "doubtful-outcomes")
     return collapse or shares
 
 
@@ -70,6 +71,7 @@ def _collapse(info: BatchInfo, answers: Answers, sound: Sequence[BatchInfo]) -> 
         _COLLAPSED,
         f"Accuracy on batch {info.name!r} collapsed to {accuracy:.0%}, from a usual {usual:.0%}. "
         "Either its labels are wrong, or the concept has changed (drift).",
+        "doubtful-outcomes",
     )
 
 
@@ -91,6 +93,7 @@ def unusual_shares(
         f"In batch {info.name!r}, {now[worst]:.1%} of the labels are "
         f"{as_text(classes[worst].item())!r}, where the model expected {expected[worst]:.1%} and "
         f"recent batches had {usual[worst]:.1%}. {cause}.",
+        "doubtful-outcomes",
     )
 
 

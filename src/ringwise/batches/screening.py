@@ -9,7 +9,7 @@ from ringwise.batches.editing.ledger import Entry
 from ringwise.batches.editing.raw import RawBatch
 from ringwise.batches.findings import CHANGES, Finding, in_words
 from ringwise.batches.log import BatchInfo
-from ringwise.exceptions import option
+from ringwise.exceptions import Code, option
 from ringwise.experts.rows import fingerprints
 from ringwise.tables.cells import as_text
 from ringwise.tables.ids import suspect_id
@@ -25,6 +25,7 @@ class Concern(NamedTuple):
 
     brief: str
     message: str
+    code: Code = "warning"
 
 
 def changed_columns(name: str, findings: list[Finding]) -> Concern | None:
@@ -35,7 +36,8 @@ def changed_columns(name: str, findings: list[Finding]) -> Concern | None:
     brief = (
         f"{more + 1} columns have changed" if more else f"{first.column!r} {CHANGES[first.kind]}"
     )
-    return Concern(brief, f"Batch {name!r} is unlike recent ones. {in_words(findings)}")
+    message = f"Batch {name!r} is unlike recent ones. {in_words(findings)}"
+    return Concern(brief, message, "changed-columns")
 
 
 def one_sided(entry: Entry, raw: RawBatch) -> Iterator[Concern]:
@@ -47,6 +49,7 @@ def one_sided(entry: Entry, raw: RawBatch) -> Iterator[Concern]:
             f"All labels of batch {entry.name!r} are {as_text(raw.classes[0].item())!r} so far, "
             f"and {raw.n_pending:,} more are pending. {then}. If no news means the other outcome, "
             "label those rows too.",
+            "doubtful-outcomes",
         )
 
 
@@ -71,6 +74,7 @@ def repeated_rows(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) 
         "rows already in the model",
         f"{'The' if twins else 'Many'} rows of batch {info.name!r} are already in the model, in "
         f"batch {listed}. They now count twice, and the score of this batch is too high.",
+        "repeated-rows",
     )
 
 

@@ -136,7 +136,7 @@ class Updater:
                 "methods, so its answers may move a little."
             )
         for concern in concerns:
-            warn(concern.message)
+            warn(concern.message, concern.code)
         return replace(changed, positive=state.positive) if state else changed
 
     def summarised(self, state: State) -> State:
@@ -242,7 +242,8 @@ def _advised(doubts: list[Concern], info: BatchInfo, strict: bool) -> list[Conce
     if doubts and strict:
         raise InputError(
             f"{' '.join(doubt.message for doubt in doubts)} It was refused, and the model is "
-            f"unchanged. If the batch is right, learn it without {option('strict=True')}."
+            f"unchanged. If the batch is right, learn it without {option('strict=True')}.",
+            code=doubts[0].code,
         )
     advice = f"If the batch is wrong, take it out again: {option('model.forget({!r})', info.name)}"
     return [doubt._replace(message=f"{doubt.message} {advice}") for doubt in doubts]

@@ -1,23 +1,20 @@
-"""The table that `ringwise predict` writes, made a part at a time, here or on a cluster."""
+"""Answering files a part at a time, here or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
 from ringwise.batches.profiles import PROFILED_ROWS, spread_rows
-from ringwise.estimators.inspection import decisions, reasons
+from ringwise.estimators.inspection.answers import Wishes, answer_columns
 from ringwise.exceptions import InputError, warn
 from ringwise.io.layout import Layout
 from ringwise.io.options import FileOptions
 from ringwise.io.reading import FileReader
 from ringwise.io.remote import Whereabouts, locate
-from ringwise.tables.cells import as_text
-from ringwise.tables.labels import class_positions
 from ringwise.tables.spellings import respelled
 from ringwise.tables.table import Table
 
@@ -61,18 +58,14 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Answerer:
-    """A model, how it reads files, and which columns to write. `reasons` are about `positive`."""
+    """A model, how it reads files, and which columns to write."""
 
     state: "State"
     layout: Layout
     options: FileOptions
     target: str | None
     keep: Sequence[str]
-    proba: bool
-    explain: bool
-    reasons: int | None
-    positive: Any
-    interval: float | None = None
+    wishes: Wishes
 
     def reader(self, path: str) -> FileReader:
         return FileReader(
@@ -81,7 +74,7 @@ class Answerer:
 
     def slices(self, reader: FileReader) -> Iterator[Rows]:
         """Yield as many rows at a time as are answered at once."""
-        explains = self.explain or self.reasons
+        explains = self.wishes.explain or self.wishes.reasons
         size = _EXPLAINED_ROWS if explains else _PROBABILITIES // len(self.state.classes)
         for part in reader:
             for start in range(0, part.X.height, size):
@@ -89,40 +82,10 @@ class Answerer:
 
     def answer(self, rows: Rows) -> tuple[pl.DataFrame, Sample]:
         (X, kept), state = rows, self.state
-        columns = _PREDICTORS[state.task.name](self, X)
-        if self.explain:
-            columns += _line_per_row(state.explain(X))
-        if self.reasons:
-            lines = reasons.reasons(state, X, self.reasons, self.positive)
-            columns += _side_by_side(lines, len(lines) // X.height)
+        columns = answer_columns(state, X, self.wishes)
         if clash := [column.name for column in columns if column.name in kept.columns]:
             raise InputError(f"--keep {clash[0]!r}: the answers have a column of that name.")
         return pl.DataFrame([*kept, *columns]), Sample.of(state, X, PROFILED_ROWS)
-
-
-def _classes(answerer: Answerer, X: pl.DataFrame) -> list[pl.Series]:
-    state = answerer.state
-    if not answerer.proba:
-        return [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
-    proba = state.proba(X)
-    return [_prediction(state, proba.argmax(axis=1)), *map(pl.Series, _proba_names(state), proba.T)]
-
-
-def _amounts(answerer: Answerer, X: pl.DataFrame) -> list[pl.Series]:
-    state, coverage = answerer.state, answerer.interval
-    outputs = state.proba(X) if coverage is None else state.intervals(X, coverage)
-    return list(map(pl.Series, ("prediction", "lower", "upper"), outputs.T))
-
-
-_PREDICTORS = {"classification": _classes, "regression": _amounts}
-
-
-def _prediction(state: "State", positions: np.ndarray) -> pl.Series:
-    return pl.Series("prediction", state.classes.tolist()).gather(positions)
-
-
-def _proba_names(state: "State") -> list[str]:
-    return [f"p_{as_text(label)}" for label in state.classes.tolist()]
 
 
 def answer_files(
@@ -149,16 +112,6 @@ def answer_files(
             inspect(path, sample.table)
 
 
-def with_decisions(
-    frame: pl.DataFrame, state: "State", positive: Any, flag: Callable[[np.ndarray], np.ndarray]
-) -> pl.DataFrame:
-    """Replace the predictions by decisions. `flag` marks rows by their chance of `positive`."""
-    proba = np.column_stack([frame.get_column(name) for name in _proba_names(state)])
-    (column,) = class_positions(np.array([positive]), state.classes)
-    said = decisions.decided(proba, column, flag(proba[:, column]))
-    return frame.with_columns(_prediction(state, said))
-
-
 def _work(answerer: Answerer, task: Rows | Whereabouts | None) -> Any:
     """Answer some rows, or a whole file. One function does both, so the model is sent once.
 
@@ -173,41 +126,3 @@ def _work(answerer: Answerer, task: Rows | Whereabouts | None) -> Any:
         return list(map(answerer.answer, answerer.slices(reader))), reader.remarks
     except InputError:
         return None
-
-
-def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:
-    """Turn `count` lines of reasons for each row into columns."""
-    reason = pl.format("{}={}", "column", pl.col("value").fill_null("(blank)"))
-    for place in range(count):
-        own = lines.gather_every(count, place)
-        yield own.select(reason).to_series().alias(f"reason_{place + 1}")
-        yield own["effect"].alias(f"effect_{place + 1}")
-    yield lines["base"].gather_every(count)
-
-
-def _rounded(name: str, kind: pl.DataType) -> pl.Expr:
-    """Shorten shares to three places, and amounts, which may be of any size, to five figures."""
-    if name in ("weight", "local_accuracy"):
-        return pl.col(name).round(3)
-    return pl.col(name).cast(pl.Float64).round_sig_figs(5) if kind.is_float() else pl.col(name)
-
-
-def _line_per_row(explanation: pl.DataFrame) -> list[pl.Series]:
-    """List each row's deciding experts in its cells, heaviest first."""
-    names = pl.col("batches").list
-    span = pl.format("{} to {}", names.first(), names.last())
-    cells = {
-        "batches": pl.when(names.len() > 1).then(span).otherwise(names.first()),
-        **{
-            name: _rounded(name, kind)
-            for name, kind in explanation.drop("row", "batches", "reason").schema.items()
-        },
-    }
-    lines = (
-        explanation.with_columns(
-            **{name: cell.cast(pl.String).fill_null("-") for name, cell in cells.items()}
-        )
-        .group_by("row", maintain_order=True)
-        .agg(pl.col("reason").first().cast(pl.String), pl.col(*cells).str.join("; "))
-    )
-    return lines.drop("row").get_columns()

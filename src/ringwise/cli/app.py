@@ -13,7 +13,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from ringwise import __version__
-from ringwise.cli.printing import compile_notice, note, show_warning
+from ringwise.cli.printing import AS_JSON, compile_notice, show_warning, tell
 from ringwise.cli.spelling import spelled_as_flags
 from ringwise.exceptions import InputError, RingwiseWarning
 
@@ -33,6 +33,7 @@ COMMANDS = {
     "backtest": "Replay batches, predicting each before learning it.",
     "compare": "Cross-validate methods on small tables.",
     "reproduce": "Run the experiments of the two papers.",
+    "compile": "Compile all kernels now, for an image or a shared install.",
     "demo": "Run a worked example that needs no download.",
 }
 #: Stands for a lone "-" while parsing, because cyclopts would take that for an unknown option.
@@ -61,6 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
         _collect_less()
+    before = AS_JSON.set("--json" in arguments)  # not parsed, since parsing may be what fails
     try:
         _run(arguments)
         sys.stdout.flush()
@@ -69,12 +71,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (Exception, KeyboardInterrupt) as error:
         if _is_interruption(error):
-            note("Interrupted.")
+            tell("note", "interrupted", "Interrupted.")
             return 130
         if os.environ.get("RINGWISE_TRACEBACK"):
             raise
-        note(f"Error: {_describe(error)}")
-        return 2 if _is_users(error) else 1
+        tell("error", code := _code(error), _describe(error))
+        return 1 if code == "failure" else 2
+    finally:
+        AS_JSON.reset(before)
     return 0
 
 
@@ -115,16 +119,19 @@ def _is_interruption(error: BaseException | None) -> bool:
     return error is not None
 
 
-def _is_users(error: BaseException) -> bool:
+def _code(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return error.code
+    if isinstance(error, CycloptsError):
+        return "usage"
     # scikit-learn refuses the value of a --set with a class that it does not export.
-    bad_setting = type(error).__name__ == "InvalidParameterError"
-    return bad_setting or isinstance(error, InputError | CycloptsError)
+    return "input" if type(error).__name__ == "InvalidParameterError" else "failure"
 
 
 def _describe(error: BaseException) -> str:
     lines = str(error).replace(_DASH, "-").splitlines()
     text = " ".join(line.strip() for line in lines if line.strip())
-    if _is_users(error):
+    if _code(error) != "failure":
         return text
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

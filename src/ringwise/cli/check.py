@@ -81,4 +81,5 @@ def check(
         page(result, state, sample.table, file).write(output)
         note(f"Wrote {output}.")
     if strict and len(result.findings):
-        raise InputError(f"{counted(len(result.findings), 'column')} of {file} changed.")
+        changed = counted(len(result.findings), "column")
+        raise InputError(f"{changed} of {file} changed.", code="changed-columns")

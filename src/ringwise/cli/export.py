@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ringwise.cli.options import Model, Trust
+from ringwise.cli.options import Flag, Model, Trust
 from ringwise.cli.printing import say
 from ringwise.exceptions import InputError
 
@@ -29,6 +29,7 @@ def export(
     /,
     *,
     until: Annotated[str | None, Parameter(metavar="BATCH")] = None,
+    mlflow: Flag = False,
     trust: Trust = False,
 ) -> None:
     """Write a copy of a model that can only predict.
@@ -43,6 +44,8 @@ def export(
     until
         Give the model as it stood after this batch, with the labels, erasures and dropped columns
         that have come since.
+    mlflow
+        Wrap the copy as an MLflow model, with a signature and its requirements.
     """
     if (ending := destination.suffix.lower()) in _OTHER_FORMATS:
         raise InputError(
@@ -50,7 +53,8 @@ def export(
             "Choose a name without that ending."
         )
 
+    from ringwise.serving import export_to_mlflow
     from ringwise.store import models
 
-    models.export(model, destination, trust=trust, until=until)
+    (export_to_mlflow if mlflow else models.export)(model, destination, trust, until)
     say(f"Wrote {destination}. It can only predict, and still holds some training rows' values.")

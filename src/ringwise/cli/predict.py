@@ -121,6 +121,7 @@ def predict(
         A column of labels to pass over, where columns are matched by position.
     """
     from ringwise.cli.answers import Answerer, answer_files
+    from ringwise.estimators.inspection.answers import Wishes
     from ringwise.io.opening import check_files
 
     goal, output = deciding.goal(), None if str(output) == "-" else output
@@ -134,9 +135,8 @@ def predict(
     state, layout = open_fitted(model, trust, summarised)
     _check_flags(state.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
     label, proba = state.class_of_interest(positive), bool(proba or goal or reasons)
-    answerer = Answerer(
-        state, layout, opening, target, keep, proba, explain, reasons, label, interval
-    )
+    wishes = Wishes(proba, interval, explain, reasons, label)
+    answerer = Answerer(state, layout, opening, target, keep, wishes)
     watch, facts = _Watch(state, strict), dict[str, Any]()
     with cluster(scheduler):
         frames: Iterable[pl.DataFrame] = answer_files(answerer, files, watch)
@@ -182,8 +182,9 @@ class _Watch:
         if findings := changed_columns(self.state, sample):
             message = f"{file} is unlike recent batches. {in_words(findings)}"
             if self.strict:
-                raise InputError(f"{message} If the file is right, predict it without --strict.")
-            warn(message)
+                advice = "If the file is right, predict it without --strict."
+                raise InputError(f"{message} {advice}", code="changed-columns")
+            warn(message, "changed-columns")
         self.findings += [{"file": file, **finding._asdict()} for finding in findings]
 
 
@@ -193,8 +194,8 @@ def _decided(
     """Return the frames with decisions for predictions, and the facts of the rule."""
     import polars as pl
 
-    from ringwise.cli.answers import with_decisions
     from ringwise.estimators.inspection import decisions
+    from ringwise.estimators.inspection.answers import with_decisions
 
     label = decisions.flagged_class(state, positive)
     if goal.top is not None:

@@ -6,13 +6,18 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from ringwise._text import safe
+from ringwise.exceptions import RingwiseWarning
 
 if TYPE_CHECKING:
     import polars as pl
+
+#: Whether the command was given --json.
+AS_JSON = ContextVar("as_json", default=False)
 
 
 def safe_cells(text: "pl.Series") -> "pl.Series":
@@ -30,12 +35,22 @@ def say(line: str = "") -> None:
 
 def note(line: str = "") -> None:
     """Print one line that is not part of the result."""
-    print(safe(line), file=sys.stderr)
+    tell("note", "note", line)
+
+
+def tell(level: Literal["note", "warning", "error"], code: str, message: str) -> None:
+    """Print a message to standard error, as a line of JSON if a scheduler is listening."""
+    if AS_JSON.get():
+        line = json.dumps({"level": level, "code": code, "message": message})
+    else:
+        line = safe(message if level == "note" else f"{level.title()}: {message}")
+    print(line, file=sys.stderr)
 
 
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     """Stand in for `warnings.showwarning`."""
-    note(f"Warning: {message}")
+    code = message.code if isinstance(message, RingwiseWarning) else "warning"
+    tell("warning", code, str(message))
 
 
 def counted(count: int, noun: str) -> str:

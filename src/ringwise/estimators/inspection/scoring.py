@@ -39,6 +39,7 @@ class Scorer:
             listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
             warn(
                 f"The model has already learned rows of {subject}, in batch {listed}, so these "
-                "scores are too high. Its history has scores from before each batch was learned."
+                "scores are too high. Its history has scores from before each batch was learned.",
+                "repeated-rows",
             )
         return answers

@@ -107,7 +107,7 @@ def lesson_of(history: History, kinds: tuple[Kind, ...], classes: np.ndarray, li
 def _untilted(
     rows: Rows, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Trade each class's mean weight for a shift in scores. A few heavy rows are soon overfitted."""
+    """Trade each class's mean weight for a shift in scores, since heavy rows are overfitted."""
     if rows.weights is None or rows.amounts is not None:
         return weights, np.zeros((len(targets), 1), np.float32)
     members = np.vstack([1 - targets, targets]) if len(targets) == 1 else targets
