@@ -20,6 +20,7 @@ NAMES = [
     "serving",
     "networks",
     "decorate",
+    "start",
     "files",
 ]
 

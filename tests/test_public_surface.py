@@ -47,7 +47,8 @@ def python_surface():
         for short in module.__all__:
             name, thing = f"{module.__name__}.{short}", getattr(module, short)
             if inspect.isclass(thing) and issubclass(thing, Exception):
-                yield from (f"{name} is a {base.__name__}" for base in thing.__bases__)
+                bases = (base.__name__ for base in thing.__bases__)
+                yield from (f"{name} is a {base}" for base in bases if base[0] != "_")
                 continue
             yield from parameters(name, thing)
             if inspect.isclass(thing):

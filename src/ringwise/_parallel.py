@@ -1,6 +1,7 @@
 """Ordered maps over threads or a cluster. Results never depend on the number of workers."""
 
 import pickle
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -63,6 +64,8 @@ def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | No
 
 def _client() -> Any:
     """Return the client of joblib's Dask backend, if the caller has chosen it."""
+    if "joblib" not in sys.modules:  # then nobody has chosen one, and importing it takes long
+        return None
     from joblib.parallel import get_active_backend
 
     client = getattr(get_active_backend()[0], "client", None)

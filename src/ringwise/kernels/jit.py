@@ -15,6 +15,7 @@ from numba.core.caching import (
     IndexDataCacheFile,
     InTreeCacheLocator,
 )
+from numba.core.runtime import rtsys
 
 Kernel = Callable[..., Any]
 
@@ -64,9 +65,10 @@ class _ContentCache(FunctionCache):
         self._installed = _Files(str(_INSTALLED), name, _CONTENT)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if (found := super().load_overload(sig, target_context)) is not None:
-            return found
-        code = self._installed.load(self._index_key(sig, target_context.codegen()))
+        # Numba would first import all that compiling needs, which is a third of a short command.
+        rtsys.initialize(target_context)
+        key = self._index_key(sig, target_context.codegen())
+        code = self._cache_file.load(key) or self._installed.load(key)
         return code and self._impl.rebuild(target_context, code)
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -82,7 +84,8 @@ def kernel(function: Kernel) -> Kernel:
 
     Threads come from a pool around the kernels: Numba's own `prange` kills forked children.
     """
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
+    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(function, error_model="numpy", **options)
     with suppress(RuntimeError):  # the package has no source files
         compiled._cache = _ContentCache(function)
     return compiled

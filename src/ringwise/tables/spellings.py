@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from ringwise.tables.cells import quoted
 from ringwise.tables.table import Table
 
 _NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?", re.ASCII)
+#: In other scripts a combining mark makes another letter.
+_LATIN_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_UNSEEN = re.compile("[\u200b-\u200d\ufeff'\u2019]")
+_DASHES = re.compile("[\u2010-\u2015]")
+_GAPS = re.compile(r"(?<=[^\W\d])[-.](?=\w)|(?<=[^\W\d])\.|_")
 _TRUTHS = ({"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"})
 
 
@@ -25,11 +31,8 @@ def plain_spelling(text: str) -> str:
     if len(text) <= 40 and (number := _NUMBER.fullmatch(text.removeprefix("'"))):
         sign, whole, fraction = number.groups()
         return sign + whole + (f".{fraction}" if fraction else "")
-    # Only Latin accents: in other scripts a combining mark makes another letter.
-    text = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text.casefold()))
-    text = re.sub("[\u200b-\u200d\ufeff'\u2019]", "", text)
-    text = re.sub("[\u2010-\u2015]", "-", text)
-    text = re.sub(r"(?<=[^\W\d])[-.](?=\w)|(?<=[^\W\d])\.|_", " ", text)
+    text = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    text = _GAPS.sub(" ", _DASHES.sub("-", _UNSEEN.sub("", text)))
     return " ".join(text.split()) or text
 
 
@@ -49,17 +52,21 @@ class Vocabulary:
             return {word: names for truths, names in sides for word in truths}
         return index
 
-    def twins(self, name: str) -> list[str]:
-        """List the learned categories that a new one may be another spelling of."""
-        return [] if name in self._known else self._by_spelling.get(plain_spelling(name), [])
+    def twins(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """For each new one of `names`, list the learned categories that it may be a spelling of."""
+        new = filterfalse(self._known.__contains__, names)
+        return {
+            name: twins for name in new if (twins := self._by_spelling.get(plain_spelling(name)))
+        }
 
 
 def respelled(table: Table, learned: Sequence[Vocabulary]) -> Table:
     """Give each new category that has exactly one twin the spelling that was learned."""
     values, levels = table.values, list(table.levels)
     for column, names in enumerate(table.levels):
-        matched = [t[0] if len(t := learned[column].twins(name)) == 1 else name for name in names]
-        if tuple(matched) != names:
+        twins = learned[column].twins(names).items()
+        if matches := {name: known[0] for name, known in twins if len(known) == 1}:
+            matched = [matches.get(name, name) for name in names]
             values = values.copy() if values is table.values else values
             levels[column] = tuple(sorted(set(matched)))
             index = {name: position for position, name in enumerate(levels[column])}
@@ -73,7 +80,7 @@ def respellings(
 ) -> Iterator[str]:
     """Name each column in which a new category has that many twins, with the spellings."""
     for name, levels, vocabulary in zip(names, table.levels, learned, strict=True):
-        pairs = [(new, t) for new in levels if len(t := vocabulary.twins(new)) >= least_twins]
+        pairs = [pair for pair in vocabulary.twins(levels).items() if len(pair[1]) >= least_twins]
         if pairs:
             new, twins = pairs[0]
             more = f", and {len(pairs) - 1:,} more like it" * (len(pairs) > 1)
