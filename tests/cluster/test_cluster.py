@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 from joblib import parallel_config
-from samples import both_estimators, customers
+from samples import accounts, both_estimators, customers
 
 import ringwise
 from ringwise import _parallel
@@ -101,6 +101,27 @@ def test_fit_and_predict_under_joblibs_backend(client, there, kind):
         proba = spread.predict_proba(X)
     assert np.array_equal(proba, local.predict_proba(X))
     assert spread.history_.equals(local.history_)
+
+
+@pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
+@pytest.mark.parametrize("kind", [ringwise.AdaptiveClassifier, ringwise.AdaptiveRegressor])
+def test_the_long_run_expert_edits_and_views(client, there, kind):
+    X, y = accounts(1_500, 0)
+    X, is_amount = X.with_row_index("id"), kind is ringwise.AdaptiveRegressor
+    y = X["debt"].to_numpy() * (1 + (y == "yes")) if is_amount else y
+
+    def story():
+        model = kind(id_column="id", random_state=0)
+        model.fit(X, y, np.arange(1_500) // 500, sample_weight=1 + np.arange(1_500) % 2)
+        model.forget_rows([3, 700])
+        model.update_labels([1_200], y[:1])
+        answers = model.predict_interval(X) if is_amount else model.predict_proba(X)
+        reasons = model.reasons(X[:3]).rows()
+        return model.fingerprint_, answers.tobytes(), reasons, model.check(X).expected
+
+    local = story()
+    with parallel_config(backend="dask", client=client):
+        assert story() == local
 
 
 def test_learn_has_workers_read_the_files_after_the_first(run, there, opened):

@@ -53,6 +53,34 @@ RECIPES = {
 }
 
 
+def long_run(kind):
+    """Enough rows for a long-run expert, with ids, weights, dates and a batch that is pending."""
+    model = kind(id_column="id", max_rows=1_000)
+    for number, n_rows in enumerate([1_000, 20]):
+        X, y = dated_rows(number, n_rows)
+        y = X["calls"] * 1.5 + (y == "leaves") if kind is ringwise.AdaptiveRegressor else y
+        model.partial_fit(X, None if number else y, sample_weight=1 + np.arange(n_rows) % 2)
+    return model
+
+
+def dated_rows(seed, n_rows):
+    X, y = rows(seed, n_rows)
+    numbers = np.arange(n_rows)
+    days = np.datetime64("2026-01-01") + numbers % 30
+    return X.with_columns(id=numbers + 1_000 * seed, day=days, calls=numbers % 7), y
+
+
+def outputs(model):
+    X = dated_rows(7, 6)[0]
+    if isinstance(model, ringwise.AdaptiveRegressor):
+        return np.column_stack([model.predict(X), model.predict_interval(X)])
+    return model.predict_proba(X)
+
+
+#: These are in the folders from format 2 on.
+LONG_RUN = {"classes": ringwise.AdaptiveClassifier, "amounts": ringwise.AdaptiveRegressor}
+
+
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
@@ -98,6 +126,18 @@ def test_a_stored_model_remembers_how_its_files_are_read(stored, capsys):
     assert json.loads(capsys.readouterr().out)["batches"][0]["status"] == "unchanged"
 
 
+@pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
+@pytest.mark.parametrize("stored", FOLDERS[1:], ids=lambda folder: folder.name, indirect=True)
+@pytest.mark.parametrize("name", LONG_RUN)
+def test_a_stored_long_run_model_answers_and_takes_its_late_labels(stored, name):
+    model = ringwise.load(name)
+    np.testing.assert_allclose(outputs(model), stored[name], atol=1e-4)
+    model.update_labels(range(1_000, 1_020), rows(1, 20)[1] if name == "classes" else np.ones(20))
+    assert model.history_["rows"].to_list() == [1_000, 20]
+    model.forget_rows([5])
+    assert model.history_["rows"].to_list() == [999, 20]
+
+
 def write_fixture():
     answers, X = {}, rows(7, 6)[0]
     X.write_csv("rows.csv")
@@ -111,6 +151,9 @@ def write_fixture():
             "accuracy": list(getattr(model, "history_", {"accuracy": ()})["accuracy"]),
             "proba": model.predict_proba(X).round(6).tolist(),
         }
+    for name, kind in LONG_RUN.items():
+        ringwise.save(model := long_run(kind), name)
+        answers[name] = outputs(model).round(6).tolist()
     lines = [
         f"c{day};{day % 2 * 5},{day:03};{day:02}/03/2026;{'-99' if day == 4 else day % 3};{label}"
         for day, label in enumerate(rows(0, 12)[1], 1)
