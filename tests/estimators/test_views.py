@@ -188,6 +188,15 @@ def test_check_names_what_changed_the_weightiest_first(change, found):
     assert fitted().check(X.with_columns(**change)).findings["column", "kind"].rows() == found
 
 
+def test_the_unit_of_a_column_of_mostly_zeros_rests_on_few_numbers():
+    def rows(rare):
+        return np.column_stack([np.arange(500) % 7, np.where(np.arange(500) % 40, 0, rare)])
+
+    model = AdaptiveClassifier("linear").fit(rows(1), np.arange(500) % 2)
+    assert model.check(rows(7)).findings.is_empty()
+    assert model.check(rows(100)).findings["kind"].to_list() == ["unit"]
+
+
 def test_a_few_rows_are_no_distribution():
     assert fitted().check(X[:1].with_columns(debt=None)).findings.is_empty()
     assert all(fitted().check(X[at : at + 40]).findings.is_empty() for at in range(0, 800, 40))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.batches.profiles import Column, Profile, number_as_text
+from ringwise.batches.profiles import LEAST_FOR_SIZE, Column, Profile, number_as_text
 from ringwise.tables.cells import Kind
 from ringwise.tables.schema import Schema
 
@@ -140,7 +140,9 @@ class _Comparison:
         if isnan(self.now.size) or not sizes:
             return False
         beyond = max(log(self.now.size) - max(sizes), min(sizes) - log(self.now.size))
-        return beyond > log(_LEAST_FACTOR) + min(max(sizes) - min(sizes), 1) / 2 + 2 * self.noise
+        n_now, n_past = _n_sized(self.now), sum(map(_n_sized, self.past))
+        noise = 2 * sqrt(2 / n_now + 2 / n_past)
+        return beyond > log(_LEAST_FACTOR) + min(max(sizes) - min(sizes), 1) / 2 + noise
 
     def _has_moved(self) -> bool:
         least = self.noise + (_MARGIN if len(self.past) >= 3 else _EARLY_MARGIN)
@@ -161,6 +163,11 @@ class _Comparison:
         example = next((name for name in self.now.shares if name not in known), None)
         now = f"{share:.0%} new" + f", such as {example!r}" * (example is not None)
         return "unknown", f"at most {usual:.0%} new, {self.seen_before()}", now
+
+
+def _n_sized(column: Column) -> float:
+    """Estimate how many numbers other than 0 its size rests on."""
+    return max(column.n_filled * float(np.mean(column.quantiles != 0)), LEAST_FOR_SIZE)
 
 
 def _swaps(compared: dict[int, _Comparison]) -> Iterator[tuple[int, int]]:

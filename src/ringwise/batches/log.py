@@ -27,7 +27,8 @@ class BatchInfo:
 
     `digest` names its content, and `sketch` holds a few hashes by which its rows are recognised if
     they come again. It is not `held` once `max_batches` has dropped its rows. `size` is the typical
-    magnitude of its amounts, if it has any.
+    magnitude of its amounts, if it has any. If its rows are weighted, `masses` are the weights of
+    its classes.
     """
 
     name: str
@@ -38,6 +39,7 @@ class BatchInfo:
     scores: BatchScores = BatchScores()
     held: bool = True
     size: float = 0.0
+    masses: np.ndarray | None = None
 
     @cached_property
     def n_rows(self) -> int:
@@ -46,6 +48,7 @@ class BatchInfo:
     def check(self) -> None:
         """Validate a stored line of the log."""
         require(self.classes.shape == self.counts.shape == (len(self.classes),), "a bad batch line")
+        require(self.masses is None or self.masses.shape == self.counts.shape, "a bad batch line")
         for figure in self.scores.figures.values():
             fits = isinstance(figure, float | None) or figure.shape == self.classes.shape
             require(fits, "a batch's scores are malformed")
@@ -70,10 +73,11 @@ class Log:
         return [position for position, info in enumerate(self.batches) if info and info.held]
 
     def counts(self, classes: np.ndarray) -> np.ndarray:
-        """Count the held rows of each of `classes`, which must include theirs."""
-        counts = np.zeros(len(classes), np.int64)
+        """Count the held rows, as they are weighted, in `classes`, which must include theirs."""
+        counts = np.zeros(len(classes))
         for info in self.held:
-            counts[class_positions(info.classes, classes)] += info.counts
+            own = info.counts if info.masses is None else info.masses
+            counts[class_positions(info.classes, classes)] += own
         return counts
 
     def digests(self, n_batches: int) -> str:

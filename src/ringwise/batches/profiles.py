@@ -14,7 +14,7 @@ from ringwise.tables.table import Table
 PROFILED_ROWS = 4_096
 _QUANTILES = 32
 _MOST_LEVELS = 1_000
-_LEAST_FOR_SIZE = 10
+LEAST_FOR_SIZE = 10
 
 
 class Column(NamedTuple):
@@ -66,11 +66,11 @@ class Profile:
     def of(cls, table: Table) -> "Profile":
         values = table.values[spread_rows(len(table), PROFILED_ROWS)].T.copy()
         steps, filled = np.diff(values), (~np.isnan(values)).sum(axis=1)
-        rises = ~(steps < 0).any(axis=1) & ((steps > 0).sum(axis=1) >= _LEAST_FOR_SIZE)
+        rises = ~(steps < 0).any(axis=1) & ((steps > 0).sum(axis=1) >= LEAST_FOR_SIZE)
         values.sort()
         magnitudes = np.sort(np.where(values == 0, np.nan, np.abs(values)))
         n_sized = (~np.isnan(magnitudes)).sum(axis=1)
-        sizes = np.where(n_sized >= _LEAST_FOR_SIZE, _quantiles(magnitudes, n_sized, 1).T, np.nan)
+        sizes = np.where(n_sized >= LEAST_FOR_SIZE, _quantiles(magnitudes, n_sized, 1).T, np.nan)
         quantiles = _quantiles(values, filled, _QUANTILES)
         quantiles[[bool(names) for names in table.levels]] = np.nan
         blank = 1 - filled / values.shape[1]

@@ -55,7 +55,7 @@ def loads(data: bytes, trust: bool) -> Any:
         estimator = _load(_with_new_addresses(data))
     except (ImportError, AttributeError) as error:
         raise ModelError(f"The model's own estimator cannot be imported: {error}.") from error
-    _add_new_settings(estimator, set())
+    _bring_up_to_date(estimator, set())
     return estimator
 
 
@@ -65,8 +65,8 @@ def _load(data: bytes) -> Any:
     return io.loads(data, trusted=io.get_untrusted_types(data=data))
 
 
-def _add_new_settings(value: Any, seen: set[int]) -> None:
-    """Give each estimator in `value` the defaults of settings that its class gained since."""
+def _bring_up_to_date(value: Any, seen: set[int]) -> None:
+    """Give each estimator in `value`, and each thing of ours, what its class has gained since."""
     if id(value) in seen:
         return
     seen.add(id(value))
@@ -75,11 +75,15 @@ def _add_new_settings(value: Any, seen: set[int]) -> None:
             if parameter.default is not Parameter.empty and not hasattr(value, name):
                 setattr(value, name, parameter.default)
         value = getattr(value, "__dict__", {})
+    elif type(value).__module__.startswith("ringwise.") and hasattr(value, "__dict__"):
+        thing, value = format.BY_TYPE.get(type(value)), vars(value)
+        if thing and not value.keys() >= set(thing.fields.split()):
+            value.update(thing.upgrade(value))
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
         for item in value.flat if isinstance(value, np.ndarray) else value:
-            _add_new_settings(item, seen)
+            _bring_up_to_date(item, seen)
 
 
 def _with_new_addresses(data: bytes) -> bytes:
@@ -118,8 +122,9 @@ def _upgraded(name: str, values: dict[str, Any]) -> Any:
         case "Shelf":
             return ArtifactCache(values["entries"])
         case "State":
-            fields = ("schema", "seed", "declared", "log", "predictor", "shelf")
-            return State(*(values[field] for field in fields))
+            root = format.root_from_format_1(values)
+            fields = ("schema", "seed", "declared", "ledger", "ensemble", "cache")
+            return State(**{field: root[field] for field in fields}, summary=None)
     return format.BY_FORMAT_1_NAME[name].from_format_1(values)
 
 

@@ -97,7 +97,7 @@ def _renamed(**names: str) -> Callable[[Values], Values]:
 
 
 def _batch_info(values: Values) -> Values:
-    return {**values, "scores": values["record"], "size": 0.0}
+    return {**values, "scores": values["record"], "size": 0.0, "masses": None}
 
 
 def _adaptive_ensemble(values: Values) -> Values:
@@ -168,7 +168,7 @@ THINGS = (
     Thing(
         "batch-info",
         BatchInfo,
-        "name digest classes counts sketch scores held size",
+        "name digest classes counts sketch scores held size masses",
         "Slot",
         _batch_info,
     ),

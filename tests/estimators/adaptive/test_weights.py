@@ -5,7 +5,14 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from ringwise import AdaptiveClassifier, AdaptiveRegressor, InputError, ModularClassifier
+from ringwise import (
+    AdaptiveClassifier,
+    AdaptiveRegressor,
+    InputError,
+    ModularClassifier,
+    load,
+    save,
+)
 
 
 def rare(seed, n_rows):
@@ -31,6 +38,19 @@ def test_thinned_negatives_with_weights_give_the_full_tables_mean(expert, n_rows
     X, y = rare(9, 20_000)
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
     assert model.history_["log_loss"][1] == pytest.approx(before)
+
+
+def test_which_class_is_rare_goes_by_weight(tmp_path):
+    X, y, weights = thinned(0, 3_000)
+    y[np.flatnonzero(y == 0)[:100]] = 1
+    weights = np.where(y == 1, 1, 10)
+    assert y.mean() > 0.5
+    save(AdaptiveClassifier("linear").fit(X, y, sample_weight=weights), tmp_path)
+    model = load(tmp_path)
+    assert model.reasons(X[:1]).equals(model.reasons(X[:1], of=1))
+    assert np.mean(model.predict(X)) < 0.3
+    balanced = model.set_params(class_weight="balanced").rebuild()
+    assert np.mean(balanced.predict(X)) > 0.35
 
 
 @pytest.mark.parametrize("kind", [AdaptiveClassifier, AdaptiveRegressor])

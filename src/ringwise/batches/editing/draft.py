@@ -107,7 +107,10 @@ class Draft:
         sketch = screening.sketch(screening.row_hashes(rows.table))
         scores = _lasting_scores(entry.info, rows)
         counts = np.bincount(rows.y)
-        info = BatchInfo(entry.name, digest, rows.classes, counts, sketch, scores, size=size)
+        masses = None if rows.weights is None else np.bincount(rows.y, rows.weights)
+        info = BatchInfo(
+            entry.name, digest, rows.classes, counts, sketch, scores, size=size, masses=masses
+        )
         known = self.cache.artifacts.get(batch_key(info))
         # Rows stay in memory only beside their batch, whose table they mostly share.
         if self.cache.artifacts[entry.key].value is not None and not (
