@@ -12,7 +12,8 @@ PAGE = HERE.parent / "docs" / "benchmarks.md"
 OPENING = """# Benchmarks
 
 `make benchmarks` installs the peers, runs them beside Ringwise on the same data, and writes this
-page. `make benchmarks ARGS=streams` runs one section. MOA needs Java. Times are wall-clock with the
+page. `make benchmarks ARGS=streams` runs one section. It needs the extra `benchmarks`, and
+MOA and Weka need Java. Times are wall-clock with the
 kernels already compiled. A ratio is the peer's figure over ours. Timings vary, so ratios near a
 target can fall either way.
 

@@ -9,7 +9,6 @@ unpickles a scikit-learn random forest at its defaults, and reads the file with 
 """
 
 import pickle
-import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -21,10 +20,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
-from benchmarks.common import HERE, faster, in_turn, line
-from benchmarks.processes import RINGWISE, generate, learn, measure
+from benchmarks.common import faster, in_turn, line
+from benchmarks.processes import FIRST, RELEASE, generate, installed, learn, measure
 
-FIRST, RELEASE = "Ringwise of format 1", "c5d5e1d"
 FOREST = """
 import pickle, sys
 import pandas as pd
@@ -32,15 +30,6 @@ with open(sys.argv[1], "rb") as file:
     forest = pickle.load(file)
 print(*forest.predict(pd.read_csv(sys.argv[2])), sep="\\n")
 """
-
-
-def installed(folder, commit):
-    """Unpack a commit's package as pip would leave it, and return the command that runs it."""
-    folder.mkdir()
-    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parent)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
-    return "env", "-u", "NUMBA_CACHE_DIR", f"PYTHONPATH={folder / 'src'}", *RINGWISE
 
 
 def pickled_forest(train):
@@ -57,7 +46,8 @@ def run():
         folder, first, commands = Path(name), [], []
         train, few = generate(folder / "train.csv", 20_000), generate(folder / "few.csv", 100, 1)
         for commit in "HEAD", RELEASE:
-            program, model = installed(folder / commit, commit), folder / commit / "model"
+            program = *installed(folder / commit, commit), "-m", "ringwise"
+            model = folder / commit / "model"
             commands.append((*program, "predict", model, few))
             learning = learn(model, train, "--rows-per-batch", 5_000, program=program)
             first.append(learning[0] + measure(*commands[-1])[0])

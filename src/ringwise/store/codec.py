@@ -5,7 +5,7 @@ from the file.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from io import BytesIO
 from threading import RLock
 from typing import Any
@@ -38,7 +38,7 @@ def dumps(value: Any, store_artifact: Callable[[Artifact], str]) -> bytes:
                 return {"array": member(item)}
             return {"items": item.ravel().tolist(), "dtype": item.dtype.str, "shape": item.shape}
         if isinstance(item, tuple | list):
-            return [encode(element) for element in item]
+            return item if _is_text(item) else [encode(element) for element in item]
         if isinstance(item, dict):
             return {"dict": {key: encode(element) for key, element in item.items()}}
         if isinstance(item, Artifact):
@@ -60,7 +60,7 @@ def loads(data: bytes, read_artifact: Callable[[str], Artifact], trust: bool) ->
 
     def decode(item: Any) -> Any:
         if isinstance(item, list):
-            return tuple(map(decode, item))
+            return tuple(item if _is_text(item) else map(decode, item))
         if not isinstance(item, dict):
             return item
         if "items" in item:
@@ -93,6 +93,11 @@ _MALFORMED = (
     *(ArithmeticError, AttributeError, BadZipFile, EOFError, LookupError),
     *(MemoryError, RecursionError, TypeError, ValueError),
 )
+
+
+def _is_text(items: Iterable[Any]) -> bool:
+    """Spare a list of names, such as a batch's ids, a call for each."""
+    return set(map(type, items)) == {str}
 
 
 def _plain(array: np.ndarray) -> np.ndarray:

@@ -16,18 +16,18 @@ from ringwise.tables.labels import class_positions, merge_classes
 #: Drift is judged on this many batches, and presumed until there are `_LEAST_PROBES`.
 PROBED_BATCHES = 6
 _LEAST_PROBES = 2
-#: The share of the long-run expert's loss that an expert of one batch must be able to save, and
-#: how many times its usual lead the newest batch's own must have. Squared errors of amounts swing
-#: far more from batch to batch than those of probabilities.
-_FOR_CLASSES, _FOR_AMOUNTS = (0.02, 1.3), (0.1, 2.5)
-#: A lead that more than once is this many times the least shows a concept that jumps about.
+#: The share of the long-run expert's loss that an expert of one batch must be able to save, how
+#: many times its usual lead the newest batch's own must have, and how many leads must be wild.
+#: Squared errors of amounts swing far more from batch to batch than those of probabilities.
+_FOR_CLASSES, _FOR_AMOUNTS = (0.02, 1.3, 1), (0.1, 2.5, 2)
+#: A lead that is this many times the least shows a concept that jumps about.
 _WILD_LEAD = 3.0
 _PROBE_DECAY = 0.8
 _LEAST_GROWTH_PROBES = 4
 _LARGEST_ERROR = 6.0
 #: Added to a loss, so that a few wrong rows among right ones are no evidence.
 _SLACK = 5.0
-_USUAL_LONG_RUN = 0.85
+_USUAL_LONG_RUN = 1.0
 _USUAL_UPDATE, _UPDATE_PULL = 0.7, 3.0
 
 #: A probe is a trial of four: the long-run expert from before a batch, without and with its update;
@@ -132,10 +132,10 @@ def is_drifting(probes: Sequence[Trial]) -> bool:
     slope, curve = _towards(products, UPDATED, BEFORE)
     share = np.clip(slope / (curve + 1e-9), 0, 1)
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
-    least_gain, least_surprise = _FOR_AMOUNTS if len(probes[-1].means) else _FOR_CLASSES
+    least_gain, least_surprise, n_wild = _FOR_AMOUNTS if len(probes[-1].means) else _FOR_CLASSES
     usual, most = max(np.median(leads[:-1]), 1), leads[:-1].max()
     sudden = leads[-1] > max(least_surprise * usual, most)
-    jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= 2
+    jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= n_wild
     return bool(gain > least_gain or sudden or jumpy)
 
 

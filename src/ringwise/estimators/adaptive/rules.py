@@ -12,7 +12,7 @@ from ringwise.kernels.competence import best_shares
 #: The pull towards the prior shares, in units of Brier loss, which is about 1 for a wrong row.
 _RIDGE = 100.0
 _PRIOR_ON_PAST = 0.3
-_PRIOR_ON_LONG_RUN = 0.6
+_PRIOR_ON_LONG_RUN = 0.3
 
 
 def fixed_rules(competence: CompetenceSet, n_families: int, has_long_run: bool) -> np.ndarray:
