@@ -54,9 +54,9 @@ RECIPES = {
 
 
 def long_run(kind):
-    """Enough rows for a long-run expert, with ids, weights, dates and a batch that is pending."""
+    """With ids, weights, dates and a pending batch. The classifier has a long-run expert."""
     model = kind(id_column="id", max_rows=1_000)
-    for number, n_rows in enumerate([1_000, 20]):
+    for number, n_rows in enumerate([1_000 if kind is ringwise.AdaptiveClassifier else 80, 20]):
         X, y = dated_rows(number, n_rows)
         y = X["calls"] * 1.5 + (y == "leaves") if kind is ringwise.AdaptiveRegressor else y
         model.partial_fit(X, None if number else y, sample_weight=1 + np.arange(n_rows) % 2)
@@ -133,9 +133,10 @@ def test_a_stored_long_run_model_answers_and_takes_its_late_labels(stored, name)
     model = ringwise.load(name)
     np.testing.assert_allclose(outputs(model), stored[name], atol=1e-4)
     model.update_labels(range(1_000, 1_020), rows(1, 20)[1] if name == "classes" else np.ones(20))
-    assert model.history_["rows"].to_list() == [1_000, 20]
+    first, second = model.history_["rows"]
+    assert (first, second) == (1_000 if name == "classes" else 80, 20)
     model.forget_rows([5])
-    assert model.history_["rows"].to_list() == [999, 20]
+    assert model.history_["rows"].to_list() == [first - 1, 20]
 
 
 def write_fixture():

@@ -11,7 +11,7 @@ from ringwise._parallel import map_jobs
 from ringwise.batches.amounts import COVERAGE, Estimates
 from ringwise.batches.cache import Artifact, ArtifactCache
 from ringwise.batches.editing.ledger import Entry, Ledger
-from ringwise.batches.log import BatchInfo, Log
+from ringwise.batches.log import Log
 from ringwise.batches.measures import Answers
 from ringwise.batches.profiles import Profile
 from ringwise.batches.tasks import CLASSIFICATION, Task
@@ -283,22 +283,19 @@ class State:
         positive = self.class_of_interest(positive)
         figures = dict.fromkeys(self.task.measures, pl.Float64)
         types = {"batch": pl.String, "rows": pl.Int64, **figures, "warning": pl.String}
-        return pl.DataFrame([self.history_line(info, positive) for info in self.log.filled], types)
-
-    def history_line(self, info: BatchInfo, positive: Any) -> dict[str, Any]:
-        """Return a batch's name, rows, scores and warning."""
-        figures = self.task.line(info, positive)
-        return {"batch": info.name, "rows": info.n_rows, **figures, "warning": info.scores.warning}
+        lines = (
+            self.batch_line(entry, positive) | {"rows": entry.n_rows - entry.n_pending}
+            for entry in self.ledger.filled
+            if entry.info
+        )
+        return pl.DataFrame([{name: line[name] for name in types} for line in lines], types)
 
     def batch_line(self, entry: Entry, positive: Any) -> dict[str, Any]:
-        """Like `history_line`, for any batch. Its `rows` are all that it has, `pending` or not."""
-        unscored = {
-            "batch": entry.name,
-            "rows": 0,
-            **dict.fromkeys([*self.task.measures, "warning"]),
-        }
-        line = self.history_line(entry.info, positive) if entry.info else unscored
-        return line | {"rows": entry.n_rows, "pending": entry.n_pending}
+        """Return a batch's name, rows (`pending` ones among them), scores and warning."""
+        info = entry.info
+        figures = self.task.line(info, positive) if info else dict.fromkeys(self.task.measures)
+        scored = {**figures, "warning": info.scores.warning if info else None}
+        return {"batch": entry.name, "rows": entry.n_rows, **scored, "pending": entry.n_pending}
 
 
 def _with_bounds(ensemble: Ensemble, spread: Spread, coverage: float, table: Table) -> np.ndarray:
