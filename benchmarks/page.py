@@ -5,6 +5,7 @@ import platform
 import re
 from importlib.metadata import version
 from pathlib import Path
+from textwrap import fill
 
 from benchmarks.common import ENVIRONMENTS, HERE
 
@@ -12,15 +13,12 @@ PAGE = HERE.parent / "docs" / "benchmarks.md"
 OPENING = """# Benchmarks
 
 `make benchmarks` installs the peers, runs them beside Ringwise on the same data, and writes this
-page. `make benchmarks ARGS=streams` runs one section. It needs the extra `benchmarks`, and
-MOA and Weka need Java. Times are wall-clock with the
-kernels already compiled. A ratio is the peer's figure over ours. Timings vary, so ratios near a
-target can fall either way.
+page. `make benchmarks ARGS=streams` runs one section. MOA and Weka need Java. Unless a section says
+otherwise, times are wall-clock with the kernels already compiled. A ratio is the peer's figure over
+ours. Timings vary, so ratios near a target can fall either way.
 
-The data sets are public and not part of this repository. `RINGWISE_DATA` names a folder of gzip CSV
-files with the label in `class`, in `dated/`, `streams/`, `paper/`, `uci/` and `small/`, or an
-amount in `target`, in `dated-numeric/`. [Data](data.md) lists
-them and credits their makers.
+The data sets are public and not part of this repository. `RINGWISE_DATA` names their folder, and
+[data](data.md) lists them and credits their makers.
 
 {versions}
 """
@@ -40,10 +38,10 @@ def describe_machine():
 
 def describe_versions():
     ours = [f"{name} {version(name)}" for name in ("scikit-learn", "numba", "scipy")]
-    peers = [pin.replace("==", " ") for pins in ENVIRONMENTS.values() for pin in pins]
+    peers = {pin.replace("==", " "): None for pins in ENVIRONMENTS.values() for pin in pins}
     return (
         f"The versions are Python {platform.python_version()}, {', '.join(ours)}.\n"
-        f"In their own environments: {', '.join(peers)}."
+        + fill(f"In their own environments: {', '.join(peers)}.", 100)
     )
 
 
