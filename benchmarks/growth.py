@@ -38,7 +38,7 @@ def growth(X, y):
     ]:
         peer = f"itself at {FEW} batches"
         yield line(
-            f"{work}, at {MANY} batches", peer, many, few, "s", "at most 2x", many <= 2 * few
+            f"{work}, at {MANY} batches", peer, many, few, "s", "at most 1.5x", many <= 1.5 * few
         )
 
 

@@ -39,9 +39,8 @@ def describe_machine():
 def describe_versions():
     ours = [f"{name} {version(name)}" for name in ("scikit-learn", "numba", "scipy")]
     peers = {pin.replace("==", " "): None for pins in ENVIRONMENTS.values() for pin in pins}
-    return (
-        f"The versions are Python {platform.python_version()}, {', '.join(ours)}.\n"
-        + fill(f"In their own environments: {', '.join(peers)}.", 100)
+    return f"The versions are Python {platform.python_version()}, {', '.join(ours)}.\n" + fill(
+        f"In their own environments: {', '.join(peers)}.", 100
     )
 
 
