@@ -35,6 +35,8 @@ class Recipe(ABC):
 
     #: Whether `fit` heeds the rows' weights. If not, `train` makes up for that.
     takes_weights: ClassVar[bool] = False
+    #: If above 1, its learner is a mean of so many parts, each of which held out one fold.
+    n_folds: ClassVar[int] = 1
 
     @property
     @abstractmethod
@@ -50,7 +52,7 @@ class Recipe(ABC):
     ) -> tuple[Expert, HeldOut]:
         """Learn any rows. Held-out answers are cross-validated if `fit` gives none."""
         if rows.weights is not None and not self.takes_weights:
-            return reweighted(*self.train(thinned(rows), kinds, seed, True), rows)
+            return reweighted(*self.train(thinned(rows), kinds, seed, True), rows, self.n_folds)
         varies = len(rows.classes) > 1 if rows.amounts is None else np.ptp(rows.amounts) > 0
         expert, proba = self.fit(rows, kinds, seed) if varies else _prior(rows)
         if not held_out:
@@ -100,6 +102,7 @@ class ForestRecipe(Recipe):
     """Randomised trees from `kernels.growing`. Few rows get more trees, which cost them little."""
 
     identity = "29ab18dc2772350eeff4019f9452833e"
+    n_folds = _FOREST_FOLDS
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         # Trees ignore scale, but centring keeps a time stamp's digits within float32.
@@ -117,6 +120,7 @@ class NetworksRecipe(Recipe):
     """A few wide networks. Each leaves out one fold of the rows, and answers for that fold."""
 
     identity = "f9f65eaa8600985ad14cea2a0d96be76"
+    n_folds = _CROSS_VALIDATION_FOLDS
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         encoder, X = encode(rows, kinds, "ranked")

@@ -1,12 +1,14 @@
 """Row weights for learners that take none. Rows are thinned, and then the odds are corrected."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.experts.expert import Expert, HeldOut
-from ringwise.experts.learners import Learner
+from ringwise.experts.forest import Forest
+from ringwise.experts.learners import Learner, Networks
 from ringwise.experts.rows import Rows
 
 #: Rows at or above this quantile of their class's weights are all kept.
@@ -17,20 +19,36 @@ _MOST_CORRECTION = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Reweighted:
-    """A learner whose probabilities are multiplied by a factor for each class."""
+    """A learner whose probabilities are multiplied by a factor for each class.
+
+    The factors are found on held-out answers. If each of those came from one of `n_folds` parts of
+    the learner, they suit the parts and not their mean, which varies less. So each is corrected.
+    """
 
     learner: Learner
     factors: np.ndarray
+    n_folds: int
 
     @property
     def input_dtype(self) -> type:
         return self.learner.input_dtype
 
     def proba(self, X: np.ndarray) -> np.ndarray:
-        return _scaled(self.learner.proba(X), self.factors)
+        return np.mean([_scaled(part.proba(X), self.factors) for part in self._parts], axis=0)
+
+    @cached_property
+    def _parts(self) -> list[Learner]:
+        whole, step = self.learner, self.n_folds
+        if isinstance(whole, Forest):
+            starts = range(min(step, len(whole.roots)))
+            return [replace(whole, roots=whole.roots[at::step].copy()) for at in starts]
+        if isinstance(whole, Networks) and step > 1:
+            return [Networks((member,)) for member in whole.members]
+        return [whole]
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.factors.shape == (n_classes,), "an expert has the wrong classes")
+        require(self.n_folds >= 1, "an expert has no parts")
         self.learner.check_fits(n_inputs, n_classes)
 
 
@@ -45,7 +63,9 @@ def thinned(rows: Rows) -> Rows:
     return replace(rows.take(np.flatnonzero(lots < weights / np.take(tops, rows.y))), weights=None)
 
 
-def reweighted(expert: Expert, held_out: HeldOut, rows: Rows) -> tuple[Expert, HeldOut]:
+def reweighted(
+    expert: Expert, held_out: HeldOut, rows: Rows, n_folds: int
+) -> tuple[Expert, HeldOut]:
     """Correct an expert of `thinned(rows)`, until its mean answer is the weighted class shares."""
     weights = rows.each_weight / rows.each_weight.sum()
     shares = np.bincount(rows.y, weights)
@@ -55,7 +75,7 @@ def reweighted(expert: Expert, held_out: HeldOut, rows: Rows) -> tuple[Expert, H
         means = (_scaled(proba, factors) * weights[:, None]).sum(axis=0)
         factors = factors * shares / np.maximum(means, 1e-12)
         factors = factors.clip(first / _MOST_CORRECTION, first * _MOST_CORRECTION)
-    corrected = replace(expert, learner=Reweighted(expert.learner, factors))
+    corrected = replace(expert, learner=Reweighted(expert.learner, factors, n_folds))
     return corrected, HeldOut(held_out.ids, _scaled(held_out.proba, factors).astype(np.float32))
 
 

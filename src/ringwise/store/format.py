@@ -188,7 +188,7 @@ THINGS = (
     Thing("network", Network, "inner outer relu n_classes", "Network"),
     Thing("networks", Networks, "members", "Networks"),
     Thing("svm", Svm, "vectors coefficients starts intercepts gamma", "Svm"),
-    Thing("reweighted", Reweighted, "learner factors"),
+    Thing("reweighted", Reweighted, "learner factors n_folds"),
     Thing("additive", Additive, "link intercepts parts"),
     Thing("link", Link, "kind centre scale"),
     Thing("trees", Trees, "bins splits values"),

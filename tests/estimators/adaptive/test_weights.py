@@ -40,6 +40,16 @@ def test_thinned_negatives_with_weights_give_the_full_tables_mean(expert, n_rows
     assert model.history_["log_loss"][1] == pytest.approx(before)
 
 
+@pytest.mark.parametrize("expert", ["forest", "network"])
+def test_noise_does_not_pull_a_corrected_experts_mean_down(expert):
+    X, y, weights = thinned(0, 10_000)
+    noise = np.random.default_rng(1).normal(size=(len(y) + 5_000, 12))
+    model = AdaptiveClassifier(expert, random_state=0)
+    model.fit(np.hstack([X, noise[5_000:]]), y, sample_weight=weights)
+    proba = model.predict_proba(np.hstack([rare(9, 5_000)[0], noise[:5_000]]))
+    assert proba[:, 1].mean() == pytest.approx(np.average(y, weights=weights), rel=0.1)
+
+
 def test_which_class_is_rare_goes_by_weight(tmp_path):
     X, y, weights = thinned(0, 3_000)
     y[np.flatnonzero(y == 0)[:100]] = 1
