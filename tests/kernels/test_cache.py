@@ -41,3 +41,26 @@ def test_the_cache_follows_other_files_and_mends_itself(tmp_path, monkeypatch):
     for file in index, code:
         file.write_bytes(b"")
         assert ask() == ["2", "0"]
+
+
+AFTER_COMPILE = """
+import gc, numba
+from ringwise.cli.app import main
+
+def signatures():
+    kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+    return {(k.__name__, s) for k in kernels for s in k.signatures if hasattr(k._cache, "_stem")}
+
+assert main(["compile"]) == 0
+before, months = signatures(), [f"d/months/2025-0{n}.csv" for n in (1, 2)]
+assert before
+assert main(["demo", "d"]) == 0
+assert main(["learn", "bills", *months, "--target", "bill", "--task", "regression"]) == 0
+assert main(["predict", "bills", "d/new.csv", "--interval", "0.9", "--explain"]) == 0
+assert signatures() == before, signatures() - before
+"""
+
+
+def test_compile_leaves_nothing_for_later_commands(tmp_path):
+    run = subprocess.run([sys.executable, "-c", AFTER_COMPILE], cwd=tmp_path, capture_output=True)
+    assert run.returncode == 0, run.stderr.decode()[-2_000:]

@@ -121,7 +121,7 @@ def _grow(
     share = _COLUMN_SHARE if lesson.link.kind == LOGIT else _COLUMN_SHARE_FOR_AMOUNTS
     width = 4 * int(np.ceil(len(bins) * share / 4))
     work, (ridge, least) = _workspace(scores, width * sizes.max()), _caution(lesson)
-    n_wanted, reach = max(_ROW_SHARE * len(lesson), min(0.8 * len(lesson), 1_000)), 0.0
+    n_wanted, reach = max(_ROW_SHARE * len(lesson), min(0.8 * len(lesson), 1_000.0)), 0.0
     first = 0.0
     while True:
         chosen = np.resize(np.argsort(random_bits(state, len(bins)))[:width], width)
