@@ -15,8 +15,9 @@ from ringwise.tables.cells import as_text, is_blank
 from ringwise.tables.dates import in_time_order
 
 #: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
-_CELLS_AHEAD = 8_000_000
-_BATCHES_AHEAD_ON_CLUSTER = 32
+#: A larger batch keeps the threads busy by itself, and its experts would not fit side by side.
+_CELLS_AHEAD = 2_000_000
+_BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER = 32, 8_000_000
 
 
 def learn_in_groups(
@@ -27,19 +28,22 @@ def learn_in_groups(
 ) -> Iterator[tuple[State, Outcome]]:
     """Yield the state after each batch, and what became of the batch."""
     threads = n_threads(updater.n_jobs)
-    most = _BATCHES_AHEAD_ON_CLUSTER if on_cluster() else 1 if threads == 1 else 2 * threads
-    for group in _groups(incomings, most):
+    here = 1 if threads == 1 else 2 * threads, _CELLS_AHEAD
+    most = (_BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER) if on_cluster() else here
+    for group in _groups(incomings, *most):
         spare = updater.train_ahead(state, group) if len(group) > 1 and not terms.before else None
         for incoming in group:
             state, outcome = updater.learn(state, incoming, spare, terms)
             yield state, outcome
 
 
-def _groups(incomings: Iterable[IncomingBatch], most: int) -> Iterator[list[IncomingBatch]]:
+def _groups(
+    incomings: Iterable[IncomingBatch], most: int, most_cells: int
+) -> Iterator[list[IncomingBatch]]:
     group: list[IncomingBatch] = []
     for incoming in incomings:
         group.append(incoming)
-        if len(group) == most or sum(a.raw.table.values.size for a in group) > _CELLS_AHEAD:
+        if len(group) == most or sum(a.raw.table.values.size for a in group) > most_cells:
             yield group
             group = []
     if group:

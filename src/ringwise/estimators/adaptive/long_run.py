@@ -20,8 +20,9 @@ from ringwise.tables.labels import merge_classes
 
 #: With fewer rows there is no long-run expert: forests and networks do as well.
 LEAST_ROWS = 1_000
-#: Each output costs about as much again, so with many classes it is trained less often.
-_STEPS_PER_DOUBLING, _STEPS_WITH_MANY_CLASSES, _FEW_CLASSES = 10, 4, 4
+#: It is trained less often where that is dear: with many classes, or so many rows that it samples.
+_STEPS_PER_DOUBLING, _DEAR_STEPS_PER_DOUBLING = 10, 4
+_FEW_CLASSES, _MANY_ROWS = 4, 1_000_000
 #: A row counts half once this share of all rows has come after it.
 _HALF_LIFE = 0.6
 #: Unless `max_rows` says otherwise, memory bounds the rows to this many cells and scores.
@@ -68,7 +69,8 @@ def latest_step(log: Log) -> int:
     for position, info in zip(log.held_positions, log.held, strict=True):
         n_rows, before = n_rows + info.n_rows, (level, len(seen))
         seen.update(info.classes.tolist())
-        steps = _STEPS_PER_DOUBLING if len(seen) <= _FEW_CLASSES else _STEPS_WITH_MANY_CLASSES
+        is_dear = len(seen) > _FEW_CLASSES or n_rows > _MANY_ROWS
+        steps = _DEAR_STEPS_PER_DOUBLING if is_dear else _STEPS_PER_DOUBLING
         level = int(steps * log2(max(n_rows, 1)))
         stop = position + 1 if (level, len(seen)) != before else stop
     return stop
