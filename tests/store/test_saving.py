@@ -1,8 +1,10 @@
+import gc
 import json
 import pickle
 import shutil
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,7 @@ from ringwise import (
     save,
 )
 from ringwise.experts.recipes import Recipe
-from ringwise.store import models
+from ringwise.store import codec, models
 from ringwise.store.folder import Folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
@@ -219,3 +221,15 @@ def test_a_batch_name_is_never_a_path(tmp_path):
     )
     assert load(tmp_path / "a/m").batches_ == names
     assert {file.parent.name for file in tmp_path.rglob("*") if file.is_file()} == {"m", "parts"}
+
+
+def test_writing_a_part_does_not_leave_its_arrays_to_the_garbage_collector():
+    array = np.zeros(1_000)
+    alive = weakref.ref(array)
+    gc.disable()
+    try:
+        codec.dumps((array,), None)
+        del array
+        assert alive() is None
+    finally:
+        gc.enable()

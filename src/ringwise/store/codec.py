@@ -52,6 +52,7 @@ def dumps(value: Any, store_artifact: Callable[[Artifact], str]) -> bytes:
 
     tree, buffer = json.dumps(encode(value), separators=(",", ":")).encode(), BytesIO()
     np.savez(buffer, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
+    arrays.clear()  # `encode` refers to itself, so they would wait for the garbage collector
     return buffer.getvalue()
 
 
