@@ -35,11 +35,11 @@ from benchmarks.common import faster, line, table
 from benchmarks.protocol import geometric_mean, tables
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
 from ringwise.batches import labelling
-from ringwise.batches.measures import Answers
+from ringwise.metrics.classification import ClassPredictions
 from ringwise.cli.app import main
-from ringwise.estimators.base import fitted_state
-from ringwise.estimators.inspection import checking
-from ringwise.estimators.inspection.checking import changed_columns
+from ringwise.estimators.base import model_of
+from ringwise.inspection import checking
+from ringwise.inspection.checking import changed_columns
 from ringwise.tables.table import Table
 
 PERIODS, ROWS, FIRST_ASKED = 18, 2_000, 3
@@ -56,7 +56,7 @@ class Step(NamedTuple):
 
     @property
     def state(self):
-        return fitted_state(self.model)
+        return model_of(self.model)
 
     @property
     def counts(self):
@@ -132,7 +132,7 @@ def is_doubted(step, missing):
     )
     classes, counts = np.unique(y, return_counts=True)
     info = replace(state.log.held[-1], classes=classes, counts=counts)
-    answers = Answers(state.classes, y, step.proba)
+    answers = ClassPredictions(state.classes, y, step.proba)
     return bool(labelling.doubt(info, answers, state.log, lambda _: answers))
 
 

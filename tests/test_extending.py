@@ -10,7 +10,7 @@ from samples import blobs, both_estimators, learned
 
 import ringwise
 from ringwise.cli.app import main
-from ringwise.estimators.modular.combiners import COMBINERS, vote
+from ringwise.ensembles.modular.combiners import COMBINERS, vote
 from ringwise.exceptions import require
 from ringwise.experts.catalogue import EXPERTS, Entry
 from ringwise.experts.expert import Expert
@@ -73,7 +73,7 @@ def list_thing(monkeypatch):
 @both_estimators
 def test_an_expert(kind, monkeypatch, list_thing, tmp_path):
     monkeypatch.setitem(EXPERTS, "centres", Entry(recipe=f"{__name__}:CentresRecipe"))
-    list_thing(format.Thing("centres", Centres, "means"))
+    list_thing(format.StoredType("centres", Centres, "means"))
     model = stored(learned(kind("centres"), BATCHES), tmp_path)
     assert model.partial_fit(*blobs([3, 4])).score(*blobs([1, 2, 3, 4], seed=2)) == 1
 

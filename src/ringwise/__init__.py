@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
-    from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
+    from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
+    from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
     from ringwise.estimators.merging import merge
-    from ringwise.estimators.modular.classifier import ModularClassifier
+    from ringwise.estimators.modular_classifier import ModularClassifier
     from ringwise.evaluation.backtesting import backtest
     from ringwise.evaluation.comparison import compare
     from ringwise.exceptions import InputError, ModelError, RingwiseWarning
@@ -38,12 +38,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AdaptiveClassifier": "estimators.adaptive.classifier",
-    "AdaptiveRegressor": "estimators.adaptive.regressor",
+    "AdaptiveClassifier": "estimators.adaptive_classifier",
+    "AdaptiveRegressor": "estimators.adaptive_regressor",
     "DBNNEClassifier": "neural.dbnne",
     "InputError": "exceptions",
     "ModelError": "exceptions",
-    "ModularClassifier": "estimators.modular.classifier",
+    "ModularClassifier": "estimators.modular_classifier",
     "NetworkClassifier": "neural.network",
     "RingwiseWarning": "exceptions",
     "backtest": "evaluation.backtesting",

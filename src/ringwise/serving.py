@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 
 from ringwise import __version__
-from ringwise.batches.state import State
-from ringwise.estimators.inspection.answers import Wishes, answer_columns
+from ringwise.model.model import Model
+from ringwise.inspection.output import OutputOptions, answer_columns
 from ringwise.exceptions import InputError, ModelError
 from ringwise.store import models
 from ringwise.store.reading import open_model
@@ -55,13 +55,13 @@ def export_to_mlflow(source: Path, destination: Path, trust: bool, until: str | 
         whole.rename(destination)
 
 
-def _opened(path: str | Path) -> State:
+def _opened(path: str | Path) -> Model:
     state = open_model(path).model
     assert state is not None  # an empty model is not exported
     return state
 
 
-def _signature(state: State) -> Any:
+def _signature(state: Model) -> Any:
     """No column is `required`, since to MLflow that also means that it has no blanks."""
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
@@ -85,7 +85,7 @@ def _output_type(kind: pl.DataType) -> str:
 class _Served:
     """Answers with the columns of `ringwise predict --proba`."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Model) -> None:
         self.state = state
 
     def answers(self, X: Any, reasons: int, interval: float) -> list[pl.Series]:
@@ -94,16 +94,16 @@ class _Served:
             check_number("interval", interval, 0.001, 0.999)
         positive = self.state.class_of_interest()
         return answer_columns(
-            self.state, X, Wishes(True, interval or None, False, reasons, positive)
+            self.state, X, OutputOptions(True, interval or None, False, reasons, positive)
         )
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         import pandas as pd
         from mlflow.exceptions import MlflowException
 
-        wishes = params or {}
+        outputs = params or {}
         try:
-            columns = self.answers(model_input, wishes.get("reasons", 0), wishes.get("interval", 0))
+            columns = self.answers(model_input, outputs.get("reasons", 0), outputs.get("interval", 0))
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         return pd.DataFrame({column.name: column.to_numpy() for column in columns})

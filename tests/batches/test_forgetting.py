@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPClassifier
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
-from ringwise.estimators.base import fitted_state
+from ringwise.estimators.base import model_of
 from ringwise.experts.expert import Expert
 from ringwise.experts.recipes import Recipe
 from ringwise.store import codec
@@ -39,7 +39,7 @@ def kept(model):
     def inner(artifact):
         return codec.dumps(artifact.get(), inner).hex()
 
-    return codec.dumps(fitted_state(model).summary, inner)
+    return codec.dumps(model_of(model).summary, inner)
 
 
 def with_and_without(model, batches, name, n_rows=55):

@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from ringwise import InputError
-from ringwise.batches.measures import Answers, class_of_interest, scores
+from ringwise.metrics.classification import ClassPredictions, class_of_interest, scores
 
 
 def answers_of(n_classes, seed, n_rows=200):
@@ -14,7 +14,7 @@ def answers_of(n_classes, seed, n_rows=200):
     rng = np.random.default_rng(seed)
     proba = rng.dirichlet(np.ones(n_classes), 25)[rng.integers(25, size=n_rows)]
     truth = (proba.cumsum(axis=1) > rng.random((n_rows, 1))).argmax(axis=1)
-    return Answers(np.arange(n_classes), truth, proba)
+    return ClassPredictions(np.arange(n_classes), truth, proba)
 
 
 @given(st.integers(2, 4), st.integers(0, 99), st.booleans(), st.sampled_from([None, 0, 1]))
@@ -49,13 +49,13 @@ def test_calibration_error_is_the_mean_gap_of_the_calibration_curve():
 
 def test_lift_counts_the_top_tenth_and_shares_out_ties():
     truth, p = np.isin(np.arange(100), [0, 3, 9, 10, 50]).astype(int), np.linspace(1, 0, 100)
-    assert scores(Answers(np.arange(2), truth, np.c_[1 - p, p]), 1)["lift"] == pytest.approx(6)
-    level = scores(Answers(np.arange(2), truth, np.tile([0.95, 0.05], (100, 1))), 1)
+    assert scores(ClassPredictions(np.arange(2), truth, np.c_[1 - p, p]), 1)["lift"] == pytest.approx(6)
+    level = scores(ClassPredictions(np.arange(2), truth, np.tile([0.95, 0.05], (100, 1))), 1)
     assert (level["lift"], level["roc_auc"]) == pytest.approx((1, 0.5))
 
 
 def test_rows_of_one_class_cannot_be_ranked():
-    found = scores(Answers(np.arange(2), np.zeros(3, int), np.tile([0.9, 0.1], (3, 1))), 1)
+    found = scores(ClassPredictions(np.arange(2), np.zeros(3, int), np.tile([0.9, 0.1], (3, 1))), 1)
     assert (found["accuracy"], found["roc_auc"], found["lift"]) == (1, None, None)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ringwise
-from ringwise.io.batches import BatchReader
+from ringwise.reading.batches import BatchReader
 from ringwise.io.options import FileOptions, ReadOptions
 
 

@@ -143,7 +143,7 @@ def test_predict_has_workers_read_partitions_and_sends_the_model_once(
     assert (opened, tasks.count(pickle.loads)) == ([], 1)
 
     # Now the workers find other files at those paths, as they might on another machine.
-    monkeypatch.setattr(answers, "locate", lambda path: remote.Whereabouts(__file__, 1, b""))
+    monkeypatch.setattr(answers, "locate", lambda path: remote.FileReference(__file__, 1, b""))
     tasks.clear()
     assert run(f"{command} {there}") == local
     assert (opened, tasks.count(pickle.loads)) == (FILES, 1)

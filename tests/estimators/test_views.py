@@ -11,9 +11,9 @@ from samples import accounts, blobs, both_estimators, learned
 from sklearn.metrics import log_loss, precision_score, recall_score, roc_auc_score
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, RingwiseWarning, load, save
-from ringwise.batches.measures import Answers
-from ringwise.estimators.inspection import checking
-from ringwise.estimators.inspection.reasons import Walks
+from ringwise.metrics.classification import ClassPredictions
+from ringwise.inspection import checking
+from ringwise.inspection.reasons import PermutationShapley
 from ringwise.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error::ringwise.RingwiseWarning")
@@ -152,7 +152,7 @@ def test_walks_in_every_order_give_shapley_values():
             return np.c_[a * b + c]
 
     orders = np.array(list(permutations(range(3))))
-    walks = Walks(Product(), Table.of_numbers(np.zeros((6, 3))), np.zeros((6, 1)), orders)
+    walks = PermutationShapley(Product(), Table.of_numbers(np.zeros((6, 3))), np.zeros((6, 1)), orders)
     assert walks.effects(Table.of_numbers(np.array([[2, 3, 5]])), 0)[0].tolist() == [[3, 3, 5]]
 
 
@@ -231,7 +231,7 @@ def test_a_predict_only_copy_checks_decides_and_gives_reasons(kind, tmp_path):
 def test_a_check_calibrates_by_the_weights_of_recent_rows():
     said, luck = np.random.default_rng(0).random((2, 20_000))
     truth = (luck < said).astype(np.int32)
-    every = Answers(np.arange(2), truth, np.column_stack([1 - said, said]), 10.0 - 9 * truth)
+    every = ClassPredictions(np.arange(2), truth, np.column_stack([1 - said, said]), 10.0 - 9 * truth)
     thinned = every.take((truth == 1) | (np.arange(len(truth)) % 10 == 0))
     chances = np.array([0.1, 0.5, 0.9])
     np.testing.assert_allclose(checking._calibrated(chances, thinned, 1), chances, atol=0.03)

@@ -1,7 +1,7 @@
 import pytest
 
 from ringwise.io import delimited
-from ringwise.io.batches import BatchReader
+from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
 
 

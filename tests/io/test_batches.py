@@ -3,7 +3,7 @@
 import pytest
 
 from ringwise.exceptions import InputError
-from ringwise.io.batches import BatchReader
+from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
 
 

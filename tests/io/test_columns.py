@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from ringwise.exceptions import InputError, RingwiseWarning
-from ringwise.io.batches import BatchReader
-from ringwise.io.layout import infer_column
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.layout import infer_column
 from ringwise.io.options import ReadOptions
 
 

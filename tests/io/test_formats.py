@@ -10,7 +10,7 @@ import pytest
 from xlsxwriter import Workbook
 
 from ringwise.exceptions import InputError, RingwiseWarning
-from ringwise.io.batches import BatchReader
+from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
 
 TYPED = {

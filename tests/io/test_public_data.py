@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ringwise.io.batches import BatchReader
+from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
-from ringwise.experts.additive.lesson import Link, in_lanes
-from ringwise.experts.additive.trees import _new_tree, _workspace
+from ringwise.experts.boosting.training_set import Link, in_lanes
+from ringwise.experts.boosting.trees import _new_tree, _workspace
 from ringwise.kernels.binning import gather_columns, to_bins, to_places
 from ringwise.kernels.boosting import draw_rows, grow_small_tree
 from ringwise.kernels.embedding import FLOORS, UNITS, add_scores, train_group

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from ringwise import ModularClassifier
-from ringwise.estimators.base import fitted_state
-from ringwise.store.format import BY_TAG, BY_TYPE, THINGS
+from ringwise.estimators.base import model_of
+from ringwise.store.format import BY_TAG, BY_TYPE, STORED_TYPES
 
 
-@pytest.mark.parametrize("thing", THINGS, ids=lambda thing: thing.tag)
+@pytest.mark.parametrize("thing", STORED_TYPES, ids=lambda thing: thing.tag)
 def test_the_table_lists_every_field_once(thing):
     stored = [thing.attributes.get(name, name) for name in thing.fields.split()]
     assert sorted(stored) == sorted(field.name for field in fields(thing.kind))
@@ -28,5 +28,5 @@ def test_the_table_lists_every_field_once(thing):
 def test_the_keys_of_a_small_model_are_those_of_stored_ones(expert, key):
     X = np.arange(60.0).reshape(30, 2) % 7
     model = ModularClassifier(expert, random_state=0).fit(X, np.arange(30) % 2)
-    keys = set(fitted_state(model).cache.artifacts)
+    keys = set(model_of(model).cache.artifacts)
     assert keys >= {"batch-c07201ee7b4a15281466c03d25bc496b", f"expert-{key}", f"held-out-{key}"}

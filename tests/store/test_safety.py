@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from samples import both_estimators, customers, learned
 
 from ringwise import AdaptiveClassifier, ModelError, ModularClassifier, load, save
-from ringwise.batches.cache import Artifact
+from ringwise.log.cache import Artifact
 from ringwise.store import codec, models
 from ringwise.store.folder import FORMAT, MANIFEST, Folder
 

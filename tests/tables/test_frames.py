@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from ringwise import InputError, RingwiseWarning
-from ringwise.tables.encoder import MAX_INDICATORS, Encoder
+from ringwise.tables.encodings.encoder import MAX_INDICATORS, Encoder
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
 from ringwise.tables.schema import Schema
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
-from ringwise.batches.profiles import PROFILED_ROWS, spread_rows
-from ringwise.estimators.inspection.answers import Wishes, answer_columns
+from ringwise.monitoring.profiles import PROFILED_ROWS, spread_rows
+from ringwise.inspection.output import OutputOptions, answer_columns
 from ringwise.exceptions import InputError, warn
-from ringwise.io.layout import Layout
+from ringwise.reading.layout import Layout
 from ringwise.io.options import FileOptions
-from ringwise.io.reading import FileReader
-from ringwise.io.remote import Whereabouts, locate
+from ringwise.reading.files import FileReader
+from ringwise.reading.remote import FileReference, locate
 from ringwise.tables.spellings import respelled
 from ringwise.tables.table import Table
 
 if TYPE_CHECKING:
-    from ringwise.batches.state import State
+    from ringwise.model.model import State
 
 #: The model's columns and the kept ones.
 Rows = tuple[pl.DataFrame, pl.DataFrame]
@@ -65,7 +65,7 @@ class Answerer:
     options: FileOptions
     target: str | None
     keep: Sequence[str]
-    wishes: Wishes
+    outputs: OutputOptions
 
     def reader(self, path: str) -> FileReader:
         return FileReader(
@@ -74,7 +74,7 @@ class Answerer:
 
     def slices(self, reader: FileReader) -> Iterator[Rows]:
         """Yield as many rows at a time as are answered at once."""
-        explains = self.wishes.explain or self.wishes.reasons
+        explains = self.outputs.explain or self.outputs.reasons
         size = _EXPLAINED_ROWS if explains else _PROBABILITIES // len(self.state.classes)
         for part in reader:
             for start in range(0, part.X.height, size):
@@ -82,7 +82,7 @@ class Answerer:
 
     def answer(self, rows: Rows) -> tuple[pl.DataFrame, Sample]:
         (X, kept), state = rows, self.state
-        columns = answer_columns(state, X, self.wishes)
+        columns = answer_columns(state, X, self.outputs)
         if clash := [column.name for column in columns if column.name in kept.columns]:
             raise InputError(f"--keep {clash[0]!r}: the answers have a column of that name.")
         return pl.DataFrame([*kept, *columns]), Sample.of(state, X, PROFILED_ROWS)
@@ -112,7 +112,7 @@ def answer_files(
             inspect(path, sample.table)
 
 
-def _work(answerer: Answerer, task: Rows | Whereabouts | None) -> Any:
+def _work(answerer: Answerer, task: Rows | FileReference | None) -> Any:
     """Answer some rows, or a whole file. One function does both, so the model is sent once.
 
     A file that this worker cannot see, or refuses, gives None and is left to the caller.

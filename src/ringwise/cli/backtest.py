@@ -26,7 +26,7 @@ from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
     from ringwise.evaluation.backtesting import Backtest
-    from ringwise.io.batches import Batch
+    from ringwise.reading.batches import Batch
 
 #: An SVM's time grows with the square of its rows. Past this, the usual methods would take hours.
 _MOST_SVM_ROWS = 5_000
@@ -83,7 +83,7 @@ def backtest(
 
     from ringwise.evaluation import backtesting
     from ringwise.evaluation.contenders import USUAL, contender
-    from ringwise.io.batches import BatchReader
+    from ringwise.reading.batches import BatchReader
     from ringwise.tables.estimator import check_number
 
     check_number("--window", window, 1, whole=True)
@@ -159,7 +159,7 @@ def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any, Any]]:
 
 
 def _spare_svms(methods: dict[str, Any], largest: int) -> None:
-    from ringwise.estimators.modular.combiners import COMBINERS
+    from ringwise.ensembles.modular.combiners import COMBINERS
 
     if largest > _MOST_SVM_ROWS and methods.keys() >= COMBINERS.keys():
         note(

@@ -45,9 +45,9 @@ def check(
     from dataclasses import replace
 
     from ringwise.cli.answers import Sample
-    from ringwise.estimators.inspection import checking
+    from ringwise.inspection import checking
     from ringwise.io.opening import check_files
-    from ringwise.io.reading import FileReader
+    from ringwise.reading.files import FileReader
 
     check_files([file])
     state, layout = open_fitted(model, trust, summarised=True)

@@ -9,7 +9,7 @@ from ringwise.cli.printing import note, print_table, say
 from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
-    from ringwise.io.layout import Column, Layout
+    from ringwise.reading.layout import Column, Layout
 
 _ORDERS = {"dmy": "day first; ", "mdy": "month first; ", None: ""}
 _CHOSEN = ("as asked", "names the batches")

@@ -90,7 +90,7 @@ def compare(
 
 def _read(files: Sequence[str], target: str | None, options: "ReadOptions") -> dict[str, Any]:
     """Return (X, y) by name. Files that would share a name go by their paths."""
-    from ringwise.io.batches import BatchReader
+    from ringwise.reading.batches import BatchReader
 
     if not files:
         raise InputError("Name at least one file, or - for standard input.")

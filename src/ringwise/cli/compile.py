@@ -15,7 +15,7 @@ def compile() -> None:
     import numpy as np
 
     import ringwise
-    from ringwise.estimators.modular.combiners import COMBINERS
+    from ringwise.ensembles.modular.combiners import COMBINERS
 
     random = np.random.default_rng(0)
     amounts, codes = random.normal(size=1_100), random.integers(3, size=1_100)

@@ -22,11 +22,11 @@ def print_measures(
     titles: Mapping[str, str] | None = None,
 ) -> None:
     """Print every measure of `lines` between two sets of other fields, and whose they are."""
-    from ringwise.batches.amounts import AMOUNT_MEASURES
-    from ringwise.batches.measures import MEASURES, in_order
+    from ringwise.metrics.regression import REGRESSION_METRICS
+    from ringwise.metrics.classification import CLASSIFICATION_METRICS, in_order
     from ringwise.tables.cells import as_text
 
-    known = MEASURES | AMOUNT_MEASURES
+    known = CLASSIFICATION_METRICS | REGRESSION_METRICS
     measures = {name: known[name] for name in known if any(name in line for line in lines)}
     names = [*before, *in_order(measures), *after]
     titles = {name: each.brief for name, each in measures.items()} | dict(titles or {})

@@ -39,7 +39,7 @@ def forget(
     names = list(dict.fromkeys(batches))
 
     from ringwise.estimators.base import erase_rows
-    from ringwise.io.ids import read_ids
+    from ringwise.reading.ids import read_ids
 
     missing = f"There is no batch {names[0]!r}. " if names else ""
     with (

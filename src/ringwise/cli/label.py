@@ -32,8 +32,8 @@ def label(
     batch
         Look only in this batch, for ids that are in several.
     """
-    from ringwise.estimators.base import fitted_state, label_rows
-    from ringwise.io.ids import read_outcomes
+    from ringwise.estimators.base import model_of, label_rows
+    from ringwise.reading.ids import read_outcomes
     from ringwise.tables.cells import as_text, listed
 
     with cluster(scheduler), editing_fitted(model, trust) as (estimator, layout):
@@ -44,7 +44,7 @@ def label(
     classes = set(map(as_text, getattr(estimator, "classes_", ())))
     if known and (new := sorted(classes - set(map(as_text, known)))):
         note(f"The model has a new class: {listed(new, 20)}.")
-    pending = sum(entry.n_pending for entry in fitted_state(estimator).ledger.held)
+    pending = sum(entry.n_pending for entry in model_of(estimator).ledger.held)
     tell_tally("Labelled", tally, as_json, pending=pending)
     if pending and not as_json:
         say(f"Still pending: {counted(pending, 'row')}.")

@@ -40,11 +40,11 @@ from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
 
 if TYPE_CHECKING:
-    from ringwise.batches.editing.intake import Arrival
-    from ringwise.batches.editing.placing import Terms
-    from ringwise.batches.updater import Outcome
-    from ringwise.io.batches import BatchReader
-    from ringwise.io.layout import Layout
+    from ringwise.reading.frames import Arrival
+    from ringwise.log.placing import LearnOptions
+    from ringwise.model.updater import Outcome
+    from ringwise.reading.batches import BatchReader
+    from ringwise.reading.layout import Layout
 
 
 def learn(
@@ -110,10 +110,10 @@ def learn(
     changes, renamed = parse_settings(settings, seed), parse_renames(rename)
     _check_naming(files, batch, by, rows_per_batch)
 
-    from ringwise.batches.editing.placing import Terms
+    from ringwise.log.placing import LearnOptions
     from ringwise.estimators.base import state_of, task_of
-    from ringwise.io.batches import BatchReader
-    from ringwise.io.roles import Storing
+    from ringwise.reading.batches import BatchReader
+    from ringwise.reading.roles import Storing
     from ringwise.store.models import editing
 
     with cluster(scheduler), editing(model, trust=trust) as edit:
@@ -141,7 +141,7 @@ def learn(
         arrivals = _arrivals(reader, files, batch, estimator, old_layout is None and not as_json)
         if old_state and total != 1 and not (replace or before):
             arrivals = _without(old_state.ledger.forgotten, arrivals)
-        outcomes = _learn(edit, estimator, arrivals, total, Terms(replace, strict, before))
+        outcomes = _learn(edit, estimator, arrivals, total, LearnOptions(replace, strict, before))
         assert reader.layout is not None
         _check_added(add, reader.layout)
         layout = rename_columns(estimator, reader.layout, renamed)
@@ -163,7 +163,7 @@ def _prepared(
 ) -> "Layout | None":
     """Drop and rename a model's columns, and return how it then reads files."""
     from ringwise.estimators.base import task_of
-    from ringwise.io.layout import Layout
+    from ringwise.reading.layout import Layout
 
     layout = Layout.of_model(getattr(estimator, "schema_", None), notes, task_of(estimator).name)
     if layout is None:
@@ -197,7 +197,7 @@ def _check_naming(
 def _arrivals(
     reader: "BatchReader", files: Sequence[str], name: str | None, estimator: Any, announce: bool
 ) -> Iterator["Arrival"]:
-    from ringwise.batches.editing.intake import Arrival
+    from ringwise.reading.frames import Arrival
     from ringwise.tables.cells import as_text, listed
 
     known = set(map(as_text, getattr(estimator, "classes_", ())))
@@ -233,7 +233,7 @@ def _without(forgotten: Sequence[str], arrivals: Iterator["Arrival"]) -> Iterato
 
 
 def _learn(
-    edit: Any, estimator: Any, arrivals: Iterator["Arrival"], total: int | None, terms: "Terms"
+    edit: Any, estimator: Any, arrivals: Iterator["Arrival"], total: int | None, terms: "LearnOptions"
 ) -> list["Outcome"]:
     from ringwise.estimators.base import learn_batches
 
@@ -257,9 +257,9 @@ def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
 
 
 def _report(outcomes: list["Outcome"], estimator: Any, layout: "Layout", as_json: bool) -> None:
-    from ringwise.estimators.base import fitted_state
+    from ringwise.estimators.base import model_of
 
-    state = fitted_state(estimator)
+    state = model_of(estimator)
     positive = state.class_of_interest()
     batches = [
         state.batch_line(each.entry, positive) | {"status": each.status} for each in outcomes

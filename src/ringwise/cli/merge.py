@@ -40,7 +40,7 @@ def merge(
 
 
 def _check_same_target(notes: list[dict[str, object]]) -> None:
-    from ringwise.io.layout import Layout
+    from ringwise.reading.layout import Layout
     from ringwise.io.raw import folded
     from ringwise.tables.cells import listed
 

@@ -30,8 +30,8 @@ from ringwise.exceptions import InputError, warn
 if TYPE_CHECKING:
     import polars as pl
 
-    from ringwise.batches.state import State
-    from ringwise.estimators.inspection.decisions import Goal
+    from ringwise.model.model import State
+    from ringwise.inspection.decisions import Goal
     from ringwise.tables.table import Table
 
 
@@ -60,7 +60,7 @@ class Deciding:
     costs: Annotated[str | None, Parameter(metavar="FP,FN")] = None
 
     def goal(self) -> "Goal | None":
-        from ringwise.estimators.inspection.decisions import Goal
+        from ringwise.inspection.decisions import Goal
 
         if self == _NO_DECISION:
             return None
@@ -121,7 +121,7 @@ def predict(
         A column of labels to pass over, where columns are matched by position.
     """
     from ringwise.cli.answers import Answerer, answer_files
-    from ringwise.estimators.inspection.answers import Wishes
+    from ringwise.inspection.output import OutputOptions
     from ringwise.io.opening import check_files
 
     goal, output = deciding.goal(), None if str(output) == "-" else output
@@ -135,8 +135,8 @@ def predict(
     state, layout = open_fitted(model, trust, summarised)
     _check_flags(state.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
     label, proba = state.class_of_interest(positive), bool(proba or goal or reasons)
-    wishes = Wishes(proba, interval, explain, reasons, label)
-    answerer = Answerer(state, layout, opening, target, keep, wishes)
+    outputs = OutputOptions(proba, interval, explain, reasons, label)
+    answerer = Answerer(state, layout, opening, target, keep, outputs)
     watch, facts = _Watch(state, strict), dict[str, Any]()
     with cluster(scheduler):
         frames: Iterable[pl.DataFrame] = answer_files(answerer, files, watch)
@@ -174,8 +174,8 @@ class _Watch:
     findings: list[dict[str, str]] = field(default_factory=list)
 
     def __call__(self, file: str, sample: "Table") -> None:
-        from ringwise.batches.findings import in_words
-        from ringwise.estimators.inspection.checking import changed_columns
+        from ringwise.monitoring.column_drift import in_words
+        from ringwise.inspection.checking import changed_columns
 
         if not (self.state.summary or self.strict):
             return
@@ -194,8 +194,8 @@ def _decided(
     """Return the frames with decisions for predictions, and the facts of the rule."""
     import polars as pl
 
-    from ringwise.estimators.inspection import decisions
-    from ringwise.estimators.inspection.answers import with_decisions
+    from ringwise.inspection import decisions
+    from ringwise.inspection.output import with_decisions
 
     label = decisions.flagged_class(state, positive)
     if goal.top is not None:

@@ -12,7 +12,7 @@ from ringwise.cli.settings import configured, parse_settings
 from ringwise.exceptions import InputError, near_match
 
 if TYPE_CHECKING:
-    from ringwise.batches.editing.draft import Draft
+    from ringwise.model.draft import Draft
 
 
 def rebuild(
@@ -65,9 +65,9 @@ def _adjust(
     draft: "Draft | None",
     notes: dict[str, Any],
 ) -> None:
-    from ringwise.batches.editing.edits import change_columns
+    from ringwise.log.edits import change_columns
     from ringwise.estimators.base import task_of
-    from ringwise.io.layout import AS_ASKED, Column, Layout
+    from ringwise.reading.layout import AS_ASKED, Column, Layout
 
     configured(estimator, settings)
     if not asked:

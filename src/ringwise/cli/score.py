@@ -12,9 +12,9 @@ from ringwise.cli.stored import open_fitted
 from ringwise.exceptions import warn
 
 if TYPE_CHECKING:
-    from ringwise.batches.measures import Answers
-    from ringwise.batches.state import State
-    from ringwise.io.batches import BatchReader
+    from ringwise.metrics.classification import ClassPredictions
+    from ringwise.model.model import State
+    from ringwise.reading.batches import BatchReader
 
 #: About this many cells are read at once.
 _CELLS = 2_000_000
@@ -44,7 +44,7 @@ def score(
     by
         Also give a line for each value of this column.
     """
-    from ringwise.io.batches import BatchReader
+    from ringwise.reading.batches import BatchReader
     from ringwise.io.opening import check_files
 
     check_files(files)
@@ -70,7 +70,7 @@ def score(
     print_json(result) if as_json else _print(result, by)
 
 
-def _of_classes(answers: "Answers", state: "State") -> dict[str, Any]:
+def _of_classes(answers: "ClassPredictions", state: "State") -> dict[str, Any]:
     from ringwise.tables.cells import as_text
 
     classes, confusion = list(map(as_text, state.classes.tolist())), _confusion(answers, state)
@@ -81,12 +81,12 @@ def _of_classes(answers: "Answers", state: "State") -> dict[str, Any]:
 
 
 _DETAILS = {"classification": _of_classes}
-Answered = tuple[str, "Answers", dict[str, "Answers"]]
+Answered = tuple[str, "ClassPredictions", dict[str, "ClassPredictions"]]
 
 
 def _answered(state: "State", reader: "BatchReader", files: Sequence[str]) -> Iterator[Answered]:
     """Yield each file's name and its answers: whole, and in the reader's batches."""
-    from ringwise.estimators.inspection.scoring import Scorer
+    from ringwise.inspection.scoring import Scorer
 
     with progress("Scoring rows") as advance:
         for file in files:
@@ -98,17 +98,17 @@ def _answered(state: "State", reader: "BatchReader", files: Sequence[str]) -> It
             yield file, scorer.answers(file), parts
 
 
-def _groups(answered: list[Answered]) -> dict[str, list["Answers"]]:
+def _groups(answered: list[Answered]) -> dict[str, list["ClassPredictions"]]:
     from ringwise.tables.dates import in_time_order
 
-    groups: dict[str, list[Answers]] = {}
+    groups: dict[str, list[ClassPredictions]] = {}
     for *_, parts in answered:
         for name, part in parts.items():
             groups.setdefault(name, []).append(part)
     return {name: groups[name] for name in in_time_order(groups)}
 
 
-def _confusion(answers: "Answers", state: "State") -> dict[str, dict[str, int]]:
+def _confusion(answers: "ClassPredictions", state: "State") -> dict[str, dict[str, int]]:
     """Count, for each true class, the rows given each of the model's classes."""
     import numpy as np
 

@@ -36,9 +36,9 @@ def new_model(
     method: str | None, expert: str | None, settings: dict[str, Any], task: str | None = None
 ) -> Any:
     """Return an estimator that has learned nothing."""
-    from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
-    from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
-    from ringwise.estimators.modular.classifier import ModularClassifier
+    from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
+    from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
+    from ringwise.estimators.modular_classifier import ModularClassifier
 
     if task == "regression":
         _check_suits_amounts(method, expert)

@@ -10,7 +10,7 @@ from ringwise.cli.options import Flag, Json, Model, Trust
 from ringwise.cli.printing import counted, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ringwise.batches.state import State
+    from ringwise.model.model import State
 
 _MOST_CLASSES = 20
 _MOST_COLUMNS = 10
@@ -34,8 +34,8 @@ def show(
     verify
         First read and check every part of the folder, and name those that are damaged.
     """
-    from ringwise.batches.fingerprint import fingerprint
-    from ringwise.io.layout import Layout
+    from ringwise.model.fingerprint import fingerprint
+    from ringwise.reading.layout import Layout
     from ringwise.store import reading
 
     n_parts = reading.verify(model, trust) if verify else None
@@ -76,7 +76,7 @@ def show(
 
 def _importances(state: "State") -> dict[str, float]:
     """Rank the columns. A model of format 1 would have to train for that, so it is left out."""
-    from ringwise.estimators.inspection.reasons import ranked_columns
+    from ringwise.inspection.reasons import ranked_columns
 
     return ranked_columns(state) if state.summary else {}
 

@@ -9,9 +9,9 @@ from ringwise.cli.printing import counted, print_json, print_table, say
 from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
-    from ringwise.batches.editing.edits import Tally
-    from ringwise.batches.state import State
-    from ringwise.io.layout import Layout
+    from ringwise.log.edits import Tally
+    from ringwise.model.model import State
+    from ringwise.reading.layout import Layout
 
 
 def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["State", "Layout"]:
@@ -19,7 +19,7 @@ def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["Sta
 
     With `summarised`, a model of format 1 has its summary derived, which does need scikit-learn.
     """
-    from ringwise.io.layout import Layout
+    from ringwise.reading.layout import Layout
     from ringwise.store.reading import open_model
 
     stored = open_model(path, trust=trust)
@@ -43,7 +43,7 @@ def editing_fitted(
 ) -> Iterator[tuple[Any, "Layout | None"]]:
     """Yield a model that has batches, and how it reads files. Any change is then stored."""
     from ringwise.estimators.base import state_of
-    from ringwise.io.layout import Layout
+    from ringwise.reading.layout import Layout
     from ringwise.store.folder import Folder
     from ringwise.store.models import editing
 

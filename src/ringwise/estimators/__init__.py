@@ -1,1 +1,1 @@
-"""The public estimators that learn batch by batch, and what they share."""
+"""The public estimators that learn batch by batch: scikit-learn interfaces to a `Model`."""

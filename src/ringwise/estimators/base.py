@@ -1,4 +1,4 @@
-"""What the incremental estimators share: the scikit-learn face of a `State`."""
+"""What the incremental estimators share: the scikit-learn face of a `Model`."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,14 +12,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ringwise.batches.editing import edits
-from ringwise.batches.editing.draft import Draft
-from ringwise.batches.editing.intake import Arrival, IncomingBatch, Intake
-from ringwise.batches.editing.placing import Terms
-from ringwise.batches.feeding import batch_name, learn_in_groups, split_batches
-from ringwise.batches.fingerprint import fingerprint
-from ringwise.batches.state import State
-from ringwise.batches.tasks import Task
-from ringwise.batches.updater import Outcome, Trainer, Updater
+from ringwise.model.draft import Draft
+from ringwise.reading.frames import Arrival, IncomingBatch, Intake
+from ringwise.log.placing import LearnOptions
+from ringwise.log.naming import batch_name, learn_in_groups, split_batches
+from ringwise.model.fingerprint import fingerprint
+from ringwise.model.model import Model
+from ringwise.model.tasks import Task
+from ringwise.model.updater import Outcome, Trainer, Updater
 from ringwise.estimators.views import ViewsMixin
 from ringwise.exceptions import InputError, warn
 from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
@@ -37,7 +37,7 @@ M = TypeVar("M", bound="IncrementalEstimator")
 class IncrementalEstimator(ViewsMixin, TableEstimator):
     """Learns, forgets and explains. A subclass turns its settings into a `Trainer`.
 
-    All that is fitted is one immutable `State`. Changes take turns and swap it whole, so a reader
+    All that is fitted is one immutable `Model`. Changes take turns and swap it whole, so a reader
     in another thread never waits.
     """
 
@@ -48,7 +48,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     random_state: Any
 
     _task: ClassVar[Task]
-    _state: State | None = None
+    _state: Model | None = None
     _notes: dict[str, Any]
 
     def _trainer(self) -> Trainer:
@@ -57,7 +57,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     def _review(self, y: Any) -> None:
         """Warn of doubtful outcomes in a table that is fitted."""
 
-    def _review_settings(self, state: State) -> None:
+    def _review_settings(self, state: Model) -> None:
         """Warn of settings that have no effect on what was learned."""
 
     def fit(self, X: Any, y: Any, batches: Any = None, sample_weight: Any = None) -> Self:
@@ -79,7 +79,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         whole = _intake(self, None).read(Arrival(None, X, y, sample_weight), declared=False)
         self._review(y)
         incomings = [whole] if batches is None else split_batches(whole, batches)
-        for state, _ in learn_in_groups(updater, None, incomings, Terms()):
+        for state, _ in learn_in_groups(updater, None, incomings, LearnOptions()):
             last = state
         self._review_settings(last)
         with turn_of(self):
@@ -137,7 +137,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             "number", "category" or "date" by name, as far as the stored values allow.
         """
         with turn_of(self):
-            state = fitted_state(self).whole()
+            state = model_of(self).whole()
             ledger = edits.rename_columns(state.ledger, rename or {})
             state = dataclasses.replace(state, ledger=ledger, schema=ledger.schema())
             if len(drop) or kinds:
@@ -165,37 +165,37 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             "selected" if one decided, "tied" if several had an equal claim, else "mixed". For
             amounts, `local_error` is the mean absolute error near the row.
         """
-        return fitted_state(self).explain(X, self.n_jobs, type(self).__name__)
+        return model_of(self).explain(X, self.n_jobs, type(self).__name__)
 
     @property
     def batches_(self) -> list[str]:
-        return [entry.name for entry in fitted_state(self).ledger.held]
+        return [entry.name for entry in model_of(self).ledger.held]
 
     @property
     def fingerprint_(self) -> str:
-        return fingerprint(fitted_state(self))
+        return fingerprint(model_of(self))
 
     @property
     def history_(self) -> "pl.DataFrame":
-        return fitted_state(self).history()
+        return model_of(self).history()
 
     @property
     def schema_(self) -> Schema:
-        return fitted_state(self).schema
+        return model_of(self).schema
 
     @property
     def seed_(self) -> int:
-        return fitted_state(self).seed
+        return model_of(self).seed
 
     @property
     def n_experts_(self) -> int:
-        return fitted_state(self).n_experts
+        return model_of(self).n_experts
 
-    def _viewed(self, summarised: bool = True) -> State:
-        return summarised_state(self) if summarised else fitted_state(self)
+    def _viewed(self, summarised: bool = True) -> Model:
+        return summarised_state(self) if summarised else model_of(self)
 
     def _columns(self) -> Schema:
-        return fitted_state(self).schema
+        return model_of(self).schema
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
@@ -204,24 +204,24 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 # Ringwise itself reaches a model through these functions, which keeps its public face small.
 
 
-def state_of(model: Any) -> State | None:
+def state_of(model: Any) -> Model | None:
     """Return what a batch estimator has learned. None if it is unfitted, or another estimator."""
     return model._state if isinstance(model, IncrementalEstimator) else None
 
 
-def fitted_state(model: IncrementalEstimator) -> State:
+def model_of(model: IncrementalEstimator) -> Model:
     """Like `state_of`, but raise `NotFittedError` in place of None."""
     while (state := model._state) is None:
         check_is_fitted(model)
     return state
 
 
-def summarised_state(model: IncrementalEstimator) -> State:
-    """Like `fitted_state`, but derive the summary that a model stored in format 1 lacks."""
-    state = fitted_state(model)
+def summarised_state(model: IncrementalEstimator) -> Model:
+    """Like `model_of`, but derive the summary that a model stored in format 1 lacks."""
+    state = model_of(model)
     if state.summary is None and state.log.held and not state.predicts_only:
         with turn_of(model):
-            if (state := fitted_state(model)).summary is None:
+            if (state := model_of(model)).summary is None:
                 model._state = state = updater_of(model, state.seed, state.declared).summarised(
                     state
                 )
@@ -233,7 +233,7 @@ def notes_of(model: Any) -> dict[str, Any]:
     return getattr(model, "_notes", {})
 
 
-def restore(model: M, state: State | None, notes: dict[str, Any]) -> M:
+def restore(model: M, state: Model | None, notes: dict[str, Any]) -> M:
     """Give a model a state that was stored or derived elsewhere."""
     model._state, model._notes = state, notes
     return model
@@ -260,7 +260,7 @@ def updater_of(model: IncrementalEstimator, seed: int, declared: np.ndarray | No
 
 
 def _updater_after(
-    model: IncrementalEstimator, state: State | None, classes: Any = None
+    model: IncrementalEstimator, state: Model | None, classes: Any = None
 ) -> Updater:
     declared = state.declared if state else None
     if classes is not None and len(classes):
@@ -271,7 +271,7 @@ def _updater_after(
     return updater_of(model, seed, declared)
 
 
-def _intake(model: IncrementalEstimator, state: State | None) -> Intake:
+def _intake(model: IncrementalEstimator, state: Model | None) -> Intake:
     intake = Intake(model._task, type(model).__name__, model.categorical_features, model.id_column)
     if state:
         intake.rules = state.ledger.rules.under(model.categorical_features, model.id_column)
@@ -303,7 +303,7 @@ def turn_of(model: IncrementalEstimator) -> AbstractContextManager[Any]:
 def _edited(model: IncrementalEstimator) -> Iterator[Draft]:
     """Yield a draft of a model's batches, then give the model the state that it calls for."""
     with turn_of(model):
-        state = fitted_state(model).whole()
+        state = model_of(model).whole()
         updater, draft = _updater_after(model, state), Draft.of(state)
         yield draft
         if draft.ledger is not state.ledger or draft.basis is None:
@@ -334,7 +334,7 @@ def cut_after(model: M, batch: str) -> M:
 
 
 def learn_batches(
-    model: IncrementalEstimator, arrivals: Iterable[Arrival], terms: Terms, classes: Any = None
+    model: IncrementalEstimator, arrivals: Iterable[Arrival], terms: LearnOptions, classes: Any = None
 ) -> Iterator[Outcome]:
     """Learn each table in turn, and yield what became of it.
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from sklearn.base import clone
 
-from ringwise.batches.editing.edits import joined
-from ringwise.batches.summarising import identity
+from ringwise.log.edits import joined
+from ringwise.model.summary import identity
 from ringwise.estimators.base import (
     IncrementalEstimator,
     M,
-    fitted_state,
+    model_of,
     notes_of,
     restore,
     trainer_of,
@@ -40,7 +40,7 @@ def merge(models: Iterable[M]) -> M:
     models = list(models)
     if not models or not all(isinstance(model, IncrementalEstimator) for model in models):
         raise InputError("merge takes a list of models that have learned batches.")
-    first, states = models[0], [fitted_state(model).whole() for model in models]
+    first, states = models[0], [model_of(model).whole() for model in models]
     for other in models[1:]:
         _check_same_settings(first, other)
     declared = [state.declared for state in states if state.declared is not None]

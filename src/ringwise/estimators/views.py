@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ringwise.batches.state import State
-from ringwise.estimators.inspection import checking, reasons
-from ringwise.estimators.inspection.scoring import Scorer
+from ringwise.model.model import Model
+from ringwise.inspection import checking, reasons
+from ringwise.inspection.scoring import Scorer
 from ringwise.tables.estimator import check_number
 from ringwise.tables.schema import Source
 from ringwise.tables.targets import read_weights
@@ -18,7 +18,7 @@ class ViewsMixin:
 
     n_jobs: int | None
 
-    def _viewed(self, summarised: bool = True) -> State:
+    def _viewed(self, summarised: bool = True) -> Model:
         raise NotImplementedError
 
     def evaluate(

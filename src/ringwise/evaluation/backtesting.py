@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs
-from ringwise.batches.feeding import group_rows
-from ringwise.batches.measures import MEASURES, class_of_interest, headline
-from ringwise.batches.tasks import CLASSIFICATION, Task
+from ringwise.log.naming import group_rows
+from ringwise.metrics.classification import CLASSIFICATION_METRICS, class_of_interest, headline
+from ringwise.model.tasks import CLASSIFICATION, Task
 from ringwise.evaluation.contenders import resolve_contenders
 from ringwise.evaluation.replaying import Batch, Replay, outcomes, takes_weights
 from ringwise.evaluation.significance import paired_test
@@ -22,7 +22,7 @@ from ringwise.tables.labels import class_positions, merge_classes
 from ringwise.tables.schema import Source
 from ringwise.tables.targets import Target, read_weights
 
-METRICS = tuple(MEASURES)
+METRICS = tuple(CLASSIFICATION_METRICS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,12 +10,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
+from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
 from ringwise.evaluation.ensembles import BaselineEnsemble
 from ringwise.exceptions import InputError
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
-from ringwise.tables.encoder import Encoder
+from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.estimator import check_choice
 from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema

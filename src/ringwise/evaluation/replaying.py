@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ringwise._parallel import single_threaded
-from ringwise.batches.tasks import Task
+from ringwise.model.tasks import Task
 from ringwise.estimators.base import IncrementalEstimator
 from ringwise.evaluation.splitting import take_rows
 from ringwise.exceptions import InputError

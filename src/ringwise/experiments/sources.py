@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn import datasets
 
-from ringwise.io.batches import BatchReader
+from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
 
 _ADULT_TEST_ROWS, _ADULT_COMPLETE_TEST_ROWS = 16_281, 15_060

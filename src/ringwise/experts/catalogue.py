@@ -34,7 +34,7 @@ EXPERTS = {
         estimator="sklearn.ensemble:ExtraTreesClassifier",
         settings={"n_estimators": 50},
     ),
-    "boosted": Entry(recipe="ringwise.experts.additive.recipes:BoostedRecipe"),
+    "boosted": Entry(recipe="ringwise.experts.boosting.recipes:BoostedRecipe"),
     "svm": Entry(estimator="sklearn.svm:SVC"),
     "network": Entry(
         recipe="ringwise.experts.recipes:NetworksRecipe",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ringwise.tables.cells import Kind
-from ringwise.tables.encoder import CategoryCode, Encoder
+from ringwise.tables.encodings.encoder import CategoryCode, Encoder
 from ringwise.tables.table import Table
 
 

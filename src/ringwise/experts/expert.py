@@ -7,8 +7,8 @@ import numpy as np
 from ringwise.exceptions import require
 from ringwise.experts.learners import Learner
 from ringwise.experts.rows import locate
-from ringwise.tables.encoder import Encoder
-from ringwise.tables.features import Features
+from ringwise.tables.encodings.encoder import Encoder
+from ringwise.tables.encodings.features import Features
 from ringwise.tables.table import Table
 
 _BLOCK_ROWS = 8_192

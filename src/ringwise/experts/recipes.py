@@ -14,7 +14,7 @@ from ringwise.experts.rows import Rows, seed_from
 from ringwise.experts.weighing import reweighted, thinned
 from ringwise.neural.training import Training, train_network
 from ringwise.tables.cells import Kind
-from ringwise.tables.encoder import Encoder, Scaling
+from ringwise.tables.encodings.encoder import Encoder, Scaling
 from ringwise.tables.labels import class_positions
 
 _CROSS_VALIDATION_FOLDS = 3

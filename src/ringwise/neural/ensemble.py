@@ -12,7 +12,7 @@ from ringwise.neural.members import Committee, ForeignMember, Learner, Member, l
 from ringwise.neural.network import NetworkClassifier
 from ringwise.neural.own import check_positions, check_usable, column_setting, for_class_codes
 from ringwise.tables.cells import Kind
-from ringwise.tables.encoder import Encoder
+from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.estimator import TableClassifier, check_n_jobs, check_number, draw_seed
 from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema

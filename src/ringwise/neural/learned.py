@@ -9,7 +9,7 @@ from ringwise.neural.dbnne import DBNNEClassifier, Trial
 from ringwise.neural.ensemble import FittedMember
 from ringwise.neural.members import Committee
 from ringwise.neural.network import NetworkClassifier
-from ringwise.tables.encoder import Encoder
+from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.schema import Schema
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ringwise.neural.training import Training, train_network
-from ringwise.tables.encoder import Encoder
+from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.estimator import TableClassifier, check_choice, check_number, draw_seed
 from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema

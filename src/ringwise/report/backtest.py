@@ -4,8 +4,8 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from ringwise.batches.measures import in_order
-from ringwise.estimators.modular.combiners import COMBINERS
+from ringwise.metrics.classification import in_order
+from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.evaluation.backtesting import (
     Backtest,
     cautions,

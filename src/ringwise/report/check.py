@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from ringwise.batches.findings import CHANGES, Finding
-from ringwise.batches.profiles import Column, Profile
-from ringwise.batches.state import State
-from ringwise.estimators.inspection import checking
+from ringwise.monitoring.column_drift import CHANGES, Finding
+from ringwise.monitoring.profiles import Column, Profile
+from ringwise.model.model import Model
+from ringwise.inspection import checking
 from ringwise.report.model import add_columns
 from ringwise.report.page import Page, capital
 from ringwise.report.style import ALARM, COLOURS, GREY, as_percent, label, name_ticks
@@ -21,7 +21,7 @@ _MOST_DRAWN = 6
 _MOST_LEVELS = 4
 
 
-def page(result: checking.Check, state: State, table: Table, name: str) -> Page:
+def page(result: checking.Check, state: Model, table: Table, name: str) -> Page:
     """Report on the check of the file `name`, of which `table` is a sample."""
     profiles = [*(each.get() for each in state.recent().profiles), Profile.of(table)]
     batches = [info.name for info in state.log.held[1 - len(profiles) :]]

@@ -5,12 +5,12 @@ from functools import partial
 import polars as pl
 from matplotlib.axes import Axes
 
-from ringwise.batches.measures import weights_of
-from ringwise.estimators.base import fitted_state
-from ringwise.estimators.classifier import IncrementalClassifier
-from ringwise.estimators.inspection import checking
-from ringwise.estimators.inspection.decisions import recent_answers
-from ringwise.estimators.inspection.reasons import ranked_columns
+from ringwise.metrics.classification import weights_of
+from ringwise.estimators.base import model_of
+from ringwise.estimators.base_classifier import IncrementalClassifier
+from ringwise.inspection import checking
+from ringwise.inspection.decisions import recent_predictions
+from ringwise.inspection.reasons import ranked_columns
 from ringwise.experiments.demo import BAD_MONTH, ID, POSITIVE, TARGET, spoilt
 from ringwise.report import model as sections
 from ringwise.report import plots, quality
@@ -58,7 +58,7 @@ class Story:
 
     def decided(self, model: IncrementalClassifier) -> str:
         """Show how the final model ranks. Return a sentence on how its decision turned out."""
-        page, answers = self.page, recent_answers(fitted_state(model))
+        page, answers = self.page, recent_predictions(model_of(model))
         flagged, true = model.decide(self._new, recall=RECALL) == POSITIVE, self._y == POSITIVE
         outcome = (
             f"In new.csv it flagged {flagged.mean():.1%} of rows, with precision "
@@ -111,4 +111,4 @@ def _draw_gains(scored: quality.Scored, ax: Axes) -> None:
 
 
 def _draw_columns(model: IncrementalClassifier, ax: Axes) -> None:
-    plots.draw_columns(ranked_columns(fitted_state(model)), (), ax)
+    plots.draw_columns(ranked_columns(model_of(model)), (), ax)

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtr
 
-from ringwise.batches.measures import headline, in_order
-from ringwise.batches.state import State
-from ringwise.estimators.base import IncrementalEstimator, fitted_state
-from ringwise.estimators.inspection import experts as inspection
-from ringwise.estimators.inspection.decisions import recent_answers
-from ringwise.estimators.inspection.reasons import ranked_columns
+from ringwise.metrics.classification import headline, in_order
+from ringwise.model.model import Model
+from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.inspection import experts as inspection
+from ringwise.inspection.decisions import recent_predictions
+from ringwise.inspection.reasons import ranked_columns
 from ringwise.evaluation.significance import LEVEL
 from ringwise.report import plots
 from ringwise.report.page import Page, capital, measure_cells
@@ -26,7 +26,7 @@ _MOST_COLUMNS = 15
 
 def page(model: IncrementalEstimator, name: str = "") -> Page:
     """Report on a fitted model, which may be a predict-only copy."""
-    state, history = fitted_state(model), model.history_
+    state, history = model_of(model), model.history_
     summary = f"{type(model).__name__}, with the batches {span(history['batch'].to_list())}."
     if (positive := state.class_of_interest()) is not None:
         summary += f" The class of interest is {as_text(positive)!r}."
@@ -59,7 +59,7 @@ def page(model: IncrementalEstimator, name: str = "") -> Page:
     return page
 
 
-def _add_headline(page: Page, state: State) -> None:
+def _add_headline(page: Page, state: Model) -> None:
     history = state.history()
     name = headline(history.to_dicts())
     measure, scores = state.task.measures[name], history[name].drop_nulls().to_numpy()
@@ -86,14 +86,14 @@ def _differ(one: np.ndarray, other: np.ndarray) -> bool:
     return bool(2 * stdtr(freedom, -abs(one.mean() - other.mean()) / error) < LEVEL)
 
 
-def add_recent_answers(page: Page, state: State) -> None:
-    if answers := recent_answers(state):
+def add_recent_answers(page: Page, state: Model) -> None:
+    if answers := recent_predictions(state):
         page.heading("Its answers on recent rows")
         page.text(f"These {len(answers):,} rows were each answered by a model that lacked them.")
         add_quality(answers, page, state.class_of_interest())
 
 
-def add_columns(page: Page, state: State, changed: Collection[str] = ()) -> None:
+def add_columns(page: Page, state: Model, changed: Collection[str] = ()) -> None:
     shares = dict(list(ranked_columns(state).items())[:_MOST_COLUMNS])
     page.chart(
         partial(plots.draw_columns, shares, changed),
@@ -112,7 +112,7 @@ def add_warnings(page: Page, model: IncrementalEstimator) -> None:
 
 
 def add_history(page: Page, model: IncrementalEstimator) -> None:
-    if model.history_[fitted_state(model).task.leading[1]].is_null().all():
+    if model.history_[model_of(model).task.leading[1]].is_null().all():
         page.text("A batch is scored before it is learned, so scores begin with the second.")
         return
     page.chart(
@@ -147,7 +147,7 @@ _SECTIONS = {"classification": add_classes, "regression": add_coverage}
 
 
 def add_experts(page: Page, model: IncrementalEstimator) -> None:
-    grid, task = plots.ExpertGrid.measure(model), fitted_state(model).task
+    grid, task = plots.ExpertGrid.measure(model), model_of(model).task
     page.chart(
         grid.draw,
         f"{capital(task.measures[task.leading[1]].title)} of each expert (a row) on each batch (a "

@@ -13,7 +13,7 @@ from ringwise._text import safe
 from ringwise.report import svg
 
 if TYPE_CHECKING:
-    from ringwise.batches.measures import Measure
+    from ringwise.metrics.classification import Metric
     from ringwise.experiments.claims import Claim
 
 _TEMPLATES = Environment(
@@ -44,7 +44,7 @@ def capital(title: str) -> str:
     return title[:1].upper() + title[1:]
 
 
-def measure_cells(measures: Mapping[str, "Measure"], line: Mapping[str, Any]) -> list[Figures]:
+def measure_cells(measures: Mapping[str, "Metric"], line: Mapping[str, Any]) -> list[Figures]:
     """Spell a line's scores, in the order of `measures`."""
     return [Figures(each.spell(line[name])) for name, each in measures.items()]
 

@@ -11,9 +11,9 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 from sklearn.base import is_classifier
 
-from ringwise.batches.amounts import COVERAGE
-from ringwise.estimators.base import IncrementalEstimator, fitted_state
-from ringwise.estimators.inspection import experts as inspection
+from ringwise.metrics.regression import COVERAGE
+from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.inspection import experts as inspection
 from ringwise.evaluation.backtesting import Backtest, ranked_by, task_of
 from ringwise.exceptions import InputError
 from ringwise.report.style import (
@@ -73,7 +73,7 @@ def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes
     ['a', 'b', 'c']
     """
     history, ax = _checked(model).history_, axes(ax)
-    task, marker = fitted_state(model).task, "o" if len(history) <= _MOST_MARKERS else ""
+    task, marker = model_of(model).task, "o" if len(history) <= _MOST_MARKERS else ""
     names, scale = _HISTORIES[task.name]
     looks: list[dict[str, Any]] = [{"marker": marker, "zorder": 3}, {"ls": "--"}, {"ls": ":"}]
     for name, colour, own in zip(names, COLOURS, looks, strict=False):
@@ -179,7 +179,7 @@ class ExpertGrid(NamedTuple):
         accuracy = scores["accuracy"].to_numpy().reshape(len(batches), -1).T
         spans = [
             (batches.index(own[0]), batches.index(own[-1]))
-            for own in fitted_state(model).expert_batches()
+            for own in model_of(model).expert_batches()
         ]
         order = sorted(range(len(spans)), key=lambda e: (spans[e][0], -spans[e][1]))
         learned, (_, endings) = [spans[expert] for expert in order], without_stem(batches)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ringwise.batches.amounts import Estimates
-from ringwise.batches.measures import Ranking, weights_of
-from ringwise.batches.profiles import spread_rows
+from ringwise.metrics.regression import RegressionPredictions
+from ringwise.metrics.classification import Ranking, weights_of
+from ringwise.monitoring.profiles import spread_rows
 from ringwise.report.page import Page
 from ringwise.report.style import COLOURS, GREY, as_percent, label
 from ringwise.tables.cells import as_text
@@ -45,7 +45,7 @@ def add_quality(answers: Any, page: Page, positive: Any) -> None:
 
 
 @add_quality.register
-def _(answers: Estimates, page: Page, positive: Any) -> None:
+def _(answers: RegressionPredictions, page: Page, positive: Any) -> None:
     page.panels(
         {
             "Predicted against true": partial(draw_amounts, answers),
@@ -93,7 +93,7 @@ def _binned(said: np.ndarray, true: np.ndarray, weights: np.ndarray) -> list[np.
     return [np.bincount(bins, weights * v)[totals > 0] / totals[totals > 0] for v in (said, true)]
 
 
-def draw_amounts(answers: Estimates, ax: Axes) -> None:
+def draw_amounts(answers: RegressionPredictions, ax: Axes) -> None:
     few = answers.take(spread_rows(len(answers), _DOTS))
     ax.plot(few.predicted, few.truth, ".", color=COLOURS[0], alpha=0.25, mew=0, rasterized=True)
     means = _binned(answers.predicted, answers.truth, weights_of(answers))
@@ -105,7 +105,7 @@ def draw_amounts(answers: Estimates, ax: Axes) -> None:
     ax.legend()
 
 
-def draw_errors(answers: Estimates, ax: Axes) -> None:
+def draw_errors(answers: RegressionPredictions, ax: Axes) -> None:
     errors, weights = answers.errors, weights_of(answers)
     errors = np.clip(errors, *np.quantile(errors, [0.005, 0.995]))
     ax.hist(errors, 40, weights=weights / weights.sum(), color=COLOURS[0])

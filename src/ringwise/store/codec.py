@@ -13,7 +13,7 @@ from zipfile import ZIP_STORED, BadZipFile
 
 import numpy as np
 
-from ringwise.batches.cache import Artifact
+from ringwise.log.cache import Artifact
 from ringwise.exceptions import ModelError, require
 from ringwise.experts.learners import Foreign
 from ringwise.store import foreign, format

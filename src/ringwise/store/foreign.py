@@ -8,16 +8,16 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from ringwise.batches.cache import Artifact, ArtifactCache
-from ringwise.batches.state import State
+from ringwise.log.cache import Artifact, ArtifactCache
+from ringwise.model.model import Model
 from ringwise.exceptions import ModelError, option
 from ringwise.store import format
 
 _OLD_PACKAGE = "ringwise.incremental"
 #: Where format 1's estimators are now. Their other objects there are upgraded by `_Former`.
 _MOVED = {
-    f"{_OLD_PACKAGE}.adaptive": "ringwise.estimators.adaptive.classifier",
-    f"{_OLD_PACKAGE}.modular": "ringwise.estimators.modular.classifier",
+    f"{_OLD_PACKAGE}.adaptive": "ringwise.estimators.adaptive_classifier",
+    f"{_OLD_PACKAGE}.modular": "ringwise.estimators.modular_classifier",
     f"{_OLD_PACKAGE}.baselines.learnpp": "ringwise.baselines.learnpp",
     f"{_OLD_PACKAGE}.baselines.minmax": "ringwise.baselines.minmax",
     f"{_OLD_PACKAGE}.baselines.retraining": "ringwise.baselines.retraining",
@@ -121,10 +121,10 @@ def _upgraded(name: str, values: dict[str, Any]) -> Any:
             return Artifact(values["value"])
         case "Shelf":
             return ArtifactCache(values["entries"])
-        case "State":
+        case "Model":
             root = format.root_from_format_1(values)
             fields = ("schema", "seed", "declared", "ledger", "ensemble", "cache")
-            return State(**{field: root[field] for field in fields}, summary=None)
+            return Model(**{field: root[field] for field in fields}, summary=None)
     return format.BY_FORMAT_1_NAME[name].from_format_1(values)
 
 

@@ -11,26 +11,26 @@ from typing import Any
 
 import numpy as np
 
-from ringwise.batches.amounts import Estimates
-from ringwise.batches.editing.columns import ColumnRules
-from ringwise.batches.editing.ledger import Entry, Ledger
-from ringwise.batches.editing.raw import RawBatch
-from ringwise.batches.log import BatchInfo, BatchScores, Log
-from ringwise.batches.measures import Answers
-from ringwise.batches.profiles import Profile
-from ringwise.batches.state import Summary, Untrained
-from ringwise.estimators.adaptive.competence import CompetenceSet
-from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
-from ringwise.estimators.adaptive.evidence import Trial
-from ringwise.estimators.adaptive.finishing import Amounts, Probabilities
-from ringwise.estimators.modular.ensemble import AnswerBlock, ModularEnsemble
+from ringwise.metrics.regression import RegressionPredictions
+from ringwise.tables.columns import ColumnRules
+from ringwise.log.log import Entry, Ledger
+from ringwise.log.batch import RawBatch
+from ringwise.log.log import BatchInfo, BatchScores, Log
+from ringwise.metrics.classification import ClassPredictions
+from ringwise.monitoring.profiles import Profile
+from ringwise.model.model import Summary, Untrained
+from ringwise.ensembles.adaptive.competence import CompetenceSet
+from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.ensembles.adaptive.evidence import Trial
+from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
+from ringwise.ensembles.modular.ensemble import AnswerBlock, ModularEnsemble
 from ringwise.exceptions import require
-from ringwise.experts.additive.bins import Bins
-from ringwise.experts.additive.embedding import Embedding
-from ringwise.experts.additive.lesson import Link
-from ringwise.experts.additive.spread import Spread
-from ringwise.experts.additive.stack import Additive
-from ringwise.experts.additive.trees import Trees
+from ringwise.experts.boosting.bins import Bins
+from ringwise.experts.boosting.embedding import Embedding
+from ringwise.experts.boosting.training_set import Link
+from ringwise.experts.boosting.conformal import ConformalIntervals
+from ringwise.experts.boosting.stack import Additive
+from ringwise.experts.boosting.trees import Trees
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
@@ -38,8 +38,8 @@ from ringwise.experts.rows import Rows
 from ringwise.experts.svm import Svm
 from ringwise.experts.weighing import Reweighted
 from ringwise.neural.training import Network
-from ringwise.tables.encoder import CategoryCode, Encoder
-from ringwise.tables.features import Features
+from ringwise.tables.encodings.encoder import CategoryCode, Encoder
+from ringwise.tables.encodings.features import Features
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
@@ -47,7 +47,7 @@ Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Thing:
+class StoredType:
     """One kind of stored object.
 
     Attributes
@@ -108,7 +108,7 @@ def _adaptive_ensemble(values: Values) -> Values:
         "update": None,
         "update_share": 0.0,
         "competence": values["recall"],
-        "finish": Probabilities(values["frequencies"], values["class_weights"]),
+        "finish": ClassOutput(values["frequencies"], values["class_weights"]),
     }
 
 
@@ -128,93 +128,93 @@ def root_from_format_1(values: Values) -> Values:
     return {**_renamed(shelf="cache", predictor="ensemble")(values), "ledger": ledger}
 
 
-THINGS = (
+STORED_TYPES = (
     # Tables
-    Thing(
+    StoredType(
         "schema",
         Schema,
         "names kinds named aliases given id_column",
         "Schema",
         _adding(aliases=(), given=(), id_column=None),
     ),
-    Thing("table", Table, "values levels", "Table"),
-    Thing(
+    StoredType("table", Table, "values levels", "Table"),
+    StoredType(
         "rows",
         Rows,
         "table classes y ids amounts weights",
         "Rows",
         _adding(amounts=None, weights=None),
     ),
-    Thing(
+    StoredType(
         "encoder",
         Encoder,
         "n_columns dates pairs columns centres factors fills flagged bend curves categories",
         "Encoder",
         _adding(pairs=np.empty((0, 2), np.int64)),
     ),
-    Thing(
+    StoredType(
         "category-code",
         CategoryCode,
         "column levels n_indicators flags_blank shares",
         "CategoryCode",
     ),
-    Thing("features", Features, "n_columns dates pairs columns levels serials clocks"),
+    StoredType("features", Features, "n_columns dates pairs columns levels serials clocks"),
     # The batches
-    Thing("ledger", Ledger, "entries rules forgotten"),
-    Thing("entry", Entry, "name key schema n_rows n_pending info held"),
-    Thing("column-rules", ColumnRules, "given kinds codes codes_from aliases dropped id_column"),
-    Thing("raw-batch", RawBatch, "table kinds classes y amounts weights ids"),
-    Thing("log", Log, "batches", "Log", _renamed(slots="batches")),
-    Thing(
+    StoredType("ledger", Ledger, "entries rules forgotten"),
+    StoredType("entry", Entry, "name key schema n_rows n_pending info held"),
+    StoredType("column-rules", ColumnRules, "given kinds codes codes_from aliases dropped id_column"),
+    StoredType("raw-batch", RawBatch, "table kinds classes y amounts weights ids"),
+    StoredType("log", Log, "batches", "Log", _renamed(slots="batches")),
+    StoredType(
         "batch-info",
         BatchInfo,
         "name digest classes counts sketch scores held size masses",
         "Slot",
         _batch_info,
     ),
-    Thing("batch-scores", BatchScores, "figures warning", "Record", _with_figures),
+    StoredType("batch-scores", BatchScores, "figures warning", "Record", _with_figures),
     # The recent past
-    Thing("summary", Summary, "settings answers profiles background spread"),
-    Thing("answers", Answers, "classes truth proba weights"),
-    Thing("estimates", Estimates, "truth predicted weights covered"),
-    Thing("spread", Spread, "expert least_size quantiles n_rows lowest"),
-    Thing("profile", Profile, "n_rows figures levels shares"),
+    StoredType("summary", Summary, "settings answers profiles background spread"),
+    StoredType("answers", ClassPredictions, "classes truth proba weights"),
+    StoredType("estimates", RegressionPredictions, "truth predicted weights covered"),
+    StoredType("spread", ConformalIntervals, "expert least_size quantiles n_rows lowest"),
+    StoredType("profile", Profile, "n_rows figures levels shares"),
     # Experts
-    Thing("expert", Expert, "classes encoder learner", "Expert"),
-    Thing("held-out", HeldOut, "ids proba", "HeldOut"),
-    Thing("constant", Constant, "shares", "Constant"),
-    Thing("forest", Forest, "roots splits leaves", "Forest"),
-    Thing("linear", Linear, "weights intercepts", "Linear"),
-    Thing("network", Network, "inner outer relu n_classes", "Network"),
-    Thing("networks", Networks, "members", "Networks"),
-    Thing("svm", Svm, "vectors coefficients starts intercepts gamma", "Svm"),
-    Thing("reweighted", Reweighted, "learner factors n_folds"),
-    Thing("additive", Additive, "link intercepts parts"),
-    Thing("link", Link, "kind centre scale"),
-    Thing("trees", Trees, "bins splits values"),
-    Thing("bins", Bins, "sources coded starts lists"),
-    Thing("embedding", Embedding, "sources lines starts knots scales inner outer"),
-    Thing("untrained", Untrained, ""),
+    StoredType("expert", Expert, "classes encoder learner", "Expert"),
+    StoredType("held-out", HeldOut, "ids proba", "HeldOut"),
+    StoredType("constant", Constant, "shares", "Constant"),
+    StoredType("forest", Forest, "roots splits leaves", "Forest"),
+    StoredType("linear", Linear, "weights intercepts", "Linear"),
+    StoredType("network", Network, "inner outer relu n_classes", "Network"),
+    StoredType("networks", Networks, "members", "Networks"),
+    StoredType("svm", Svm, "vectors coefficients starts intercepts gamma", "Svm"),
+    StoredType("reweighted", Reweighted, "learner factors n_folds"),
+    StoredType("additive", Additive, "link intercepts parts"),
+    StoredType("link", Link, "kind centre scale"),
+    StoredType("trees", Trees, "bins splits values"),
+    StoredType("bins", Bins, "sources coded starts lists"),
+    StoredType("embedding", Embedding, "sources lines starts knots scales inner outer"),
+    StoredType("untrained", Untrained, ""),
     # The adaptive model
-    Thing(
+    StoredType(
         "adaptive-ensemble",
         AdaptiveEnsemble,
         "classes spans owners experts update update_share competence fixed shares finish",
         "Blend",
         _adaptive_ensemble,
     ),
-    Thing(
+    StoredType(
         "competence-set",
         CompetenceSet,
         "source keys rules encoder ends ids X losses right",
         "Recall",
         _adding(rules=np.array(list(product(range(3), (50, 10, 3), (4.0, 25.0))))),
     ),
-    Thing("trial", Trial, "products means", "Trial", _adding(means=np.empty(0))),
-    Thing("probabilities", Probabilities, "frequencies class_weights"),
-    Thing("amounts", Amounts, "growth"),
+    StoredType("trial", Trial, "products means", "Trial", _adding(means=np.empty(0))),
+    StoredType("probabilities", ClassOutput, "frequencies class_weights"),
+    StoredType("amounts", RegressionOutput, "growth"),
     # The modular model
-    Thing(
+    StoredType(
         "modular-ensemble",
         ModularEnsemble,
         "classes spans keys experts remembered blocks encoder combiner n_neighbors epsilon seed "
@@ -222,10 +222,10 @@ THINGS = (
         "Panel",
         _uncalibrated,
     ),
-    Thing("answer-block", AnswerBlock, "own earlier", "Strip"),
+    StoredType("answer-block", AnswerBlock, "own earlier", "Strip"),
 )
 
-BY_TAG = {thing.tag: thing for thing in THINGS}
-BY_TYPE = {thing.kind: thing for thing in THINGS}
-BY_FORMAT_1_NAME = {thing.was: thing for thing in THINGS if thing.was}
+BY_TAG = {thing.tag: thing for thing in STORED_TYPES}
+BY_TYPE = {thing.kind: thing for thing in STORED_TYPES}
+BY_FORMAT_1_NAME = {thing.was: thing for thing in STORED_TYPES if thing.was}
 _CHECKED_TYPES = {*BY_TYPE, np.ndarray, int, float, bool, str}

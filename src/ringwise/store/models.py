@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ringwise.batches.builder import batch_key
-from ringwise.batches.editing.draft import Draft
-from ringwise.batches.state import NOTHING_LEARNED
-from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
-from ringwise.estimators.adaptive.regressor import AdaptiveRegressor
+from ringwise.ensembles.builder import batch_key
+from ringwise.model.draft import Draft
+from ringwise.model.model import NOTHING_LEARNED
+from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
+from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
 from ringwise.estimators.base import (
     IncrementalEstimator,
     cut_after,
-    fitted_state,
+    model_of,
     notes_of,
     restore,
     state_of,
     summarised_state,
     updater_of,
 )
-from ringwise.estimators.modular.classifier import ModularClassifier
+from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.exceptions import InputError, ModelError, require
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
@@ -152,7 +152,7 @@ class Edit:
 
     def stage(self, model: IncrementalEstimator) -> None:
         """Move new batches to disk, and out of memory. They count only once committed."""
-        state = fitted_state(model)
+        state = model_of(model)
         in_use = state.ensemble.artifacts()
         for entry in state.ledger.held:
             artifact = state.cache.artifacts[entry.key]
@@ -224,7 +224,7 @@ def export(
                 f"{version.folder.name} has no batches, so there is nothing to export."
             )
         model = _estimator(version) if until is None else cut_after(_estimator(version), until)
-        if not fitted_state(model).log.held:
+        if not model_of(model).log.held:
             raise InputError(NOTHING_LEARNED)
         return model
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from ringwise.batches.cache import Artifact, ArtifactCache
-from ringwise.batches.editing.ledger import Ledger, link_rows
-from ringwise.batches.state import State, Summary, Untrained
-from ringwise.batches.tasks import CLASSIFICATION, REGRESSION
-from ringwise.estimators.adaptive.ensemble import AdaptiveEnsemble
-from ringwise.estimators.modular.ensemble import ModularEnsemble
+from ringwise.log.cache import Artifact, ArtifactCache
+from ringwise.log.log import Ledger, link_rows
+from ringwise.model.model import Model, Summary, Untrained
+from ringwise.model.tasks import CLASSIFICATION, REGRESSION
+from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.ensembles.modular.ensemble import ModularEnsemble
 from ringwise.exceptions import ModelError, option, require
 from ringwise.store import codec, format
 from ringwise.store.folder import Folder, PartGone
@@ -94,7 +94,7 @@ class Version:
                 faults.append(str(error))
         return list(dict.fromkeys(faults))
 
-    def state(self, with_cache: bool) -> State | None:
+    def state(self, with_cache: bool) -> Model | None:
         """Read all that predicting needs."""
         if not (root := self.root):
             return None
@@ -112,7 +112,7 @@ class Version:
         width = len(root["schema"].names)
         require(not summary or len(summary.background.levels) == width, "its summary is malformed")
         learned = root["schema"], root["seed"], root.get("declared"), ledger
-        return State(
+        return Model(
             *learned,
             ensemble,
             cache,
@@ -171,7 +171,7 @@ class Stored:
     notes: dict[str, Any]
     predict_only: bool
     version: int
-    model: State | None
+    model: Model | None
 
 
 def open_model(path: str | os.PathLike[str], trust: bool = False) -> Stored:

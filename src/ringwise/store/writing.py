@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ringwise import __version__
-from ringwise.batches.builder import batch_key
-from ringwise.batches.cache import Artifact
-from ringwise.batches.editing.ledger import Ledger
-from ringwise.batches.state import State
+from ringwise.ensembles.builder import batch_key
+from ringwise.log.cache import Artifact
+from ringwise.log.log import Ledger
+from ringwise.model.model import Model
 from ringwise.estimators.base import IncrementalEstimator, state_of
 from ringwise.store import codec, settings, single
 from ringwise.store.folder import Folder
@@ -38,7 +38,7 @@ class Writer:
         self._listed.add(checksum)
         return checksum
 
-    def root_of(self, state: State, predict_only: bool) -> dict[str, Any]:
+    def root_of(self, state: Model, predict_only: bool) -> dict[str, Any]:
         """Store a state's parts, and return what ties them together."""
         artifacts = {} if predict_only else stored_artifacts(state)
         return {
@@ -85,11 +85,11 @@ class Writer:
         return self.folder.holds(checksum) if verify else self.folder.part_path(checksum).is_file()
 
 
-def _batches(state: State) -> list[tuple[str, Artifact]]:
+def _batches(state: Model) -> list[tuple[str, Artifact]]:
     return [(entry.name, state.cache.artifacts[entry.key]) for entry in state.ledger.held]
 
 
-def stored_artifacts(state: State) -> dict[str, Artifact]:
+def stored_artifacts(state: Model) -> dict[str, Artifact]:
     """Leave out the rows that follow from a batch at once, unless predicting needs them."""
     implied = set(map(batch_key, state.log.held)) - {entry.key for entry in state.ledger.held}
     in_use = state.ensemble.artifacts()

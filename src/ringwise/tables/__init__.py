@@ -1,1 +1,1 @@
-"""Tables in and out: readers, writers, the column schema and the encoding to numbers."""
+"""Tables in memory: the column model, targets, and encodings for learners."""

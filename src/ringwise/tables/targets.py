@@ -27,7 +27,7 @@ class Target(NamedTuple):
         return cls(AMOUNT, np.zeros(len(amounts), np.int32), amounts)
 
 
-def read_amounts(y: Any, n_rows: int) -> np.ndarray:
+def read_values(y: Any, n_rows: int) -> np.ndarray:
     """Check that `y` has a finite number for each row."""
     if y is None:
         raise InputError("Learning requires y to be passed, but the target y is None.")

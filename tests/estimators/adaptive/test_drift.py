@@ -8,8 +8,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import balanced_accuracy_score
 
 from ringwise import AdaptiveClassifier, ModularClassifier
-from ringwise.estimators.adaptive.competence import WINDOW_ROWS
-from ringwise.estimators.inspection import experts as inspection
+from ringwise.ensembles.adaptive.competence import WINDOW_ROWS
+from ringwise.inspection import experts as inspection
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 

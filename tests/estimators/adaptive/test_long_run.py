@@ -13,9 +13,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import ringwise
 from ringwise import AdaptiveClassifier, AdaptiveRegressor, ModularClassifier
-from ringwise.batches.log import BatchInfo, Log
-from ringwise.estimators.adaptive.long_run import latest_step
-from ringwise.estimators.base import fitted_state
+from ringwise.log.log import BatchInfo, Log
+from ringwise.ensembles.adaptive.long_run import latest_step
+from ringwise.estimators.base import model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -114,13 +114,13 @@ def test_no_choice_depends_on_a_forgotten_batch(kind, place, max_batches, flippe
     """The odd batch may move the steps in size, and call up the short spans."""
 
     def answers(model):
-        state = fitted_state(model)
+        state = model_of(model)
         return state.answering()(state.schema.read(halves(50, 99)[0]))
 
     batches = {n: halves(60, n, noise=0.1) for n in range(8)}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ringwise.estimators.adaptive.long_run.LEAST_ROWS", 50)
-        patch.setattr("ringwise.estimators.adaptive.trainer._ALWAYS_SPANS_ROWS", 100)
+        patch.setattr("ringwise.ensembles.adaptive.long_run.LEAST_ROWS", 50)
+        patch.setattr("ringwise.ensembles.adaptive.trainer._ALWAYS_SPANS_ROWS", 100)
         one, other = (
             learned(kind(max_batches=max_batches, random_state=0), each).forget(place)
             for each in (batches, batches | {place: halves(150, 50, flipped)})

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringwise.batches.state import REASONS
-from ringwise.estimators.modular.combiners import COMBINERS
-from ringwise.estimators.modular.dispute import Dispute
-from ringwise.estimators.modular.validation import ValidationSet
-from ringwise.tables.encoder import Encoder
+from ringwise.model.model import REASONS
+from ringwise.ensembles.modular.combiners import COMBINERS
+from ringwise.ensembles.modular.dispute import Dispute
+from ringwise.ensembles.modular.validation import ValidationSet
+from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.table import Table
 
 

@@ -14,12 +14,12 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 from ringwise import baselines
-from ringwise.estimators.adaptive.classifier import AdaptiveClassifier
-from ringwise.estimators.base import fitted_state
-from ringwise.estimators.inspection.experts import combiner_answers
-from ringwise.estimators.modular.classifier import ModularClassifier
-from ringwise.estimators.modular.combiners import COMBINERS
-from ringwise.estimators.modular.ensemble import ModularEnsemble, disputed
+from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
+from ringwise.estimators.base import model_of
+from ringwise.inspection.experts import combiner_answers
+from ringwise.estimators.modular_classifier import ModularClassifier
+from ringwise.ensembles.modular.combiners import COMBINERS
+from ringwise.ensembles.modular.ensemble import ModularEnsemble, disputed
 from ringwise.experiments.incremental.problems import STEPS, Labelled, Problem, Stream
 from ringwise.tables.table import Table
 
@@ -145,7 +145,7 @@ def failures(stream: Stream, seed: int) -> Iterator[Record]:
     """
     model = _learned(_papers_model(stream.problem, seed), stream)
     ensemble, generator = (
-        cast(ModularEnsemble, fitted_state(model).ensemble),
+        cast(ModularEnsemble, model_of(model).ensemble),
         np.random.default_rng(seed),
     )
     X, y = stream.test_sample(TEST_ROWS)

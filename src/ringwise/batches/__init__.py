@@ -1,1 +1,0 @@
-"""The log of batches, its edits, and the cache of what is derived from it."""

@@ -1,0 +1,1 @@
+"""From a log of batches to weighted experts."""

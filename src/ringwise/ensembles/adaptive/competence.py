@@ -1,0 +1,205 @@
+"""The neighbour memory of `AdaptiveClassifier`: sampled rows, and each member's loss on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
+
+import numpy as np
+
+from ringwise._parallel import map_threads
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span
+from ringwise.log.log import Log
+from ringwise.ensembles.adaptive.evidence import Member, like_probabilities
+from ringwise.ensembles.adaptive.long_run import LongRunSpec
+from ringwise.exceptions import require
+from ringwise.experts.learners import Foreign
+from ringwise.experts.rows import Rows, digest, locate
+from ringwise.kernels.competence import NO_EXPERT, local_weights
+from ringwise.kernels.neighbours import as_tiles, nearest, new_search
+from ringwise.kernels.simd import padded
+from ringwise.tables.encodings.encoder import Encoder
+from ringwise.tables.table import Table
+
+#: There are three windows: the last batch, the last three, and all. Each adds a sample of so many
+#: rows to the one before.
+WINDOW_BATCHES = (1, 3)
+WINDOW_ROWS = (1_500, 1_500, 4_000)
+BETAS = (4.0, 25.0)
+#: A local rule weighs a member by exp(-beta * its mean Brier loss on a row's neighbours). Each
+#: line holds a window, the number of neighbours, and beta.
+RULES = np.array(list(product(range(len(WINDOW_ROWS)), (50, 10, 3), BETAS)))
+
+_MOST_CELLS = 1_000_000
+_EXPLAINED_NEIGHBORS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class CompetenceSet:
+    """Rows from the newest batches to the oldest, so that window w is the first `ends[w]` rows.
+
+    Attributes
+    ----------
+    source : str
+        A digest of the batches and the members, by which a memory is known again.
+    keys : tuple of str
+        The members.
+    rules : ndarray of shape (n_rules, 3)
+        `RULES`, as they were when the model was derived.
+    X : ndarray of shape (n_rows, n_inputs), float32
+    losses, right : ndarray of shape (n_rows, n_members)
+        A member's Brier loss, and whether its answer is right; held-out on its own rows. For
+        amounts, its scaled squared error and its absolute error.
+    """
+
+    source: str
+    keys: tuple[str, ...]
+    rules: np.ndarray
+    encoder: Encoder
+    ends: np.ndarray
+    ids: np.ndarray
+    X: np.ndarray
+    losses: np.ndarray
+    right: np.ndarray
+
+    def weights(self, table: Table, rules: np.ndarray, remembered: bool = False) -> np.ndarray:
+        """Apply some of the rules. The shape is (n_rows, len(rules), padded members).
+
+        Pass `remembered` if the table is the memory's own first rows, to leave each of them out.
+        """
+        if not len(rules):
+            return np.empty((len(table), 0, padded(len(self.keys))), dtype=np.float32)
+        tiles, bounds, losses = self._tiled
+        windows, sizes, betas = self.rules[rules].T
+        applied = windows.astype(np.int64), sizes.astype(np.int64), betas.astype(np.float32)
+        X = self.encoder.transform(table)
+        return local_weights(X, tiles, bounds, losses, *applied, remembered, new_search(tiles))
+
+    def overall_weights(self) -> np.ndarray:
+        """Weigh the members by their loss on all of a window. A row for each window and beta."""
+        means = [self.losses[:end].mean(axis=0, dtype=np.float64) for end in self.ends]
+        weights = np.array([np.exp(-beta * (m - m.min())) for m, beta in product(means, BETAS)])
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def local_record(self, table: Table, shares: np.ndarray) -> np.ndarray:
+        """Measure each member on a row's neighbours, in the window whose rules weigh most."""
+        by_window = np.bincount(self.rules[:, 0].astype(np.intp), shares, len(self.ends))
+        window = len(by_window) - 1 - by_window[::-1].argmax()
+        tiles = as_tiles(self.X[: self.ends[window]])
+        found = np.zeros((len(table), min(_EXPLAINED_NEIGHBORS, self.ends[window])), dtype=np.int64)
+        nearest(self.encoder.transform(table), tiles, new_search(tiles), found)
+        return self.right[found].mean(axis=1)
+
+    @cached_property
+    def _tiled(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Lay the rows out so that every window ends on a whole tile."""
+        bounds = list(pairwise([0, *self.ends]))
+        ends = np.cumsum([padded(stop - start) for start, stop in bounds])
+        X = np.full((ends[-1], self.X.shape[1]), np.inf, dtype=np.float32)
+        losses = np.full((ends[-1], padded(len(self.keys))), NO_EXPERT, dtype=np.float32)
+        for first, (start, stop) in zip([0, *ends], bounds, strict=False):
+            places = slice(first, first + stop - start)
+            X[places], losses[places, : len(self.keys)] = (
+                self.X[start:stop],
+                self.losses[start:stop],
+            )
+        return as_tiles(X), np.append(0, ends), losses
+
+    def check(self) -> None:
+        """Validate a stored memory."""
+        n_rows, ends = len(self.ids), self.ends
+        require(self.X.shape == (n_rows, self.encoder.width), "its memory has the wrong shape")
+        require(self.losses.shape == self.right.shape == (n_rows, len(self.keys)), "lost losses")
+        require(ends.ndim == 1 and ends.dtype == np.int64, "bad windows")
+        windows, sizes, _ = self.rules.T
+        require(np.all((windows >= 0) & (windows < len(ends)) & (sizes >= 1)), "bad rules")
+        require(ends[0] > 0 and ends[-1] == n_rows and np.all(ends[1:] >= ends[:-1]), "bad windows")
+
+
+def remember(
+    builder: Builder,
+    windows: list[tuple[Span, int]],
+    specs: list[ExpertSpec],
+    previous: CompetenceSet | None,
+) -> CompetenceSet:
+    """Sample the windows and score the members on them, copying what `previous` already knows.
+
+    A single window gets no local rules, and serves only to explain.
+    """
+    keys = tuple(spec.key for spec in specs)
+    source = digest(keys, [span.content for span, _ in windows])
+    if previous and previous.source == source:
+        return previous
+    parts = [builder.sample(span, size) if span.batches else None for span, size in windows]
+    rows = Rows.concat([part for part in parts if part])
+    measured = _measured if rows.amounts is None else _measured_on_amounts
+    losses, right = measured(builder, rows, specs, previous if rows.weights is None else None)
+    if rows.weights is not None:  # under other keys, so that nobody copies these losses
+        losses *= (rows.weights / rows.weights.mean())[:, None]
+        keys = tuple(f"weighted-{key}" for key in keys)
+    # The long-run expert has no held-out answers for older rows, so no rule may weigh it by them.
+    losses[:, [isinstance(spec, LongRunSpec) for spec in specs]] = NO_EXPERT
+    encoder = Encoder.fit(rows.table, builder.kinds, "robust")
+    ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
+    X = encoder.transform(rows.table)
+    return CompetenceSet(
+        source,
+        keys,
+        RULES if len(windows) > 1 else RULES[:0],
+        encoder,
+        ends,
+        rows.ids,
+        X,
+        losses,
+        right,
+    )
+
+
+def _measured(
+    builder: Builder, rows: Rows, specs: list[ExpertSpec], previous: CompetenceSet | None
+) -> tuple[np.ndarray, np.ndarray]:
+    keys = [spec.key for spec in specs]
+    losses = np.full((len(rows), len(keys)), np.nan, dtype=np.float32)
+    right = np.zeros(losses.shape, dtype=bool)
+    if previous:
+        by_id = np.argsort(previous.ids)
+        known, places = locate(rows.ids, previous.ids[by_id])
+        new = [member for member, key in enumerate(keys) if key in previous.keys]
+        old = np.ix_(by_id[places], np.array([previous.keys.index(keys[m]) for m in new], np.intp))
+        here = np.ix_(known, np.array(new, np.intp))
+        losses[here], right[here] = previous.losses[old], previous.right[old]
+
+    def measure(member: int) -> None:
+        expert, held_out = (builder.cache[k] for k in (keys[member], specs[member].held_out_key))
+        # Another library's answer for a row may change in its last bits with the rows around it.
+        is_foreign = isinstance(getattr(expert.learner, "learner", expert.learner), Foreign)
+        missing = np.flatnonzero(np.isnan(losses[:, member]) | is_foreign)
+        proba = expert.out_of_fold_proba(rows.table, rows.ids, missing, held_out)
+        truth = rows.codes_in(expert.classes)[missing]
+        given = np.where(truth >= 0, proba[np.arange(len(proba)), truth], 0)
+        losses[missing, member] = np.square(proba).sum(axis=1) - 2 * given + 1
+        right[missing, member] = proba.argmax(axis=1) == truth
+
+    list(map_threads(measure, range(len(keys)), builder.n_jobs if len(rows) > 500 else None))
+    return losses, right
+
+
+def _measured_on_amounts(
+    builder: Builder, rows: Rows, specs: list[ExpertSpec], previous: CompetenceSet | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nothing is copied, because each member's losses are scaled by the best one's."""
+    members = [Member(builder.cache[s.key], held_out=builder.cache[s.held_out_key]) for s in specs]
+    answers = map_threads(lambda member: member.proba(rows)[:, 0], members, builder.n_jobs)
+    errors = np.array(list(answers)) - rows.amounts
+    return np.square(like_probabilities(errors)).T.astype(np.float32), np.abs(errors).T.copy()
+
+
+def strata(builder: Builder, log: Log) -> list[tuple[Span, int]]:
+    """Return the batches that each window adds to the one before, and the rows to take of them."""
+    positions = log.held_positions
+    starts = [positions[-n] if n <= len(positions) else 0 for n in WINDOW_BATCHES]
+    bounds = pairwise([len(log.batches), *starts, 0])
+    most = max(_MOST_CELLS // len(builder.kinds), 200)
+    return [
+        (Span(log, start, stop), min(size, most))
+        for (stop, start), size in zip(bounds, WINDOW_ROWS, strict=True)
+    ]

@@ -1,0 +1,111 @@
+"""The long-run expert: all of the past, at a cost per batch that does not grow.
+
+It is trained anew each time the rows have grown by a fixed share, so on average it learns a fixed
+number of batches for each that arrives. After every batch a small update learns what it gets wrong
+of late, which follows the class shares and picks up new categories.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import ceil, log2
+from typing import cast
+
+import numpy as np
+
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span, Task
+from ringwise.log.log import Log
+from ringwise.experts.boosting.recipes import BoostedRecipe, History, train_update
+from ringwise.experts.rows import Rows, digest, seed_from
+from ringwise.tables.labels import merge_classes
+
+#: With fewer rows there is no long-run expert: forests and networks do as well.
+LEAST_ROWS = 1_000
+#: It is trained less often where that is dear: with many classes, or so many rows that it samples.
+_STEPS_PER_DOUBLING, _DEAR_STEPS_PER_DOUBLING = 10, 4
+_FEW_CLASSES, _MANY_ROWS = 4, 1_000_000
+#: A row counts half once this share of all rows has come after it.
+_HALF_LIFE = 0.6
+#: Unless `max_rows` says otherwise, memory bounds the rows to this many cells and scores.
+_MOST_CELLS = 12_000_000
+_UPDATE_BATCHES = 4
+_UPDATE_LEAST_ROWS, _UPDATE_MOST_ROWS = 1_000, 20_000
+_UPDATE_HALF_LIFE = 0.2
+
+
+@dataclass(frozen=True)
+class LongRunSpec(ExpertSpec):
+    """The expert of the batches up to the latest step in size."""
+
+    @cached_property
+    def key(self) -> str:
+        return "expert-" + digest("long run", self.recipe.identity, self.span.content, self.size)
+
+    def task(self, builder: Builder) -> Task:
+        cells = len(builder.kinds) + 2 * len(_classes(self.span))
+        size = self.size or max(_MOST_CELLS // cells, LEAST_ROWS)
+        history = _history(builder, self.span, size, _HALF_LIFE)
+        train = cast(BoostedRecipe, self.recipe).train_on_history
+        seed = seed_from(builder.seed, self.span.content)
+        return partial(train, history, builder.kinds, seed, builder.n_jobs)
+
+
+def long_run_spec(recipe: BoostedRecipe, log: Log, max_rows: int | None) -> LongRunSpec | None:
+    """Return the long-run expert that `log` calls for, if any."""
+    span = Span(log, 0, latest_step(log))
+    varies = len(_classes(span)) > 1 or any(info.size for info in span.batches)
+    if min(span.n_rows, max_rows or span.n_rows) < LEAST_ROWS or not varies:
+        return None
+    return LongRunSpec(recipe, span, max_rows, True)
+
+
+def latest_step(log: Log) -> int:
+    """Return the position after the last batch that made a step in size, or brought a class.
+
+    Once `max_batches` drops batches every batch is a step, since no expert may outlive its rows.
+    """
+    if len(log.held) < len(log.filled):
+        return len(log.batches)
+    n_rows, level, stop, seen = 0, -1, 0, set[object]()
+    for position, info in zip(log.held_positions, log.held, strict=True):
+        n_rows, before = n_rows + info.n_rows, (level, len(seen))
+        seen.update(info.classes.tolist())
+        is_dear = len(seen) > _FEW_CLASSES or n_rows > _MANY_ROWS
+        steps = _DEAR_STEPS_PER_DOUBLING if is_dear else _STEPS_PER_DOUBLING
+        level = int(steps * log2(max(n_rows, 1)))
+        stop = position + 1 if (level, len(seen)) != before else stop
+    return stop
+
+
+def update_key(builder: Builder, spec: LongRunSpec, log: Log, train: bool = True) -> str:
+    """Name the update that `log` calls for, and unless told otherwise, see that it is there."""
+    sizes = np.cumsum([info.n_rows for info in reversed(log.held)])
+    count = np.clip(np.sum(sizes < _UPDATE_LEAST_ROWS) + 1, _UPDATE_BATCHES, 8 * _UPDATE_BATCHES)
+    span = Span(log, log.held_positions[-min(int(count), len(sizes))], len(log.batches))
+    key = "update-" + digest(spec.key, span.content)
+    if train and key not in builder.cache:
+        size = min(spec.size or _UPDATE_MOST_ROWS, _UPDATE_MOST_ROWS)
+        history = _history(builder, span, size, _UPDATE_HALF_LIFE)
+        seed = seed_from(builder.seed, span.content)
+        builder.cache[key] = train_update(builder.cache[spec.key], history, builder.kinds, seed)
+    return key
+
+
+def _classes(span: Span) -> np.ndarray:
+    return merge_classes(info.classes for info in span.batches)
+
+
+def _history(builder: Builder, span: Span, size: int, half_life: float) -> History:
+    """Gather about `size` rows. Where not all fit, a row is taken as often as it counts."""
+    sizes = np.array([info.n_rows for info in span.batches])
+    weights = 0.5 ** ((1 - np.cumsum(sizes) / sizes.sum()) / half_life)
+    chances = np.ones(len(sizes))
+    if sizes.sum() > size:
+        chances = weights * (size / (weights * sizes).sum())
+    quotas = np.array(
+        [min(ceil(wanted), n) for wanted, n in zip(chances * sizes, sizes, strict=True)]
+    )
+    parts = [builder.batch(info).lowest(n) for info, n in zip(span.batches, quotas, strict=True)]
+    rows, classes = Rows.concat(parts), _classes(span)
+    rows = replace(rows, classes=classes, y=rows.codes_in(classes))
+    batches = np.repeat(np.arange(len(sizes)), quotas)
+    return History(rows, batches, (weights * sizes / quotas)[batches] * rows.each_weight)

@@ -1,0 +1,276 @@
+"""Deriving an `AdaptiveEnsemble` from a log: which experts to train, and how to mix them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span
+from ringwise.log.log import BatchInfo, Log
+from ringwise.monitoring.screening import Alert
+from ringwise.model.model import Ensemble
+from ringwise.ensembles.adaptive import rules, scales
+from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, remember, strata
+from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.ensembles.adaptive.evidence import (
+    PROBED_BATCHES,
+    UPDATED,
+    Member,
+    Trial,
+    errors_of,
+    growth,
+    is_drifting,
+    long_run_share,
+    means_of,
+    update_share,
+)
+from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
+from ringwise.ensembles.adaptive.long_run import LongRunSpec, long_run_spec, update_key
+from ringwise.exceptions import option
+from ringwise.experts.boosting.recipes import BoostedRecipe
+from ringwise.experts.recipes import Recipe
+from ringwise.experts.rows import Rows, digest
+from ringwise.kernels.competence import error_products
+from ringwise.neural.own import weights_by_class
+
+#: The rules are judged on this many batches; on up to twice as many if they are tiny.
+_HORIZON = 12
+_HORIZON_ROWS = 600
+_TRIAL_ROWS = 800
+_DECAY = 0.9
+#: Unless `max_rows` is set, an expert of a span learns a sample of this many rows.
+_SPAN_ROWS = 20_000
+#: One batch by itself may be this many times `max_rows` before it too is sampled.
+_WHOLE_BATCH = 10
+_PROBE_ROWS = 2_000
+#: With fewer rows than this in all, every span is trained: it costs little.
+_ALWAYS_SPANS_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class AdaptiveTrainer:
+    """The `Trainer` of the adaptive estimators.
+
+    With a `long_run` recipe, the `families` are trained on spans only while the concept moves.
+    """
+
+    orderless: ClassVar[bool] = True
+
+    families: tuple[Recipe, ...]
+    long_run: BoostedRecipe | None
+    max_rows: int | None
+    class_weight: Any = None
+    amounts: bool = False
+
+    def specs(self, log: Log) -> list[ExpertSpec]:
+        """List the experts that are needed whatever the evidence says."""
+        if (long_run := self._long_run(log)) and scales.whole_past(
+            log
+        ).n_rows >= _ALWAYS_SPANS_ROWS:
+            return [long_run, self._probe_spec(log)]
+        return self._members(log)
+
+    def concerns(self, info: BatchInfo) -> Iterator[Alert]:
+        most = _WHOLE_BATCH * (self.max_rows or _SPAN_ROWS)
+        if info.n_rows > most and (self.max_rows or not self.long_run):
+            yield Alert(
+                "sampled",
+                f"Batch {info.name!r} has {info.n_rows:,} rows, and its expert learns a sample of "
+                f"{most:,}. Raise {option('max_rows')}, or cut it up, to use them all.",
+            )
+
+    def derive(
+        self, builder: Builder, log: Log, classes: np.ndarray, previous: Ensemble | None
+    ) -> AdaptiveEnsemble:
+        known = previous.competence if isinstance(previous, AdaptiveEnsemble) else None
+        long_run = self._long_run(log)
+        self._keep_evidence(builder, log)
+        if long_run and not self._needs_spans(builder, log):
+            specs: list[ExpertSpec] = [long_run]
+            builder.train(specs)
+            competence = remember(builder, [(scales.newest(log), _TRIAL_ROWS)], specs, known)
+            shares, fixed = np.zeros(0), np.ones(1)
+            of_update = update_share(self._probes(builder, log))
+        else:
+            specs = self._members(log)
+            competence, shares, fixed = self._mixed(builder, log, specs, known)
+            of_update = 1.0
+        builder.keep(specs)
+        spans = [(spec.span.start, spec.span.stop) for spec in specs]
+        if long_run:  # with its update, it has learned up to the newest batch
+            spans[-1] = 0, len(log.batches)
+        distinct = list(dict.fromkeys(spans))
+        return AdaptiveEnsemble(
+            classes,
+            np.array(distinct),
+            np.array([distinct.index(span) for span in spans]),
+            tuple(builder.held(spec.key) for spec in specs),
+            builder.held(update_key(builder, long_run, log)) if long_run else None,
+            of_update,
+            competence,
+            fixed.astype(np.float32),
+            shares.astype(np.float32),
+            self._finish(builder, log, classes),
+        )
+
+    def _finish(self, builder: Builder, log: Log, classes: np.ndarray) -> ClassOutput | RegressionOutput:
+        if self.amounts:
+            return RegressionOutput(growth(self._probes(builder, log)))
+        frequencies = (counts := log.counts(classes)) / counts.sum()
+        if self.class_weight == "balanced":
+            return ClassOutput(frequencies, 1 / np.where(frequencies > 0, frequencies, np.inf))
+        return ClassOutput(frequencies, weights_by_class(self.class_weight or {}, classes))
+
+    def _long_run(self, log: Log) -> LongRunSpec | None:
+        return long_run_spec(self.long_run, log, self.max_rows) if self.long_run else None
+
+    def _members(self, log: Log) -> list[ExpertSpec]:
+        """List each family on each span, then the long-run expert if there is one."""
+        specs = [
+            self._spec(recipe, span) for span in scales.spans_of(log) for recipe in self.families
+        ]
+        return [*specs, long_run] if (long_run := self._long_run(log)) else specs
+
+    def _spec(self, recipe: Recipe, span: Span) -> ExpertSpec:
+        size = (self.max_rows or _SPAN_ROWS) * (_WHOLE_BATCH if len(span.batches) == 1 else 1)
+        return ExpertSpec(recipe, span, size, True)
+
+    def _probe_spec(self, log: Log) -> ExpertSpec:
+        """Return the first family on the newest batch, or on a sample of a large one."""
+        span = scales.newest(log)
+        if span.n_rows <= 1.5 * _PROBE_ROWS:
+            return self._spec(self.families[0], span)
+        return ExpertSpec(
+            self.families[0], span, min(_PROBE_ROWS, self.max_rows or _PROBE_ROWS), True
+        )
+
+    def _needs_spans(self, builder: Builder, log: Log) -> bool:
+        if not self._long_run(log) or scales.whole_past(log).n_rows < _ALWAYS_SPANS_ROWS:
+            return True
+        return is_drifting(self._probes(builder, log))
+
+    def _probes(self, builder: Builder, log: Log) -> list[Trial]:
+        probes = (self._probe(builder, log, position) for position in _steps(log)[-PROBED_BATCHES:])
+        return [probe for probe in probes if probe]
+
+    def _probe(self, builder: Builder, log: Log, position: int) -> Trial | None:
+        """Return what `is_drifting` needs to know of one batch, if that can still be had."""
+        key, before = self._key("probe", log, position), log.first(position)
+        if key not in builder.cache and before.held and (long_run := self._long_run(before)):
+            old, new = self._probe_spec(before), self._probe_spec(log.first(position + 1))
+            builder.train([long_run, old, new])
+            members = [Member(builder.cache[long_run.key])]
+            members += [_member(builder, spec, before) for spec in (long_run, old)]
+            members.append(_member(builder, new, None))
+            rows = builder.batch(new.span.batches[0]).lowest(_PROBE_ROWS)
+            alone = np.tile(np.eye(len(members), dtype=np.float32), (len(rows), 1, 1))
+            products = error_products(alone, errors_of(members, rows, None))
+            builder.cache[key] = Trial(products, means_of(members[UPDATED], rows))
+        return builder.cache.get(key)
+
+    def _mixed(
+        self, builder: Builder, log: Log, specs: list[ExpertSpec], known: CompetenceSet | None
+    ) -> tuple[CompetenceSet, np.ndarray, np.ndarray]:
+        """Return the competence set, the local rules' shares, and the members' fixed weights."""
+        windows = strata(builder, log)
+        for span, size in [(scales.whole_past(log), self.max_rows or _SPAN_ROWS), *windows]:
+            builder.keep_samples(span, size)
+        builder.train(specs)
+        products, known = self._trials(builder, log, known)
+        competence = remember(builder, windows, specs, known)
+        # Held-out answers for the newest batch, the competence set's first rows, count too. No
+        # trial can show that this batch has changed the concept, and a first batch has no trial.
+        rows = builder.sample(*windows[0])
+        rows = rows.take(np.arange(min(len(rows), _TRIAL_ROWS)))
+        products = products + self._products(builder, specs, competence, rows, None)
+        earned = long_run_share(self._probes(builder, log)) if self._long_run(log) else None
+        return competence, *rules.best_mix(products, competence, len(self.families), earned)
+
+    def _trials(
+        self, builder: Builder, log: Log, known: CompetenceSet | None
+    ) -> tuple[np.ndarray | float, CompetenceSet | None]:
+        """Add up the rules' recent errors, the older ones decayed. Also return the last memory.
+
+        In a trial every rule predicts one batch, with the experts and the memory from before it.
+        A batch that did not call for spans has none.
+        """
+        total: np.ndarray | float = 0.0
+        for position in _steps(log)[-_horizon(log) :]:
+            before, key = log.first(position), self._key("trial", log, position)
+            if len(log.held) < len(log.filled):
+                self._carry_over(builder, log, position)
+            if before.held and self._needs_spans(builder, log.first(position + 1)):
+                builder.keep(specs := self._members(before))
+                if key not in builder.cache:
+                    builder.train(specs)
+                    known = remember(builder, strata(builder, before), specs, known)
+                    rows = builder.sample(Span(log, position, position + 1), _TRIAL_ROWS)
+                    builder.cache[key] = Trial(self._products(builder, specs, known, rows, before))
+            if key in builder.cache:
+                n_rows = cast(BatchInfo, log.batches[position]).n_rows
+                age = min(n_rows * _HORIZON / _HORIZON_ROWS, 1)
+                total = builder.cache[key].products + _DECAY**age * total
+        return total, known
+
+    def _carry_over(self, builder: Builder, log: Log, position: int) -> None:
+        """Take up a trial of format 1, whose experts `max_batches` may have dropped."""
+        recipes = [recipe.identity for recipe in self.families]
+        old = builder.cache.get(
+            "trial-" + digest(recipes, self.max_rows, log.digests(position + 1))
+        )
+        if old:
+            products = rules.with_long_run_rule(old.products, len(self.families))
+            builder.cache[self._key("trial", log, position)] = Trial(products)
+
+    def _products(
+        self,
+        builder: Builder,
+        specs: list[ExpertSpec],
+        competence: CompetenceSet,
+        rows: Rows,
+        before: Log | None,
+    ) -> np.ndarray:
+        """Judge all rules on rows that follow the log `before`; or if None, that were learned."""
+        local = competence.weights(rows.table, np.arange(len(RULES)), before is None)
+        fixed = rules.fixed_rules(
+            competence, len(self.families), isinstance(specs[-1], LongRunSpec)
+        )
+        fixed = np.tile(fixed.astype(np.float32), (len(rows), 1, 1))
+        weights = np.concatenate([local[:, :, : len(specs)], fixed], axis=1).transpose(0, 2, 1)
+        members = [_member(builder, spec, before) for spec in specs]
+        return error_products(weights.copy(), errors_of(members, rows, builder.n_jobs))
+
+    def _keep_evidence(self, builder: Builder, log: Log) -> None:
+        """Keep what forgetting may bring back within the horizon, and the last steps' experts."""
+        steps = _steps(log)
+        for position in steps[-2 * _horizon(log) - PROBED_BATCHES :]:
+            builder.kept.update(self._key(kind, log, position) for kind in ("probe", "trial"))
+        for stop in [*steps[-PROBED_BATCHES:], len(log.batches)]:
+            if (before := log.first(stop)).held and (long_run := self._long_run(before)):
+                builder.keep([long_run, self._probe_spec(before)])
+                builder.kept.add(update_key(builder, long_run, before, train=False))
+
+    def _key(self, kind: str, log: Log, position: int) -> str:
+        recipes = [recipe and recipe.identity for recipe in (*self.families, self.long_run)]
+        return f"{kind}-{digest(recipes, self.max_rows, log.digests(position + 1))}"
+
+
+def _steps(log: Log) -> list[int]:
+    """Return the positions of the batches that could be predicted before they were learned."""
+    return [position for position, info in enumerate(log.batches) if info][1:]
+
+
+def _horizon(log: Log) -> int:
+    recent_rows = np.cumsum([info.n_rows for info in reversed(log.filled[1:])])
+    return int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
+
+
+def _member(builder: Builder, spec: ExpertSpec, before: Log | None) -> Member:
+    """Return an expert as it predicted after `before`; or if None, as it answers for its rows."""
+    expert = builder.cache[spec.key]
+    if before is None:
+        return Member(expert, held_out=builder.cache[spec.held_out_key])
+    if isinstance(spec, LongRunSpec):
+        return Member(expert, builder.cache[update_key(builder, spec, before)])
+    return Member(expert)

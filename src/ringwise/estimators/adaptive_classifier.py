@@ -1,0 +1,118 @@
+"""The default model: experts at several time scales, weighed by their record near each row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ringwise.model.model import Model
+from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
+from ringwise.estimators.base_classifier import IncrementalClassifier
+from ringwise.exceptions import warn
+from ringwise.experts.boosting.recipes import BoostedRecipe
+from ringwise.experts.estimators import recipe_for
+from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
+from ringwise.tables.cells import as_text
+from ringwise.tables.estimator import check_choice, check_number
+
+
+class AdaptiveClassifier(IncrementalClassifier):
+    """Learns batch after batch with bounded work, follows drift, and needs no tuning.
+
+    A long-run expert of boosted trees and networks learns all of the past. While the concept moves,
+    forests and networks on the newest 1, 2, 4, ... batches join it, and each row is answered by
+    those that were right on similar rows. Every batch is predicted before it is learned, which
+    shows what is worth training and whom to trust.
+
+    Parameters
+    ----------
+    estimator : classifier or {"boosted", "forest", "network", "svm", "dbnne", "linear"}, optional
+        One kind of expert in place of the default mixture. Only "boosted" has a long-run expert. A
+        classifier is given scaled numbers, with blanks filled and categories one-hot coded.
+    class_weight : "balanced" or dict, optional
+        Multiplies the probabilities. "balanced" divides by each class's frequency, so that a rare
+        class is found as often as a common one.
+    max_rows : int, optional
+        An expert of several batches learns a sample of this many rows, and a single batch is
+        learned whole up to ten times as many. By default that is 20,000, and the long-run expert
+        learns all rows, up to about twelve million cells.
+    max_batches : int, optional
+        Keep only the newest batches, and drop the rows and experts of older ones.
+    categorical_features : list of str or int, optional
+        Columns of numbers that are codes for categories. Text columns need not be listed.
+    id_column : str or int, optional
+        A column that is stored and never learned from, by which rows are labelled or erased.
+    n_jobs : int or None, default=-1
+        Threads. The result does not depend on their number.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    batches_ : list of str
+    fingerprint_ : str
+        Changes exactly when predictions can.
+    history_ : polars.DataFrame
+        A line per batch: `batch`, `rows`, then the scores of `evaluate` from before it was
+        learned, and `warning`.
+    n_experts_ : int
+    seed_ : int
+        Pass it as `random_state` to get the same model again.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = AdaptiveClassifier(random_state=0)
+    >>> for month, start in [("jan", 0), ("feb", 500), ("mar", 1000)]:
+    ...     model = model.partial_fit(X[start : start + 500], y[start : start + 500], batch=month)
+    >>> model.score(X[1500:], y[1500:]) > 0.9
+    True
+    >>> model.forget("feb").batches_
+    ['jan', 'mar']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        class_weight: str | dict[Any, float] | None = None,
+        max_rows: int | None = None,
+        max_batches: int | None = None,
+        categorical_features: Sequence[str | int] | None = None,
+        id_column: str | int | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.class_weight = class_weight
+        self.max_rows = max_rows
+        self.max_batches = max_batches
+        self.categorical_features = categorical_features
+        self.id_column = id_column
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _review_settings(self, state: Model) -> None:
+        if isinstance(self.class_weight, dict):
+            named, labels = (set(map(as_text, each)) for each in (self.class_weight, state.classes))
+            # If every class has a weight, the others may be for classes that are still to come.
+            if (unknown := named - labels) and (unweighted := labels - named):
+                warn(
+                    f"class_weight names {min(unknown)!r}, which is no class of the model, and not "
+                    f"{min(unweighted)!r}, which so weighs 1."
+                )
+
+    def _trainer(self) -> AdaptiveTrainer:
+        if self.max_rows is not None:
+            check_number("max_rows", self.max_rows, 10, whole=True)
+        if isinstance(self.class_weight, dict):
+            for weight in self.class_weight.values():
+                check_number("A class's weight", weight, 0, 1e100)
+        else:
+            check_choice("class_weight, unless a dict,", self.class_weight, (None, "balanced"))
+        families: tuple[Recipe, ...] = (ForestRecipe(), NetworksRecipe())
+        long_run: BoostedRecipe | None = BoostedRecipe(networks=True)
+        if self.estimator is not None:
+            families = (recipe := recipe_for(self.estimator, scale=True),)
+            long_run = recipe if isinstance(recipe, BoostedRecipe) else None
+        max_rows = self.max_rows and int(self.max_rows)
+        return AdaptiveTrainer(families, long_run, max_rows, self.class_weight)

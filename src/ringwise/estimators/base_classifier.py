@@ -1,0 +1,155 @@
+"""What the incremental estimators of classes add: probabilities, and decisions."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ringwise.reading.frames import Arrival
+from ringwise.log.placing import LearnOptions
+from ringwise.model.tasks import CLASSIFICATION
+from ringwise.estimators.base import IncrementalEstimator, model_of, learn_batches, turn_of
+from ringwise.inspection import decisions
+from ringwise.tables.estimator import TableClassifier
+from ringwise.tables.labels import known_labels, review_labels
+
+
+class IncrementalClassifier(TableClassifier, IncrementalEstimator):
+    """Wherever `positive` is None, it is that of `set_positive`, or else the rarer of two."""
+
+    _task = CLASSIFICATION
+
+    def _review(self, y: Any, classes: Sequence[Any] = (), strict: bool = False) -> None:
+        if self.id_column is not None and y is not None:  # pending labels are no classes
+            _, y = known_labels(y, np.asarray(y).size)
+        if y is not None and np.asarray(y).size:
+            review_labels(y, classes, strict)
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        *,
+        batch: Any = None,
+        replace: bool = False,
+        strict: bool = False,
+        sample_weight: Any = None,
+        before: Any = None,
+        add: Sequence[str] = (),
+        allow_missing: bool = False,
+    ) -> Self:
+        """Score one more batch, then learn it.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            May hold classes that no earlier batch had. With an `id_column`, None or NaN is a label
+            that `update_labels` will bring, and `y` itself may be None.
+        classes : array, optional
+            Classes that get a probability column even while no batch holds them.
+        batch : str, optional
+            Its name; by default its number. The same name with the same rows changes nothing.
+        replace : bool, default=False
+            Correct the batch of that name, keeping its place in time.
+        strict : bool, default=False
+            Raise `InputError`, instead of warning, if the batch's columns or class shares are
+            unlike recent ones, or accuracy collapses on it.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row stands for, in training, mixing and scores.
+        before : str, optional
+            Put a late batch before the one of this name, as if it had arrived in order.
+        add : list of str, optional
+            New columns of `X` to learn from. Older batches have them blank.
+        allow_missing : bool, default=False
+            Take the columns that `X` lacks as blank, instead of raising `InputError`.
+        """
+        known = self._state.classes if self._state else ()
+        self._review(y, [*known, *(() if classes is None else classes)], strict)
+        arrival = Arrival(batch, X, y, sample_weight, add, allow_missing)
+        for _ in learn_batches(self, [arrival], LearnOptions(replace, strict, before), classes):
+            pass
+        return self
+
+    def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
+        self._review(y, self.classes_.tolist())
+        return super().update_labels(ids, y, batch)
+
+    def set_positive(self, positive: Any) -> Self:
+        """Name the class of interest for scores, decisions and reasons, until the next `fit`.
+
+        None goes back to the default: the rarer of two classes. No prediction changes.
+        """
+        with turn_of(self):
+            state = model_of(self)
+            label = None if positive is None else state.class_of_interest(positive)
+            self._state = dataclasses.replace(state, positive=label)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        return model_of(self).proba(X, self.n_jobs, type(self).__name__)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
+        return model_of(self).predict(X, self.n_jobs, type(self).__name__)
+
+    def choose_threshold(
+        self,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        costs: tuple[float, float] | None = None,
+        positive: Any = None,
+    ) -> decisions.Threshold:
+        """Choose a threshold from the answers for recent batches, given before they were learned.
+
+        Parameters
+        ----------
+        precision, recall : float, optional
+            The least to reach. `InputError` says so if it cannot be had.
+        costs : (float, float), optional
+            The costs of a false alarm and of a miss, whose total is made least.
+        positive : label, optional
+
+        Returns
+        -------
+        Threshold
+            A named tuple of `positive` and `threshold`, then the `precision`, `recall` and share of
+            rows `flagged` to expect, and the number of `rows` that these rest on.
+        """
+        goal = decisions.Goal(precision=precision, recall=recall, costs=costs)
+        return decisions.choose_threshold(self._viewed(), goal, positive)
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        threshold: float | None = None,
+        top: int | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        costs: tuple[float, float] | None = None,
+        positive: Any = None,
+    ) -> np.ndarray:
+        """Return `positive` for the rows that are flagged, and else the likeliest other class.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        threshold : float, optional
+            Flag the rows whose probability of `positive` is at least this.
+        top : int, optional
+            Flag this many rows, the likeliest.
+        precision, recall, costs, positive : optional
+            As for `choose_threshold`.
+        """
+        goal = decisions.Goal(threshold, top, precision, recall, costs)
+        state = self._viewed(summarised=goal.needs_answers)
+        return decisions.decide(state, state.proba(X, *self._caller), goal, positive)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return model_of(self).classes

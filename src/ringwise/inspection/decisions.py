@@ -1,0 +1,175 @@
+"""From probabilities to decisions, by thresholds chosen on the answers for recent batches."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ringwise.metrics.classification import ClassPredictions, Ranking
+from ringwise.model.model import Model
+from ringwise.exceptions import InputError, option, warn
+from ringwise.tables.cells import as_text
+from ringwise.tables.labels import class_positions
+
+#: A rate among fewer rows than this is luck.
+_LEAST_ROWS = 10
+#: Above every probability.
+_NEVER = float(np.nextafter(1, 2))
+
+
+class Threshold(NamedTuple):
+    """Rows whose probability of the class `positive` is at least `threshold` are flagged.
+
+    `precision`, `recall` and the share of rows `flagged` are what it gave on `rows` recent ones,
+    before they were learned. They are None where those cannot tell.
+    """
+
+    positive: Any
+    threshold: float
+    precision: float | None
+    recall: float | None
+    flagged: float | None
+    rows: int
+
+    def flags(self, scores: np.ndarray) -> np.ndarray:
+        return scores >= self.threshold
+
+    def sentence(self) -> str:
+        name = as_text(self.positive)
+        rule = f"Rows are {name!r} from a probability of {self.threshold:.4g}."
+        if self.flagged is None:
+            return rule
+        if not self.flagged:
+            return f"{rule} None of {self.rows:,} recent rows reached that."
+        return (
+            f"{rule} Going by {self.rows:,} recent rows, expect that to flag {self.flagged:.1%} of "
+            f"rows, with precision {self.precision:.1%} and recall {self.recall:.1%}."
+        )
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a decision should achieve. Exactly one field is given."""
+
+    threshold: float | None = None
+    top: int | None = None
+    precision: float | None = None
+    recall: float | None = None
+    costs: Any = None
+
+    def __post_init__(self) -> None:
+        spelled = {
+            "threshold": option("threshold"),
+            "top": option("top"),
+            "precision": option("precision"),
+            "recall": option("recall"),
+            "costs": option("costs"),
+        }
+        if len(given := [name for name, value in vars(self).items() if value is not None]) != 1:
+            raise InputError(f"Pass exactly one of {', '.join(spelled.values())}.")
+        (name,), value = given, vars(self)[given[0]]
+        if name == "costs":
+            wanted = "two numbers above 0: the costs of a false alarm and of a miss"
+            fits = np.shape(value) == (2,) and all(_within(cost, 1e-300, 1e300) for cost in value)
+        elif name == "top":
+            wanted = "a whole number of at least 1"
+            fits = isinstance(value, Integral) and _within(value, 1, np.inf)
+        else:
+            wanted = f"a number {'from 0' if name == 'threshold' else 'above 0, up'} to 1"
+            fits = _within(value, 0 if name == "threshold" else 1e-300, 1)
+        if not fits:
+            raise InputError(f"{spelled[name]} must be {wanted}, not {value!r}.")
+
+    @property
+    def needs_answers(self) -> bool:
+        return self.threshold is None and self.top is None
+
+
+def _within(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+
+
+def recent_predictions(state: Model) -> Any:
+    """Return the answers for recent batches from before they were learned, if there are any."""
+    parts = [artifact.get() for artifact in state.recent().answers]
+    return state.task.joined(parts) if sum(map(len, parts)) else None
+
+
+def flagged_class(state: Model, positive: Any) -> Any:
+    """Return the class that a decision is about."""
+    if len(state.classes) < 2:
+        raise InputError("The model knows only one class, so there is nothing to decide.")
+    if (label := state.class_of_interest(positive)) is None:
+        raise InputError(
+            f"The model has {len(state.classes)} classes. Name the one to decide on with "
+            f"{option('positive')}."
+        )
+    return label
+
+
+def choose_threshold(state: Model, goal: Goal, positive: Any) -> Threshold:
+    """Find the threshold that meets a goal other than `top`, and what to expect of it."""
+    label = flagged_class(state, positive)
+    answers: ClassPredictions | None = recent_predictions(state) if state.summary or goal.needs_answers else None
+    ranking = Ranking.of(*answers.of_class(label), answers.weights) if answers else None
+    if not (answers and ranking and ranking.is_mixed and ranking.found[-1] >= _LEAST_ROWS):
+        if goal.threshold is not None:
+            return Threshold(label, goal.threshold, None, None, None, 0)
+        raise InputError(
+            f"No threshold can be chosen: that takes at least {_LEAST_ROWS} recent rows of "
+            f"{as_text(label)!r}, and some of another class, that were predicted before they were "
+            f"learned. Learn more, or pass {option('threshold')} or {option('top')}."
+        )
+    value = _meeting(goal, ranking) if goal.threshold is None else goal.threshold
+    n_rows, step = len(answers), int(np.sum(ranking.thresholds >= value)) - 1
+    if step < 0:
+        return Threshold(label, value, None, 0.0, 0.0, n_rows)
+    rates = (
+        ranking.precision[step],
+        ranking.recall[step],
+        ranking.flagged[step] / ranking.flagged[-1],
+    )
+    return Threshold(label, value, float(rates[0]), float(rates[1]), float(rates[2]), n_rows)
+
+
+def _meeting(goal: Goal, ranking: Ranking) -> float:
+    if goal.recall is not None:
+        return float(ranking.thresholds[np.argmax(ranking.recall >= goal.recall)])
+    if goal.precision is not None:
+        precision = np.where(ranking.flagged >= _LEAST_ROWS, ranking.precision, 0)
+        if precision.max() < goal.precision:
+            raise InputError(
+                f"Precision {goal.precision:g} cannot be had. The best on recent batches was "
+                f"{precision.max():.3f}, with recall {ranking.recall[precision.argmax()]:.3f}."
+            )
+        return float(ranking.thresholds[np.flatnonzero(precision >= goal.precision)[-1]])
+    false_alarm, miss = goal.costs
+    savings = miss * ranking.found - false_alarm * (ranking.flagged - ranking.found)
+    if savings.max() <= 0:
+        warn("At these costs it was cheapest on recent batches to flag no row, so none is flagged.")
+        return _NEVER
+    return float(ranking.thresholds[savings.argmax()])
+
+
+def top_rows(scores: np.ndarray, count: int) -> np.ndarray:
+    """Mark the `count` highest scores. Among equals, earlier rows go first."""
+    marks = np.zeros(len(scores), bool)
+    marks[np.argsort(-scores, kind="stable")[:count]] = True
+    return marks
+
+
+def decided(proba: np.ndarray, column: int, flags: np.ndarray) -> np.ndarray:
+    """Return `column` for the flagged rows, and the likeliest other class for the rest."""
+    others = np.where(np.arange(proba.shape[1]) == column, -1, proba)
+    return np.where(flags, column, others.argmax(axis=1))
+
+
+def decide(state: Model, proba: np.ndarray, goal: Goal, positive: Any) -> np.ndarray:
+    """Return a label for each row of `proba`."""
+    (column,) = class_positions(np.array([flagged_class(state, positive)]), state.classes)
+    if goal.top is not None:
+        flags = top_rows(proba[:, column], goal.top)
+    else:
+        flags = choose_threshold(state, goal, positive).flags(proba[:, column])
+    return state.classes[decided(proba, column, flags)]

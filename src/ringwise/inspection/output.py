@@ -1,0 +1,106 @@
+"""The table of answers that `ringwise predict` writes and a server returns: a line for each row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ringwise.model.model import Model
+from ringwise.inspection import decisions, reasons
+from ringwise.tables.cells import as_text
+from ringwise.tables.labels import class_positions
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """What to give besides the prediction. `reasons` are about the class `positive`."""
+
+    proba: bool = False
+    interval: float | None = None
+    explain: bool = False
+    reasons: int | None = None
+    positive: Any = None
+
+
+def answer_columns(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
+    """Return the answers for some rows, a column at a time."""
+    columns = _PREDICTORS[state.task.name](state, X, outputs)
+    if outputs.explain:
+        columns += _line_per_row(state.explain(X))
+    if outputs.reasons:
+        lines = reasons.reasons(state, X, outputs.reasons, outputs.positive)
+        columns += _side_by_side(lines, len(lines) // len(columns[0]))
+    return columns
+
+
+def _classes(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
+    if not outputs.proba:
+        return [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
+    proba = state.proba(X)
+    return [_prediction(state, proba.argmax(axis=1)), *map(pl.Series, _proba_names(state), proba.T)]
+
+
+def _amounts(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
+    outputs = state.proba(X) if outputs.interval is None else state.intervals(X, outputs.interval)
+    return list(map(pl.Series, ("prediction", "lower", "upper"), outputs.T))
+
+
+_PREDICTORS = {"classification": _classes, "regression": _amounts}
+
+
+def _prediction(state: Model, positions: np.ndarray) -> pl.Series:
+    return pl.Series("prediction", state.classes.tolist()).gather(positions)
+
+
+def _proba_names(state: Model) -> list[str]:
+    return [f"p_{as_text(label)}" for label in state.classes.tolist()]
+
+
+def with_decisions(
+    frame: pl.DataFrame, state: Model, positive: Any, flag: Callable[[np.ndarray], np.ndarray]
+) -> pl.DataFrame:
+    """Replace the predictions by decisions. `flag` marks rows by their chance of `positive`."""
+    proba = np.column_stack([frame.get_column(name) for name in _proba_names(state)])
+    (column,) = class_positions(np.array([positive]), state.classes)
+    said = decisions.decided(proba, column, flag(proba[:, column]))
+    return frame.with_columns(_prediction(state, said))
+
+
+def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:
+    """Turn `count` lines of reasons for each row into columns."""
+    reason = pl.format("{}={}", "column", pl.col("value").fill_null("(blank)"))
+    for place in range(count):
+        own = lines.gather_every(count, place)
+        yield own.select(reason).to_series().alias(f"reason_{place + 1}")
+        yield own["effect"].alias(f"effect_{place + 1}")
+    yield lines["base"].gather_every(count)
+
+
+def _rounded(name: str, kind: pl.DataType) -> pl.Expr:
+    """Shorten shares to three places, and amounts, which may be of any size, to five figures."""
+    if name in ("weight", "local_accuracy"):
+        return pl.col(name).round(3)
+    return pl.col(name).cast(pl.Float64).round_sig_figs(5) if kind.is_float() else pl.col(name)
+
+
+def _line_per_row(explanation: pl.DataFrame) -> list[pl.Series]:
+    """List each row's deciding experts in its cells, heaviest first."""
+    names = pl.col("batches").list
+    span = pl.format("{} to {}", names.first(), names.last())
+    cells = {
+        "batches": pl.when(names.len() > 1).then(span).otherwise(names.first()),
+        **{
+            name: _rounded(name, kind)
+            for name, kind in explanation.drop("row", "batches", "reason").schema.items()
+        },
+    }
+    lines = (
+        explanation.with_columns(
+            **{name: cell.cast(pl.String).fill_null("-") for name, cell in cells.items()}
+        )
+        .group_by("row", maintain_order=True)
+        .agg(pl.col("reason").first().cast(pl.String), pl.col(*cells).str.join("; "))
+    )
+    return lines.drop("row").get_columns()

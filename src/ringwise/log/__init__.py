@@ -1,0 +1,1 @@
+"""The batches that a model holds, their edits, and the cache of what is derived from them."""

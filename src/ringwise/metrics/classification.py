@@ -1,0 +1,288 @@
+"""The measures of a classifier. Every history, table and report is driven by `CLASSIFICATION_METRICS`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ringwise.exceptions import InputError, near_match, require
+from ringwise.tables.cells import as_text
+from ringwise.tables.labels import class_positions, merge_classes
+
+_LEAST_PROBABILITY = 1e-15
+_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class ClassPredictions:
+    """Probabilities of shape (n_rows, n_classes), and the `truth` as positions in `classes`."""
+
+    classes: np.ndarray
+    truth: np.ndarray
+    proba: np.ndarray
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @classmethod
+    def of(
+        cls,
+        labels: np.ndarray,
+        y: np.ndarray,
+        known: np.ndarray,
+        proba: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> "ClassPredictions":
+        """Line up `y`, positions in `labels`, with a model's probabilities for `known` classes."""
+        classes = merge_classes([known, labels])
+        wide = np.zeros((len(y), len(classes)))
+        wide[:, class_positions(known, classes)] = proba
+        return cls(classes, class_positions(labels, classes)[y], wide, weights)
+
+    @classmethod
+    def concat(cls, parts: Sequence["ClassPredictions"]) -> "ClassPredictions":
+        classes = merge_classes(part.classes for part in parts)
+        wide = [
+            cls.of(classes, class_positions(p.classes, classes)[p.truth], p.classes, p.proba)
+            for p in parts
+        ]
+        truth, proba = [part.truth for part in wide], [part.proba for part in wide]
+        return cls(classes, np.concatenate(truth), np.concatenate(proba), joined_weights(parts))
+
+    def take(self, rows: Any) -> "ClassPredictions":
+        weights = None if self.weights is None else self.weights[rows]
+        return ClassPredictions(self.classes, self.truth[rows], self.proba[rows], weights)
+
+    def of_class(self, label: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's probability of a class, and whether the row is of it."""
+        (column,) = class_positions(np.array([label]), self.classes)
+        scores = self.proba[:, column] if column >= 0 else np.zeros(len(self))
+        return scores, self.truth == column
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Name and spell out the truth and the answers, for a table with a line per row."""
+        names = (f"p_{as_text(label)}" for label in self.classes.tolist())
+        label, prediction = self.classes[self.truth], self.classes[self.proba.argmax(axis=1)]
+        proba = dict(zip(names, self.proba.T, strict=True))
+        return {"label": label, "prediction": prediction, **proba}
+
+    def check(self) -> None:
+        """Validate stored answers."""
+        fits = self.proba.shape == (*self.truth.shape, *self.classes.shape)
+        fits = fits and weights_of(self).shape == self.truth.shape
+        require(fits and self.truth.dtype == np.int32, "recent answers are malformed")
+        require(np.all((self.truth >= 0) & (self.truth < len(self.classes))), "a bad recent answer")
+
+
+def weights_of(answers: Any) -> np.ndarray:
+    """Return the weight of each answered row."""
+    return np.ones(len(answers)) if answers.weights is None else answers.weights
+
+
+def joined_weights(parts: Sequence[Any]) -> np.ndarray | None:
+    """Return the weights of all the parts' rows, or None if no part has any."""
+    is_weighted = any(part.weights is not None for part in parts)
+    return np.concatenate(list(map(weights_of, parts))) if is_weighted else None
+
+
+class Ranking(NamedTuple):
+    """For each of the falling `thresholds`, how many rows reach it: of a class, and of all."""
+
+    thresholds: np.ndarray
+    found: np.ndarray
+    flagged: np.ndarray
+
+    @classmethod
+    def of(
+        cls, scores: np.ndarray, hits: np.ndarray, weights: np.ndarray | None = None
+    ) -> "Ranking":
+        """Rank rows. `hits` says whether each is of the class, or how likely that is."""
+        weights = np.ones(len(scores)) if weights is None else weights
+        thresholds, steps = np.unique(-scores[weights > 0], return_inverse=True)
+        sums = (np.bincount(steps, each[weights > 0]) for each in (hits * weights, weights))
+        return cls(-thresholds, *map(np.cumsum, sums))
+
+    @property
+    def is_mixed(self) -> bool:
+        """Tell whether there are rows both of the class and not, which every rate needs."""
+        return len(self.found) > 0 and 0 < self.found[-1] < self.flagged[-1]
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.found / self.flagged
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.found / self.found[-1]
+
+    def gains(self, shares: Any) -> Any:
+        """Return the recall among the top `shares` of the rows. Tied rows count in proportion."""
+        return np.interp(shares, np.r_[0, self.flagged / self.flagged[-1]], np.r_[0, self.recall])
+
+
+def _accuracy(answers: ClassPredictions, weights: np.ndarray) -> float:
+    return np.average(answers.proba.argmax(axis=1) == answers.truth, weights=weights)
+
+
+def _balanced_accuracy(answers: ClassPredictions, weights: np.ndarray) -> float:
+    right = np.bincount(answers.truth, weights * (answers.proba.argmax(axis=1) == answers.truth))
+    sizes = np.bincount(answers.truth, weights)
+    return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
+
+
+def _given(answers: ClassPredictions) -> np.ndarray:
+    return answers.proba[np.arange(len(answers)), answers.truth]
+
+
+def _log_loss(answers: ClassPredictions, weights: np.ndarray) -> float:
+    return np.average(-np.log(np.maximum(_given(answers), _LEAST_PROBABILITY)), weights=weights) + 0
+
+
+def _brier_score(answers: ClassPredictions, weights: np.ndarray) -> float:
+    errors = np.square(answers.proba).sum(axis=1) - 2 * _given(answers) + 1
+    return np.average(errors, weights=weights) / (2 if len(answers.classes) == 2 else 1)
+
+
+def _calibration_error(answers: ClassPredictions, weights: np.ndarray) -> float:
+    """Compare probability and outcome in ten even bins: of two classes either, else the answer."""
+    two = len(answers.classes) == 2
+    said = np.ones(len(answers), np.intp) if two else answers.proba.argmax(axis=1)
+    scores = answers.proba[np.arange(len(answers)), said]
+    bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], scores)
+    gaps = np.bincount(bins, weights * (scores - (said == answers.truth)))
+    return np.abs(gaps).sum() / weights.sum()
+
+
+def _roc_auc(ranking: Ranking) -> float:
+    alarms, recall = np.r_[0, ranking.flagged - ranking.found], np.r_[0, ranking.recall]
+    return np.sum(np.diff(alarms) * (recall[1:] + recall[:-1])) / (2 * alarms[-1])
+
+
+def _average_precision(ranking: Ranking) -> float:
+    return np.sum(np.diff(ranking.recall, prepend=0) * ranking.precision)
+
+
+def _lift(ranking: Ranking) -> float:
+    return ranking.gains(0.1) / 0.1
+
+
+class Metric(NamedTuple):
+    """One measure.
+
+    If it `ranks`, its function takes one class's `Ranking`, and otherwise `ClassPredictions` and the rows'
+    weights. `sign` is 1 where more is better, and -1 where less is.
+    """
+
+    title: str
+    brief: str
+    function: Callable[..., Any]
+    sign: int
+    ranks: bool = False
+    is_share: bool = False
+    needs_proba: bool = False
+    #: False for a measure in the target's own unit, which may be of any size.
+    is_bounded: bool = True
+
+    def spell(self, value: float | None) -> str:
+        if value is None:
+            return "-"
+        if self.is_share:
+            return f"{value:.1%}"
+        is_tiny = not self.is_bounded and abs(value) < 0.1
+        return format(value, ",.0f" if abs(value) >= 1_000 else ".3g" if is_tiny else ".3f")
+
+
+CLASSIFICATION_METRICS = {
+    "accuracy": Metric("accuracy", "accuracy", _accuracy, 1, is_share=True),
+    "balanced_accuracy": Metric(
+        "balanced accuracy", "balanced", _balanced_accuracy, 1, is_share=True
+    ),
+    "log_loss": Metric("log loss", "log loss", _log_loss, -1, needs_proba=True),
+    "roc_auc": Metric("ROC AUC", "AUC", _roc_auc, 1, ranks=True),
+    "average_precision": Metric("average precision", "AP", _average_precision, 1, ranks=True),
+    "brier_score": Metric("Brier score", "Brier", _brier_score, -1, needs_proba=True),
+    "calibration_error": Metric(
+        "calibration error", "calibration", _calibration_error, -1, needs_proba=True
+    ),
+    "lift": Metric("lift", "lift", _lift, 1, ranks=True),
+}
+#: Headlines use the first of these that has a value. Always naming one class wins none.
+HEADLINES = ("roc_auc", "balanced_accuracy", "rmse")
+
+
+def in_order(measures: Mapping[str, Metric]) -> dict[str, Metric]:
+    """Sort measures for a reader: those that rank come first."""
+    return dict(sorted(measures.items(), key=lambda pair: not pair[1].ranks))
+
+
+def headline(lines: Sequence[Mapping[str, Any]]) -> str:
+    """Name the measure to lead with, given some lines of scores."""
+    names = [name for name in HEADLINES if name in lines[0]]
+    return next((n for n in names if any(line[n] is not None for line in lines)), names[0])
+
+
+def measure(
+    answers: ClassPredictions, labels: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Return every measure. One that ranks has a value for each of `labels`, or NaN."""
+    weights = weights_of(answers) if weights is None else weights
+    figures = rank([Ranking.of(*answers.of_class(label), weights) for label in labels.tolist()])
+    return {
+        name: figures[name] if each.ranks else float(each.function(answers, weights))
+        for name, each in CLASSIFICATION_METRICS.items()
+    }
+
+
+def rank(rankings: Sequence[Ranking]) -> dict[str, Any]:
+    """Return the measures that rank, with a value for each of `rankings`."""
+    return {
+        name: np.array([each.function(one) if one.is_mixed else np.nan for one in rankings])
+        for name, each in CLASSIFICATION_METRICS.items()
+        if each.ranks
+    }
+
+
+def for_class(
+    figures: Mapping[str, Any], labels: np.ndarray, positive: Any
+) -> dict[str, float | None]:
+    """Reduce what `measure` gave to the class `positive`, or with None to the mean over classes."""
+    chosen = np.ones(len(labels), bool)
+    if positive is not None:
+        chosen = class_positions(labels, np.array([positive])) == 0
+
+    def reduced(value: Any) -> float | None:
+        if not isinstance(value, np.ndarray):
+            return value
+        values = value[chosen & ~np.isnan(value)]
+        return float(values.mean()) if len(values) else None
+
+    return {name: reduced(figures.get(name)) for name in CLASSIFICATION_METRICS}
+
+
+def scores(
+    answers: ClassPredictions, positive: Any = None, weights: np.ndarray | None = None
+) -> dict[str, float | None]:
+    """Return one number for each measure, or None where the rows cannot give one.
+
+    >>> proba = np.array([[0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.6, 0.4]])
+    >>> figures = scores(Answers(np.array(["no", "yes"]), np.array([0, 0, 0, 1]), proba), "yes")
+    >>> figures["balanced_accuracy"], figures["roc_auc"]
+    (0.5, 1.0)
+    """
+    labels = answers.classes[np.unique(answers.truth)] if positive is None else np.array([positive])
+    return for_class(measure(answers, labels, weights), labels, positive)
+
+
+def class_of_interest(classes: np.ndarray, counts: np.ndarray, named: Any = None) -> Any:
+    """Return the class `named`; by default the rarer of two, and among more None."""
+    if named is None:
+        return classes[int(counts[1] <= counts[0])].item() if len(classes) == 2 else None
+    names = [as_text(label) for label in classes.tolist()]
+    (position,) = class_positions(np.array([named]), classes)
+    if position < 0:
+        listed = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
+        hint = near_match(as_text(named), names)
+        raise InputError(f"There is no class {named!r}.{hint} The classes are {listed}.")
+    return classes[position].item()

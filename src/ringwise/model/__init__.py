@@ -1,0 +1,1 @@
+"""The fitted model, and how a change is made: edit a draft of the log, derive, swap."""

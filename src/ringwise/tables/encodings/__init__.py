@@ -1,0 +1,1 @@
+"""From a `Table` to the matrices that learners take."""
