@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from ringwise import DBNNEClassifier, NetworkClassifier, RingwiseWarning
 from ringwise.evaluation import BaselineEnsemble, measure_diversity
 from ringwise.neural.dbnne import Growth, grow_ensemble
-from ringwise.neural.ensemble import TrainingSet
+from ringwise.neural.ensemble import EncodedRows
 from ringwise.tables.table import Table
 
 QUICK = NetworkClassifier(max_iter=25, learning_rate=0.05, weight_decay=0.05)
@@ -29,7 +29,7 @@ class Constant:
 def grow(script, **growth):
     """Grow on three rows of class 1 and one of class 0, with members that follow a script."""
     table, y = Table.of_numbers(np.arange(4.0)[:, None]), np.array([1, 1, 1, 0])
-    data, script, lessons = TrainingSet.encode(table, ("number",), y, 2), iter(script), []
+    data, script, lessons = EncodedRows.encode(table, ("number",), y, 2), iter(script), []
 
     def learner(X, y, n_classes, seed):
         lessons.append(y.tolist())

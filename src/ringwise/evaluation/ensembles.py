@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ringwise._parallel import map_threads
-from ringwise.neural.ensemble import EnsembleClassifier, TrainingSet
+from ringwise.neural.ensemble import EnsembleClassifier, EncodedRows
 from ringwise.neural.members import Committee, Learner, Member, member_stream
 from ringwise.tables.estimator import check_choice
 
@@ -14,7 +14,7 @@ _LEAST_WEIGHT = 1e-3
 
 
 def reseed(
-    data: TrainingSet, learner: Learner, size: int, seed: int, n_jobs: int | None = None
+    data: EncodedRows, learner: Learner, size: int, seed: int, n_jobs: int | None = None
 ) -> Committee:
     """Train members that differ only by seed."""
 
@@ -24,21 +24,21 @@ def reseed(
     return Committee(list(map_threads(train, range(size), n_jobs)))
 
 
-def best_member(committee: Committee, data: TrainingSet) -> Committee:
+def best_member(committee: Committee, data: EncodedRows) -> Committee:
     """Keep the member with the lowest training error, or the first of several."""
     errors = (committee.answers(data.X) != data.y).sum(axis=1)
     return Committee([committee.members[int(errors.argmin())]])
 
 
 def best_seed(
-    data: TrainingSet, learner: Learner, size: int, seed: int, n_jobs: int | None = None
+    data: EncodedRows, learner: Learner, size: int, seed: int, n_jobs: int | None = None
 ) -> Committee:
     """Train `size` seeds and keep the best."""
     return best_member(reseed(data, learner, size, seed, n_jobs), data)
 
 
 def bag(
-    data: TrainingSet, learner: Learner, size: int, seed: int, n_jobs: int | None = None
+    data: EncodedRows, learner: Learner, size: int, seed: int, n_jobs: int | None = None
 ) -> Committee:
     """Train each member on a bootstrap sample."""
 
@@ -51,7 +51,7 @@ def bag(
 
 
 def boost(
-    data: TrainingSet, learner: Learner, size: int, seed: int, n_jobs: int | None = None
+    data: EncodedRows, learner: Learner, size: int, seed: int, n_jobs: int | None = None
 ) -> Committee:
     """Run AdaBoost (SAMME) by resampling. Each member waits for the last, so one thread is used."""
     members, votes = [], []
@@ -83,7 +83,7 @@ def reweigh(weights: np.ndarray, wrong: np.ndarray, n_classes: int) -> tuple[flo
     return float(np.log(odds)), weights / weights.sum()
 
 
-BUILDERS: dict[str, Callable[[TrainingSet, Learner, int, int, int | None], Committee]] = {
+BUILDERS: dict[str, Callable[[EncodedRows, Learner, int, int, int | None], Committee]] = {
     "bagging": bag,
     "adaboost": boost,
     "seeds": reseed,
@@ -145,7 +145,7 @@ class BaselineEnsemble(EnsembleClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _train(self, data: TrainingSet, learner: Learner, seed: int) -> Committee:
+    def _train(self, data: EncodedRows, learner: Learner, seed: int) -> Committee:
         check_choice("method", self.method, BUILDERS)
         committee = BUILDERS[self.method](data, learner, self.n_estimators, seed, self.n_jobs)
         weights = committee.weights

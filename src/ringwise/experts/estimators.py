@@ -20,7 +20,7 @@ from ringwise.experts.learners import Networks
 from ringwise.experts.recipes import Fitted, Recipe, encode
 from ringwise.experts.rows import Rows, digest
 from ringwise.neural.dbnne import DBNNEClassifier, grow_ensemble, growth_of
-from ringwise.neural.ensemble import TrainingSet
+from ringwise.neural.ensemble import EncodedRows
 from ringwise.neural.members import learner_for
 from ringwise.neural.network import NetworkClassifier
 from ringwise.neural.own import (
@@ -124,7 +124,7 @@ class _DbnneRecipe(EstimatorRecipe):
         of_networks = type(self.estimator.estimator) in (NoneType, NetworkClassifier)
         if not of_networks or column_setting(self.estimator):
             return super().fit(rows, kinds, seed)
-        data = TrainingSet.encode(rows.table, kinds, rows.y, len(rows.classes))
+        data = EncodedRows.encode(rows.table, kinds, rows.y, len(rows.classes))
         learner = learner_for(self.estimator.estimator)
         committee, _ = grow_ensemble(data, learner, growth_of(self.estimator), seed)
         members = cast(tuple[Network, ...], tuple(committee.members))

@@ -10,7 +10,7 @@ import numpy as np
 from ringwise._parallel import map_threads, n_threads
 from ringwise.exceptions import warn
 from ringwise.neural.artificial import Marginals, contrary_labels
-from ringwise.neural.ensemble import EnsembleClassifier, TrainingSet
+from ringwise.neural.ensemble import EnsembleClassifier, EncodedRows
 from ringwise.neural.members import Committee, Learner, Member, member_stream
 from ringwise.tables.estimator import check_number
 
@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 
 def grow_ensemble(
-    data: TrainingSet, learner: Learner, growth: Growth, seed: int, n_jobs: int | None = None
+    data: EncodedRows, learner: Learner, growth: Growth, seed: int, n_jobs: int | None = None
 ) -> tuple[Committee, list[Trial]]:
     """Run DBNNE, and return the members and every trial, the first member's included.
 
@@ -70,7 +70,7 @@ def grow_ensemble(
 
 
 def _candidate(
-    data: TrainingSet,
+    data: EncodedRows,
     learner: Learner,
     marginals: Marginals,
     n_artificial: int,
@@ -169,7 +169,7 @@ class DBNNEClassifier(EnsembleClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _train(self, data: TrainingSet, learner: Learner, seed: int) -> Committee:
+    def _train(self, data: EncodedRows, learner: Learner, seed: int) -> Committee:
         committee, self.trials_ = grow_ensemble(data, learner, growth_of(self), seed, self.n_jobs)
         decided = committee.proba(data.X).argmax(axis=1)
         self.training_error_ = float(np.mean(decided != data.y))

@@ -22,7 +22,7 @@ _BLOCK_ROWS = 8_192
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class EncodedRows:
     """Labelled rows, raw in `table` and encoded in `X`, with class codes in `y`."""
 
     table: Table
@@ -73,7 +73,7 @@ class EnsembleClassifier(TableClassifier):
     n_jobs: int | None
     random_state: Any
 
-    def _train(self, data: TrainingSet, learner: Learner, seed: int) -> Committee:
+    def _train(self, data: EncodedRows, learner: Learner, seed: int) -> Committee:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -84,7 +84,7 @@ class EnsembleClassifier(TableClassifier):
         schema = Schema.infer(X, self.categorical_features)
         table = schema.read(X)
         classes, codes = read_labels(y, len(table))
-        data = TrainingSet.encode(table, schema.kinds, codes, len(classes))
+        data = EncodedRows.encode(table, schema.kinds, codes, len(classes))
         learner = learner_for(_member_for(self.estimator, data, classes))
         self._committee = self._train(data, learner, seed)
         self._schema, self._encoder, self.classes_, self.seed_ = schema, data.encoder, classes, seed
@@ -110,7 +110,7 @@ class EnsembleClassifier(TableClassifier):
         return self.classes_[best]
 
 
-def _member_for(estimator: Any, data: TrainingSet, classes: np.ndarray) -> Any:
+def _member_for(estimator: Any, data: EncodedRows, classes: np.ndarray) -> Any:
     """Adapt a user's estimator to the encoded rows, or refuse it."""
     if isinstance(estimator, type | NetworkClassifier) or not hasattr(estimator, "get_params"):
         return estimator  # `learner_for` judges these

@@ -12,7 +12,7 @@ from ringwise.evaluation.diversity import dissent
 from ringwise.evaluation.ensembles import bag, best_member, boost, reseed
 from ringwise.evaluation.folds import stratified_folds
 from ringwise.neural.dbnne import Growth, grow_ensemble
-from ringwise.neural.ensemble import TrainingSet
+from ringwise.neural.ensemble import EncodedRows
 from ringwise.neural.members import Committee, learner_for
 from ringwise.neural.network import NetworkClassifier
 from ringwise.tables.cells import Kind
@@ -112,7 +112,7 @@ def run_part(part: FoldJob) -> list[dict[str, Any]]:
     for share in SHARES[:-1] if part.study == "shares" else (1.0,):
         folds = stratified_folds(y, FOLDS, SEED, part.repeat, share)
         for fold, (train, test, seed) in enumerate(folds):
-            data = TrainingSet.encode(table.take(train), part.data.kinds, y[train], n_classes)
+            data = EncodedRows.encode(table.take(train), part.data.kinds, y[train], n_classes)
             X = data.encoder.transform(table.take(test))
             for method, committee, size, artificial_size in _ensembles(part, data, seed):
                 decided = committee.proba(X).argmax(axis=1)
@@ -127,7 +127,7 @@ def run_part(part: FoldJob) -> list[dict[str, Any]]:
     return records
 
 
-def _ensembles(part: FoldJob, data: TrainingSet, seed: int) -> Iterator[_Fitted]:
+def _ensembles(part: FoldJob, data: EncodedRows, seed: int) -> Iterator[_Fitted]:
     learner = learner_for(network_for(len(data.y)))
     if part.study == "sweep":
         for ratio in ARTIFICIAL_SIZES:
