@@ -1,110 +1,88 @@
-"""What the user has said about columns. With the batches held, that decides the model's own."""
+"""One column of a model's tables: its names, its role, its kind and how its cells are read."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
-import numpy as np
-
-from ringwise.exceptions import InputError, near_match, require
+from ringwise.exceptions import require
 from ringwise.tables.cells import Kind
-from ringwise.tables.schema import Schema, chosen_columns
+
+Role = Literal["feature", "target", "weight", "id", "unused"]
+#: The value of `Column.declared_by` for a flag such as --category, or for `change_columns`.
+USER = "user"
+_MAX_DIGITS = 1_000_000
 
 
 @dataclass(frozen=True)
-class ColumnRules:
-    """All names are the newest ones.
+class Column:
+    """One column, as the model remembers it.
 
     Attributes
     ----------
-    given : tuple of str
-        Every column in the order in which it came, with the ids and those that are `dropped`.
-    kinds : dict
-        The kinds that were declared.
-    codes, codes_from
-        The columns that `categorical_features` meant, and that setting as text. It is looked up
-        only when it changes, so that it outlasts a renamed or a dropped column.
-    aliases : tuple of (str, str)
-        Another name that a table may use, and the column that it means.
+    name : str
+        The current name.
+    role : {"feature", "target", "weight", "id", "unused"}
+    kind : {"number", "category", "date", "blank"}
+        What the cells hold. A target is a "category" in classification and a "number" in
+        regression.
+    declared_by : str
+        `USER`, or the name of the estimator's setting that fixed the kind, or that left the column
+        out. It is empty if that was inferred from the data.
+    rank : int
+        Features are sorted by rank, and then by their position in the table. A feature that is
+        added later has a higher rank, so that it comes last.
+    aliases : tuple of str
+        Other names that a table may use for the column.
+    remark : str
+        Why this kind or role was inferred, where that is not obvious.
+    unit : str
+        Text that follows the numbers and is ignored, such as "kg".
+    sign : str
+        The currency or percent sign of the numbers.
+    date_order : {"dmy", "mdy"} or None
+        Whether dates start with the day or the month, if their spelling leaves that open.
+    digits : int
+        The length to which codes are padded with leading zeros, or 0.
+    verbatim : bool
+        Whether codes contain a point, so that "250.0" and "250" are different categories.
     """
 
-    given: tuple[str, ...]
-    kinds: dict[str, Kind] = field(default_factory=dict)
-    codes: tuple[str, ...] = ()
-    codes_from: str = "None"
-    aliases: tuple[tuple[str, str], ...] = ()
-    dropped: tuple[str, ...] = ()
-    id_column: str | None = None
+    name: str
+    role: Role = "feature"
+    kind: Kind = "blank"
+    declared_by: str = ""
+    rank: int = 0
+    aliases: tuple[str, ...] = ()
+    remark: str = ""
+    unit: str = ""
+    sign: str = ""
+    date_order: str | None = None
+    digits: int = 0
+    verbatim: bool = False
 
-    def under(self, categorical: Any, id_column: str | int | None) -> "ColumnRules":
-        """Take up the estimator's settings."""
-        if isinstance(id_column, int | np.integer):
-            (position,) = chosen_columns([id_column], self.given, "id_column")
-            id_column = self.given[position]
-        rules = replace(self, id_column=id_column)
-        if (setting := str(np.asarray(categorical, object).tolist())) == self.codes_from:
-            return rules
-        places = () if categorical is None else chosen_columns(categorical, self.given)
-        return replace(rules, codes=tuple(self.given[at] for at in places), codes_from=setting)
+    @property
+    def is_feature(self) -> bool:
+        return self.role == "feature"
 
-    def schema(self, of_batches: Sequence[Schema]) -> Schema:
-        """Join the columns of some batches. One on whose kind they disagree holds categories."""
-        found: dict[str, set[Kind]] = {}
-        for own in dict.fromkeys(of_batches):
-            for name, kind in zip(own.names, own.kinds, strict=True):
-                found.setdefault(name, set()).update({kind} - {"blank"})
-        if self.id_column in found:
-            raise InputError(
-                f"Column {self.id_column!r} cannot hold the ids, since the model learns from it. "
-                "Drop it first."
-            )
-        declared: dict[str, Kind] = dict.fromkeys(self.codes, "category")
-        declared |= self.kinds
-        kinds: tuple[Kind, ...] = tuple(
-            declared.get(name) or ("category" if len(seen) > 1 else next(iter(seen), "blank"))
-            for name, seen in found.items()
-        )
-        given = () if self.given == tuple(found) else self.given
-        return Schema(tuple(found), kinds, of_batches[0].named, self.aliases, given, self.id_column)
+    def with_kind(self, kind: Kind, declared_by: str = "") -> "Column":
+        """Set the kind. If it changes, the reading rules of the old kind are discarded."""
+        if (kind, declared_by) == (self.kind, self.declared_by):
+            return self
+        if kind == self.kind:
+            return replace(self, declared_by=declared_by)
+        return Column(self.name, self.role, kind, declared_by, self.rank, self.aliases)
 
-    def adding(self, names: Collection[str]) -> "ColumnRules":
-        dropped = tuple(name for name in self.dropped if name not in names)
-        return replace(self, given=tuple(dict.fromkeys((*self.given, *names))), dropped=dropped)
-
-    def dropping(self, names: Collection[str]) -> "ColumnRules":
-        return replace(
-            self,
-            kinds={name: kind for name, kind in self.kinds.items() if name not in names},
-            codes=tuple(name for name in self.codes if name not in names),
-            dropped=tuple(dict.fromkeys((*self.dropped, *names))),
-        )
-
-    def declaring(self, kinds: Mapping[str, Any]) -> "ColumnRules":
-        for kind in kinds.values():
-            if kind not in ("number", "category", "date"):
-                raise InputError(f"A kind is 'number', 'category' or 'date', not {kind!r}.")
-        return replace(self, kinds={**self.kinds, **kinds})
-
-    def renaming(self, old: str, new: str) -> "ColumnRules":
-        def now(name: str) -> str:
-            return new if name == old else name
-
-        aliases = {**{other: now(name) for other, name in self.aliases if other != new}, old: new}
-        return replace(
-            self,
-            given=tuple(map(now, self.given)),
-            kinds={now(name): kind for name, kind in self.kinds.items()},
-            codes=tuple(map(now, self.codes)),
-            aliases=tuple(aliases.items()),
-        )
-
-    def column(self, name: str, schema: Schema) -> str:
-        """Find a column of the model by any of its names."""
-        found = name if name in schema.names else dict(self.aliases).get(name)
-        if found not in schema.names:
-            raise InputError(f"The model has no column {name!r}.{near_match(name, schema.names)}")
-        return str(found)
+    def with_role(self, role: Role, declared_by: str = "") -> "Column":
+        """Give the column another role. It keeps only its names."""
+        return Column(self.name, role, declared_by=declared_by, aliases=self.aliases)
 
     def check(self) -> None:
-        """Validate stored rules."""
-        require(set(self.kinds.values()) <= set(get_args(Kind)), "a column has an unknown kind")
+        """Validate a stored column."""
+        require(self.role in get_args(Role), "a column has an unknown role")
+        require(self.kind in get_args(Kind), "a column has an unknown kind")
+        require(self.digits in range(_MAX_DIGITS), "a column has codes of an impossible length")
+        require(self.date_order in (None, "dmy", "mdy"), "a column has an unknown date order")
+
+
+def folded(name: str) -> str:
+    """Reduce a column's name to what is left if case and spacing are ignored."""
+    return " ".join(name.split()).casefold()

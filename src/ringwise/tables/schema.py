@@ -1,199 +1,343 @@
-"""The names and kinds of a model's columns, and reading arrays and frames against them."""
+"""All columns of a model's tables, and the edits that a user can make to them."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ringwise.exceptions import InputError, near_match, require, warn
-from ringwise.tables.cells import (
-    Kind,
-    as_categories,
-    as_category,
-    as_number,
-    as_numbers,
-    infer_kind,
-)
+from ringwise.exceptions import InputError, near_match, require
+from ringwise.tables.cells import Kind, listed
+from ringwise.tables.columns import USER, Column, Role, folded
+from ringwise.tables.conversion import Converter
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
 
 MAX_COLUMNS = 20_000
+#: The kind that each of these estimator settings gives to the columns it names.
+_KIND_OF_SETTING: dict[str, Kind] = {"categorical_features": "category"}
 
 
 @dataclass(frozen=True)
 class Schema:
-    """A model's columns. Frames are matched to them by name, and arrays by position.
+    """A model's columns, and the rules by which files, frames and requests are read.
 
     Attributes
     ----------
-    aliases : tuple of (str, str)
-        Another name that a table may use, and the column that it means.
-    given : tuple of str
-        The columns of an array that still has its ids or dropped columns, if there are any.
+    columns : tuple of Column
+        In table order, including the target, weight, id and unused columns.
+    named : bool
+        Whether columns are matched by name. If not, they are matched by position.
+    settings : tuple of (str, str)
+        The estimator's settings that name columns, as text. A setting is looked up only when it
+        changes, so it stays valid after its column is renamed or dropped.
+    from_file : bool
+        Whether the first table was a file. Categories then follow the conventions of files in
+        frames too: "?" is a missing value, and "1.0" is the same as "1".
+    blank : tuple of str
+        Further values that mean "missing", such as "-999".
+    decimal : {"point", "comma"} or None
+        The decimal mark of the first file, if it showed one.
+    separator : str
+        The first file's separator. A file with another one does not inherit `decimal`.
+    header, sheet, similar_labels
+        The options of these names that were given for the first file.
     """
 
-    names: tuple[str, ...]
-    kinds: tuple[Kind, ...]
-    named: bool
-    aliases: tuple[tuple[str, str], ...] = ()
-    given: tuple[str, ...] = ()
-    id_column: str | None = None
+    columns: tuple[Column, ...]
+    named: bool = True
+    settings: tuple[tuple[str, str], ...] = ()
+    from_file: bool = False
+    blank: tuple[str, ...] = ()
+    decimal: str | None = None
+    separator: str = ""
+    header: bool | None = None
+    sheet: str | None = None
+    similar_labels: str | None = None
 
     @classmethod
-    def blank(cls, names: tuple[str, ...], named: bool) -> "Schema":
-        """Return columns whose kinds are still to be settled."""
-        kinds: tuple[Kind, ...] = ("blank",)
-        return cls(names, kinds * len(names), named)
+    def of(cls, names: Sequence[str], kinds: Sequence[Kind] = (), named: bool = True) -> "Schema":
+        """Make a schema of features only. Without `kinds`, all are still blank."""
+        each: Sequence[Kind] = kinds or ["blank"] * len(names)
+        return cls(tuple(Column(n, kind=k) for n, k in zip(names, each, strict=True)), named)
 
     @classmethod
-    def infer(cls, X: Any, categorical: Any = None) -> "Schema":
+    def infer(cls, X: Any, categorical: Any = None, id_column: str | int | None = None) -> "Schema":
         """Take names and kinds from a first table. `categorical` is names, positions or a mask."""
-        source = Source(X)
-        names = column_names(source)
-        kinds: list[Kind] = ["blank"] * len(names)
-        for column in () if categorical is None else chosen_columns(categorical, names):
-            kinds[column] = "category"
-        return cls(names, tuple(kinds), source.named).settle(X)
+        source = Source.of(X)
+        if source.n_columns > MAX_COLUMNS:
+            raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+        names = source.names or [f"x{position}" for position in range(source.n_columns)]
+        schema = cls.of(names, named=source.named).under(categorical, id_column)
+        if not schema.features:
+            raise InputError("X has nothing to learn from but its ids.")
+        return schema.settle(source)
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns that the model learns from, in the order of a `Table`'s columns."""
+        return tuple(sorted((c for c in self.columns if c.is_feature), key=lambda c: c.rank))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names of the features."""
+        return tuple(column.name for column in self.features)
+
+    @cached_property
+    def kinds(self) -> tuple[Kind, ...]:
+        """The kinds of the features."""
+        return tuple(column.kind for column in self.features)
+
+    @cached_property
+    def array_names(self) -> tuple[str, ...]:
+        """The columns of an array `X` that still has its ids and its unused columns."""
+        return tuple(c.name for c in self.columns if c.role not in ("target", "weight"))
+
+    @property
+    def id_column(self) -> str | None:
+        return self.name_of("id")
+
+    @property
+    def target(self) -> str | None:
+        return self.name_of("target")
+
+    def with_role(self, role: Role) -> Column | None:
+        """Return the column with a role that only one column can have."""
+        return next((column for column in self.columns if column.role == role), None)
+
+    def name_of(self, role: Role) -> str | None:
+        column = self.with_role(role)
+        return column.name if column else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        aliases = {alias: column for column in self.columns for alias in column.aliases}
+        return aliases | {column.name: column for column in self.columns}
+
+    def column(self, name: str) -> Column | None:
+        """Find a column by its name or an alias. Letter case matters only if several match."""
+        if name in self._by_name:
+            return self._by_name[name]
+        wanted = folded(str(name))
+        found = {column for known, column in self._by_name.items() if folded(known) == wanted}
+        return found.pop() if len(found) == 1 else None
+
+    def feature(self, name: str) -> str:
+        """Return the current name of the feature that has this name or alias."""
+        if (column := self.column(name)) is None or not column.is_feature:
+            raise InputError(f"The model has no column {name!r}.{near_match(name, self.names)}")
+        return column.name
+
+    # Reading frames and arrays
+
+    @cached_property
+    def converter(self) -> Converter:
+        return Converter(self)
 
     def settle(self, X: Any) -> "Schema":
-        """Give a kind to the columns that have been blank so far and that `X` fills."""
-        waiting = [column for column, kind in enumerate(self.kinds) if kind == "blank"]
-        if not waiting:
+        """Infer a kind for each feature that has been blank so far and that `X` fills."""
+        if "blank" not in self.kinds:
             return self
-        source, kinds = X if isinstance(X, Source) else Source(X), list(self.kinds)
-        order, rows = self.order(source, "the model"), slice(0, source.n_rows)
-        matrix = source.matrix(rows)
-        for column in waiting:
-            place = order[column]
-            if matrix is not None:
-                kinds[column] = infer_kind(matrix[:, place], self.names[column])
-            elif source.is_categorical(place):
-                kinds[column] = "category"
-            else:
-                kinds[column] = infer_kind(source.column(place, rows), self.names[column])
-        return replace(self, kinds=tuple(kinds))
+        return self.with_columns(self.converter.settled_features(Source.of(X)))
 
     def read(self, X: Any, owner: str = "the model") -> Table:
-        """Copy all of `X` into a table. `owner` names the estimator in errors."""
+        """Convert all of `X` to a table. `owner` names the estimator in error messages."""
         return next(self.blocks(X, None, owner))
 
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
-        """Yield `X`, which may be a `Source`, as tables of `size` rows, one at a time."""
-        source = X if isinstance(X, Source) else Source(X)
-        order = self.order(source, owner)
-        if (cells := source.only_row()) and (table := self._row(cells, order)):
-            yield table
-            return
-        size = size or source.n_rows
-        for start in range(0, source.n_rows, size):
-            yield self._table(source, order, slice(start, min(start + size, source.n_rows)))
+        """Yield `X` as tables of at most `size` rows. A `Table` is not converted again."""
+        if not isinstance(X, Table):
+            return self.converter.blocks(Source.of(X), size, owner)
+        if size is None or len(X) <= size:
+            return iter([X])
+        return (X.view(start, start + size) for start in range(0, len(X), size))
 
-    def places(self, names: Sequence[str]) -> dict[str, int]:
-        """Return the position in `names` of each of our columns that is there, under any name."""
-        index = {name: place for place, name in enumerate(names)}
-        index = {name: index[other] for other, name in self.aliases if other in index} | index
-        return {name: index[name] for name in self.names if name in index}
+    # Edits. Each returns a new schema.
 
-    def order(self, source: Source, owner: str) -> Sequence[int]:
-        """Return where each of our columns stands in `source`."""
-        if source.names == self.names:
-            return range(len(self.names))
-        if source.names is not None:
-            index = self.places(source.names)
-            if not (missing := [name for name in self.names if name not in index]):
-                return [index[name] for name in self.names]
-            if self.named and source.named:
-                hint = near_match(missing[0], set(source.names) - set(self.names))
-                raise InputError(f"X lacks the column {', '.join(map(repr, missing[:10]))}.{hint}")
-            if len(missing) < len(self.names) == source.n_columns:
-                warn(f"X lacks the column {missing[0]!r}, so its columns are taken by position.")
-        if source.n_columns == len(self.given) != len(self.names):
-            return list(self.places(self.given).values())
-        if source.n_columns != len(self.names):
+    def with_columns(self, changed: Iterable[Column]) -> "Schema":
+        """Replace the columns that have these names, and append the others."""
+        columns = {column.name: column for column in (*self.columns, *changed)}
+        return self._holding(columns.values())
+
+    def _holding(self, columns: Iterable[Column]) -> "Schema":
+        new = tuple(columns)
+        return self if new == self.columns else replace(self, columns=new)
+
+    def with_features(self, added: Iterable[Column]) -> "Schema":
+        """Add features after the present ones. An unused column keeps its place and aliases."""
+        first, columns = 1 + max((column.rank for column in self.features), default=-1), []
+        for rank, column in enumerate(added, first):
+            old = self._by_name.get(column.name, column)
+            columns.append(replace(column, name=old.name, aliases=old.aliases, rank=rank))
+        return self.with_columns(columns)
+
+    def without(self, names: Iterable[str]) -> "Schema":
+        """Mark features as unused. Later tables may still have them."""
+        known = ((name, self.column(name)) for name in names)
+        dropped = [self.feature(name) for name, c in known if c is None or c.role != "unused"]
+        return self.with_columns(self._by_name[name].with_role("unused", USER) for name in dropped)
+
+    def with_kinds(self, kinds: Mapping[str, Any]) -> "Schema":
+        """Declare the kinds of some features."""
+        for kind in kinds.values():
+            if kind not in ("number", "category", "date"):
+                raise InputError(f"A kind is 'number', 'category' or 'date', not {kind!r}.")
+        return self.with_columns(
+            self._by_name[self.feature(name)].with_kind(kind, USER) for name, kind in kinds.items()
+        )
+
+    def renamed(self, old: str, new: str) -> "Schema":
+        """Let tables use either name for a column. The order of the features stays the same.
+
+        A feature takes the name `new`. A column with another role keeps its name, which a setting
+        may refer to. If only `new` is known, `old` becomes an alias for older tables.
+        """
+        if (column := self.column(old) or self.column(new)) is None:
+            hint = near_match(old, [column.name for column in self.columns])
+            raise InputError(f"The model has no column {old!r} to rename.{hint}")
+        others = [other for other in self.columns if other is not column]
+        if any(other.name == new for other in others):
             raise InputError(
-                f"X has {source.n_columns} features, but {owner} is expecting "
-                f"{len(self.names)} features as input."
+                f"Column {old!r} cannot be renamed: there is a column {new!r} already."
             )
-        return range(len(self.names))
+        name = new if column.is_feature else column.name
+        aliases = tuple(sorted({*column.aliases, column.name, old, new} - {name}))
+        changed = {column.name: replace(column, name=name, aliases=aliases)}
+        for other in others:
+            if new in other.aliases:
+                kept = tuple(alias for alias in other.aliases if alias != new)
+                changed[other.name] = replace(other, aliases=kept)
+        return self._holding(changed.get(each.name, each) for each in self.columns)
 
-    def _row(self, cells: Sequence[Any], order: Sequence[int]) -> Table | None:
-        """Convert one row of plain cells, far faster than as columns. Return None for others."""
-        values: list[float] = []
-        levels: list[tuple[str, ...]] = [()] * len(order)
-        try:
-            for column, kind in enumerate(self.kinds):
-                cell = cells[order[column]]
-                if kind != "category":
-                    values.append(math.nan if kind == "blank" else as_number(cell, kind))
-                elif cell is None or isinstance(cell, str | int | float | np.integer):
-                    name = as_category(cell)
-                    values.append(0.0 if name else math.nan)
-                    levels[column] = (name,) if name else ()
-                else:
-                    return None
-        except (TypeError, ValueError, OverflowError):
-            return None
-        return None if any(map(math.isinf, values)) else Table(np.array([values]), tuple(levels))
+    def under(self, categorical_features: Any, id_column: str | int | None) -> "Schema":
+        """Apply those of the estimator's settings that have changed since the last call."""
+        schema, before = self, dict(self.settings)
+        given = {"id_column": id_column, "categorical_features": categorical_features}
+        for setting, value in given.items():
+            if (text := str(np.asarray(value, object).tolist())) == before.get(setting, "None"):
+                continue
+            if setting in _KIND_OF_SETTING:
+                schema = schema._with_kind_setting(setting, value)
+            else:
+                schema = schema._with_id_column(value)
+            settings = dict(schema.settings) | {setting: text}
+            schema = replace(schema, settings=tuple(sorted(settings.items())))
+        return schema
 
-    def _table(self, source: Source, order: Sequence[int], rows: slice) -> Table:
-        matrix = source.matrix(rows)
-        plain = matrix is not None and matrix.dtype.kind in "biuf"
-        if matrix is not None and order != range(source.n_columns):
-            matrix = matrix[:, list(order)]
-        if plain:
-            values = np.array(matrix, dtype=np.float64, order="C")
-        else:
-            values = np.empty((rows.stop - rows.start, len(order)), order="F")
-        levels: list[tuple[str, ...]] = [()] * len(order)
-        for column, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):
-            if kind == "blank":
-                values[:, column] = np.nan
-            elif not plain or kind != "number":
-                place, exact = order[column], kind == "category"
-                cells = source.column(place, rows, exact) if matrix is None else matrix[:, column]
-                if kind == "category":
-                    values[:, column], levels[column] = as_categories(cells)
-                else:
-                    values[:, column] = as_numbers(cells, kind, name, rows.start)
-        if np.isinf(values).any():
-            row, column = np.argwhere(np.isinf(values))[0]
+    def _with_kind_setting(self, setting: str, value: Any) -> "Schema":
+        names = () if value is None else self._named_by(setting, value)
+        changed = []
+        for column in self.features:
+            if column.name in names and column.declared_by != USER:
+                changed.append(column.with_kind(_KIND_OF_SETTING[setting], setting))
+            elif column.declared_by == setting:
+                changed.append(column.with_kind(column.kind))
+        return self.with_columns(changed)
+
+    def _with_id_column(self, wanted: str | int | None) -> "Schema":
+        if isinstance(wanted, int | np.integer):
+            (wanted,) = self._named_by("id_column", [wanted])
+        old, new = self.with_role("id"), None
+        if wanted is not None:
+            new = self._by_name.get(wanted) or Column(wanted)
+        if new is old:
+            return self
+        changed = [old and old.with_role("unused", USER), new and new.with_role("id")]
+        return self.with_columns(filter(None, changed))
+
+    def _named_by(self, setting: str, value: Any) -> set[str]:
+        """Return the columns that a setting means by names, positions or a mask."""
+        names = self.array_names
+        wanted: list[Any] = [value] if isinstance(value, str) else list(value)
+        if wanted and all(isinstance(each, bool | np.bool_) for each in wanted):
+            if len(wanted) != len(names):
+                raise InputError(
+                    f"{setting} is a mask of {len(wanted)} columns, but X has {len(names)}."
+                )
+            wanted = np.flatnonzero(wanted).tolist()
+        found = set()
+        for each in wanted:
+            if each in range(-len(names), len(names)) and not isinstance(each, bool | np.bool_):
+                found.add(names[int(each)])
+            elif str(each) in self._by_name:
+                found.add(self._by_name[str(each)].name)
+            else:
+                hint = near_match(str(each), names)
+                raise InputError(f"{setting} names no column: {each!r}.{hint}")
+        return found
+
+    def for_batches(self, batches: Iterable[tuple[Sequence[str], Sequence[Kind]]]) -> "Schema":
+        """Keep the features that some batch has, and infer the kinds that were not declared.
+
+        Each batch is given as its column names and its inferred kinds. A column on whose kind the
+        batches disagree holds categories. With no batches, nothing changes.
+        """
+        found: dict[str, set[Kind]] = {}
+        for names, kinds in batches:
+            for name, kind in zip(names, kinds, strict=True):
+                found.setdefault(name, set()).update({kind} - {"blank"})
+        if self.id_column in found:
             raise InputError(
-                f"Column {self.names[column]!r} holds infinity in row {rows.start + row} "
-                "(counting from 0)."
+                f"Column {self.id_column!r} cannot hold the ids, since the model learns from it. "
+                "Drop it first."
             )
-        return Table(np.ascontiguousarray(values), tuple(levels))
+        if not found:
+            return self
+        columns = {c.name: c for c in self.columns if c.name in found or not c.is_feature}
+        if not self.named:  # later tables must keep their positions
+            columns = {c.name: columns.get(c.name) or c.with_role("unused") for c in self.columns}
+        is_in_order = tuple(found) == self.names
+        for rank, (name, seen) in enumerate(found.items()):
+            if not (column := columns.get(name) or Column(name)).is_feature:
+                continue
+            if not column.declared_by:
+                column = column.with_kind("category" if len(seen) > 1 else min(seen or {"blank"}))
+            columns[name] = column if is_in_order else replace(column, rank=rank)
+        return self._holding(columns.values())
+
+    @staticmethod
+    def merged(schemas: Sequence["Schema"]) -> "Schema":
+        """Join the schemas of models that are merged. Where they differ, the first decides."""
+        targets = {folded(each.target): each.target for each in schemas if each.target}
+        if len(targets) > 1:
+            names = listed(list(targets.values()))
+            raise InputError(f"The models predict different columns: {names}.")
+        merged = schemas[0]
+        for other in schemas[1:]:
+            _check_same_features(merged, other)
+            merged = merged.with_columns(filter(None, map(merged._joined, other.columns)))
+            merged = replace(merged, blank=tuple(dict.fromkeys((*merged.blank, *other.blank))))
+        return merged
+
+    def _joined(self, theirs: Column) -> Column | None:
+        """Combine another model's column with ours. Return None if it has no place here."""
+        if (ours := self._by_name.get(theirs.name)) is None:
+            is_free = theirs.role == "unused" or self.with_role(theirs.role) is None
+            return theirs if is_free and self.named else None
+        if ours.is_feature and not ours.declared_by:
+            if ours.kind == "blank":
+                ours = replace(theirs, rank=ours.rank, aliases=ours.aliases)
+            elif theirs.declared_by == USER:
+                ours = ours.with_kind(theirs.kind, USER)
+        free = (alias for alias in theirs.aliases if alias not in self._by_name)
+        return replace(ours, aliases=tuple(sorted({*ours.aliases, *free})))
 
     def check(self) -> None:
         """Validate a stored schema."""
-        require(len(self.names) == len(self.kinds), "its columns and their kinds differ in number")
-        require(set(self.kinds) <= set(get_args(Kind)), "a column has an unknown kind")
+        require(all(isinstance(column, Column) for column in self.columns), "a column is malformed")
+        require(len({c.name for c in self.columns}) == len(self.columns), "a column is repeated")
+        require(self.decimal in (None, "point", "comma"), "it has an unknown decimal mark")
 
 
-def column_names(source: Source) -> tuple[str, ...]:
-    """Return the names of a first table's columns, or make some up."""
-    if source.n_columns > MAX_COLUMNS:
-        raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
-    return source.names or tuple(f"x{column}" for column in range(source.n_columns))
-
-
-def chosen_columns(
-    categorical: Any, names: Sequence[str], setting: str = "categorical_features"
-) -> Iterator[int]:
-    """Yield the positions of the columns that a setting means."""
-    listed: list[Any] = [categorical] if isinstance(categorical, str) else list(categorical)
-    if listed and all(isinstance(each, bool | np.bool_) for each in listed):
-        if len(listed) != len(names):
+def _check_same_features(one: Schema, other: Schema) -> None:
+    if odd := sorted(set(one.names) ^ set(other.names)):
+        raise InputError(
+            f"Only some of the models have the column {listed(odd)}. Rename or drop it."
+        )
+    kinds = dict(zip(one.names, one.kinds, strict=True))
+    for name, kind in zip(other.names, other.kinds, strict=True):
+        if len({kind, kinds[name]} - {"blank"}) > 1:
             raise InputError(
-                f"categorical_features is a mask of {len(listed)} columns, but X has {len(names)}."
+                f"Column {name!r} is a {kinds[name]} in one model, and a {kind} in another."
             )
-        listed = np.flatnonzero(listed).tolist()
-    for wanted in listed:
-        if wanted in range(-len(names), len(names)) and not isinstance(wanted, bool | np.bool_):
-            yield int(wanted)
-        elif str(wanted) in names:
-            yield names.index(str(wanted))
-        else:
-            hint = near_match(str(wanted), names)
-            raise InputError(f"{setting} names no column: {wanted!r}.{hint}")

@@ -44,6 +44,11 @@ class Source:
             name, count = Counter(self.names).most_common(1)[0]
             raise InputError(f"X has {count} columns named {quoted(name)}. Rename or drop some.")
 
+    @classmethod
+    def of(cls, X: Any) -> "Source":
+        """Wrap `X`, unless it is a `Source` already."""
+        return X if isinstance(X, cls) else cls(X)
+
     def only_row(self) -> Sequence[Any] | None:
         """Return the cells of a table that has one row, where that is a short cut."""
         return self._data.first_row() if self.n_rows == 1 else None
