@@ -1,176 +1,198 @@
-"""From a user's table to a batch: its columns, its ids, and labels that may be pending."""
+"""Reading a frame or an array as a batch, and turning a batch's table back into a frame."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ringwise.tables.columns import ColumnRules
-from ringwise.log.batch import RawBatch
-from ringwise.model.tasks import Task
 from ringwise.exceptions import InputError, near_match, option, warn
-from ringwise.tables.cells import Kind, Values, as_categories, converted, infer_kind, listed
-from ringwise.tables.labels import known_labels
-from ringwise.tables.schema import Schema, column_names
+from ringwise.log.batch import Batch, IncomingBatch
+from ringwise.tables.cells import Kind, Values, as_categories, infer_kind, listed
+from ringwise.tables.columns import Column
+from ringwise.tables.labels import known_labels, one_column
+from ringwise.tables.schema import Schema
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target, read_weights
+from ringwise.tables.values import converted
 
-_MAY_BE_TYPED = re.compile(r"\d|^True$|^False$")
+if TYPE_CHECKING:
+    import polars as pl
+
+#: Categories that could be numbers, dates or booleans all match this.
+_MAY_HAVE_ANOTHER_KIND = re.compile(r"\d|^True$|^False$")
 
 
-class Arrival(NamedTuple):
-    """A table as it is handed in.
+def read_batch(
+    X: Any,
+    y: Any,
+    *,
+    schema: Schema | None,
+    target_type: type[Target],
+    name: str | None = None,
+    weights: Any = None,
+    add: Sequence[str] = (),
+    allow_missing: bool = False,
+    declared: bool = False,
+    categorical: Any = None,
+    id_column: str | int | None = None,
+    owner: str = "the model",
+) -> IncomingBatch:
+    """Check and convert a user's table.
 
-    A reader of files has taken out the `ids`, and knows which columns of categories `seem` to be
-    numbers or dates. Otherwise both are found in `X`.
+    Parameters
+    ----------
+    schema : Schema or None
+        The model's columns, or None if this is its first table.
+    add : sequence of str
+        New columns of `X` to learn from.
+    allow_missing : bool
+        Whether the features that `X` lacks are taken as blank.
+    declared : bool
+        Whether `y` is known to hold classes, even if it looks continuous.
+    categorical, id_column
+        The estimator's settings `categorical_features` and `id_column`.
+    owner : str
+        The estimator's name, for error messages.
     """
-
-    name: str | None
-    X: Any
-    y: Any
-    weights: Any = None
-    add: Sequence[str] = ()
-    allow_missing: bool = False
-    ids: Values | None = None
-    seem: Mapping[str, Kind] | None = None
-
-
-class IncomingBatch(NamedTuple):
-    """A batch that has been read and checked, with its own columns as in `Entry`."""
-
-    name: str | None
-    schema: Schema
-    raw: RawBatch
-    rules: ColumnRules
+    source = Source.of(X)
+    if schema is None:
+        schema = present = Schema.infer(source, categorical, id_column)
+    else:
+        schema = _with_added(schema, source, add).under(categorical, id_column)
+        present = schema.without(_missing_features(schema, source, allow_missing)).settle(source)
+        schema = schema.with_columns(present.features)
+    table = present.read(source, owner)
+    weights, ids = read_weights(weights, len(table)), _ids(source, schema)
+    target = read_target(target_type, _blanked(y, schema), len(table), declared, ids is not None)
+    apparent = _apparent_kinds(source, present, table, owner)
+    batch = Batch(table, present.kinds, target.weighted(weights), ids)
+    batch = Batch(batch.aligned(present.names, schema), schema.kinds, batch.target, ids)
+    return IncomingBatch(name, schema, batch, inferred_kinds(batch.table, schema, apparent))
 
 
-@dataclass
-class Intake:
-    """Reads tables one after another, each by the columns that those before it have settled."""
+def _with_added(schema: Schema, source: Source, add: Sequence[str]) -> Schema:
+    known = ((name, schema.column(name)) for name in dict.fromkeys(add))
+    new = [name for name, column in known if column is None or not column.is_feature]
+    for name in new:
+        if name not in (source.names or ()):
+            hint = near_match(name, source.names or ())
+            raise InputError(f"X has no column {name!r} to add.{hint}")
+        if (column := schema.column(name)) and column.role != "unused":
+            raise InputError(f"{name!r} cannot be learned from: it is the model's {column.role}.")
+    return schema.with_features(map(Column, new))
 
-    task: Task
-    owner: str
-    categorical: Any
-    id_column: str | int | None
-    rules: ColumnRules | None = None
-    schema: Schema | None = None
 
-    def read(self, arrival: Arrival, declared: bool) -> IncomingBatch:
-        """If `declared`, numbers are not questioned as classes."""
-        source = Source(arrival.X)
-        rules, schema = self._expected(source, arrival)
-        present = self._present(source, schema, rules, arrival.allow_missing).settle(source)
-        n_rows, settled = source.n_rows, dict(zip(present.names, present.kinds, strict=True))
-        schema = replace(schema, kinds=tuple(map(settled.get, schema.names, schema.kinds)))
-        table = present.read(source, self.owner)
-        raw = RawBatch(table, present.kinds, np.empty(0), np.full(n_rows, -1, np.int32))
-        own = dict(
-            zip(present.names, self._own_kinds(source, present, table, arrival), strict=True)
+def _missing_features(schema: Schema, source: Source, allow_missing: bool) -> list[str]:
+    """List the features that a frame lacks, and warn of columns that the model does not know."""
+    if not (source.named and schema.named and source.names):
+        return []
+    places = schema.places(source.names, schema.columns)
+    used = set(places.values())
+    unknown = [name for position, name in enumerate(source.names) if position not in used]
+    missing = [name for name in schema.names if name not in places]
+    if missing and not (allow_missing and len(missing) < len(schema.names)):
+        raise InputError(
+            f"X lacks the column {listed(missing)}.{near_match(missing[0], unknown)} To learn "
+            f"without it, pass {option('allow_missing=True')}."
         )
-        raw = replace(
-            raw,
-            table=raw.aligned(present.names, schema),
-            kinds=schema.kinds,
-            weights=read_weights(arrival.weights, n_rows),
-            ids=_ids(source, arrival, rules),
+    if unknown:
+        warn(
+            f"Ignored {listed(unknown)}, which the model does not have. To learn from a new "
+            f"column, pass {option('add=[{!r}]', unknown[0])}."
         )
-        raw = self._labelled(raw, arrival.y, declared)
-        self.rules, self.schema = rules, schema
-        kinds = tuple(own.get(name, "blank") for name in schema.names)
-        return IncomingBatch(arrival.name, replace(schema, kinds=kinds), raw, rules)
+    return missing
 
-    def _expected(self, source: Source, arrival: Arrival) -> tuple[ColumnRules, Schema]:
-        """Return the columns that a table should have, with those that it brings still blank."""
-        if self.rules is None or self.schema is None:
-            names = column_names(source)
-            rules = ColumnRules(names).under(self.categorical, self.id_column)
-            if not (names := tuple(name for name in names if name != rules.id_column)):
-                raise InputError("X has nothing to learn from but its ids.")
-            return rules, rules.schema([Schema.blank(names, source.named)])
-        known = {*self.schema.names, *dict(self.rules.aliases)}
-        if not (new := tuple(name for name in dict.fromkeys(arrival.add) if name not in known)):
-            return self.rules, self.schema
-        if absent := [name for name in new if name not in (source.names or ())]:
-            hint = near_match(absent[0], source.names or ())
-            raise InputError(f"X has no column {absent[0]!r} to add.{hint}")
-        rules = self.rules.adding(new)
-        return rules, rules.schema([self.schema, Schema.blank(new, True)])
 
-    def _present(
-        self, source: Source, schema: Schema, rules: ColumnRules, allow_missing: bool
-    ) -> Schema:
-        """Return the part of `schema` that a table has, and name its other columns."""
-        if not (source.named and schema.named and source.names):
-            return schema
-        places = schema.places(source.names)
-        known = {*schema.names, *dict(rules.aliases), *rules.dropped, rules.id_column}
-        new = [name for name in source.names if name not in known]
-        missing = [name for name in schema.names if name not in places]
-        if missing and not (allow_missing and places):
-            raise InputError(
-                f"X lacks the column {listed(missing)}.{near_match(missing[0], new)} To learn "
-                f"without it, pass {option('allow_missing=True')}."
-            )
-        if new:
-            warn(
-                f"Ignored {listed(new)}, which the model does not have. To learn from a new "
-                f"column, pass {option('add=[{!r}]', new[0])}."
-            )
-        kinds = dict(zip(schema.names, schema.kinds, strict=True))
-        return replace(schema, names=tuple(places), kinds=tuple(map(kinds.__getitem__, places)))
+def _apparent_kinds(source: Source, schema: Schema, table: Table, owner: str) -> dict[str, Kind]:
+    """Infer the kinds of the categorical features from this table's cells alone."""
+    order, markers = schema.converter.order(source, owner), schema.converter.markers
+    return {
+        name: infer_kind(markers.blanked(source.whole_column(place)), None)
+        for name, place, levels in zip(schema.names, order, table.levels, strict=True)
+        if levels and not source.is_categorical(place) and _MAY_HAVE_ANOTHER_KIND.search(levels[-1])
+    }
 
-    def _own_kinds(
-        self, source: Source, schema: Schema, table: Table, arrival: Arrival
-    ) -> list[Kind]:
-        """Find the columns that are categories only on account of other batches, or a setting."""
-        kinds, order = list(schema.kinds), schema.order(source, self.owner)
-        for column, (name, levels) in enumerate(zip(schema.names, table.levels, strict=True)):
-            if not levels:
-                continue
-            if arrival.seem is not None:
-                kind = arrival.seem.get(name, "category")
-            elif source.is_categorical(order[column]) or not _MAY_BE_TYPED.search(levels[-1]):
-                continue
-            else:
-                kind = infer_kind(source.whole_column(order[column]), None)
-            try:
-                converted(table.values[:, column], levels, "category", kind)
-            except InputError:
-                continue
-            kinds[column] = kind
-        return kinds
 
-    def _labelled(self, raw: RawBatch, y: Any, declared: bool) -> RawBatch:
-        if raw.ids is None:
-            whole = self.task.read(y, len(raw), declared)
-            return replace(raw, classes=whole.classes, y=whole.y, amounts=whole.amounts)
-        rows, target = read_outcomes(self.task, y, len(raw), declared)
-        if target is None:
-            return raw
-        return raw.with_labels(rows, target, np.arange(len(rows)))
+def inferred_kinds(table: Table, schema: Schema, apparent: Mapping[str, Kind]) -> tuple[Kind, ...]:
+    """Return the kind that each feature would have in a model of this table alone.
+
+    `apparent` gives the kinds that the cells of categorical features suggest. Such a kind counts
+    only if the stored categories can be converted to it.
+    """
+    kinds, is_empty = list(schema.kinds), np.isnan(table.values).all(axis=0)
+    for position, (name, levels) in enumerate(zip(schema.names, table.levels, strict=True)):
+        if is_empty[position]:
+            kinds[position] = "blank"
+        elif levels and name in apparent:
+            with suppress(InputError):
+                converted(table.values[:, position], levels, "category", apparent[name])
+                kinds[position] = apparent[name]
+    return tuple(kinds)
+
+
+def _blanked(y: Any, schema: Schema) -> Any:
+    """Replace the schema's blank markers in `y` with None."""
+    if y is None or not (markers := schema.converter.markers):
+        return y
+    cells = one_column(np.asarray(y, dtype=object)).tolist()
+    is_marker = [cell in markers for cell in cells]
+    return np.where(is_marker, np.array(None), np.array(cells, object)) if any(is_marker) else y
+
+
+def read_target(
+    target_type: type[Target], y: Any, n_rows: int, declared: bool, may_be_pending: bool
+) -> Target:
+    """Read the outcome of every row. If `may_be_pending`, a blank one is still to come."""
+    if not may_be_pending:
+        return target_type.read(y, n_rows, declared)
+    rows, known = read_outcomes(target_type, y, n_rows, declared)
+    pending = target_type.pending(n_rows)
+    return pending if known is None else pending.filled(rows, known)
 
 
 def read_outcomes(
-    task: Task, y: Any, n_rows: int, declared: bool
+    target_type: type[Target], y: Any, n_rows: int, declared: bool
 ) -> tuple[np.ndarray, Target | None]:
-    """Return the rows whose label is not pending, and their outcomes if there are any."""
+    """Return the rows in which `y` is not blank, and their outcomes if there are any."""
     rows, labels = known_labels(y, n_rows)
-    return rows, task.read(labels, len(rows), declared) if len(rows) else None
+    return rows, target_type.read(labels, len(rows), declared) if len(rows) else None
 
 
-def _ids(source: Source, arrival: Arrival, rules: ColumnRules) -> Table | None:
-    if (name := rules.id_column) is None:
+def _ids(source: Source, schema: Schema) -> Table | None:
+    if (column := schema.with_role("id")) is None:
         return None
-    if (cells := arrival.ids) is None:
-        names = source.names if source.named else None
-        names = names or (rules.given if len(rules.given) == source.n_columns else ())
-        if name not in names:
-            raise InputError(f"X lacks the column of ids, {name!r}.{near_match(name, names)}")
-        cells = source.whole_column(names.index(name))
+    names = source.names if source.named else None
+    names = names or (schema.array_names if len(schema.array_names) == source.n_columns else ())
+    if not (places := schema.places(names, [column])):
+        hint = near_match(column.name, names)
+        raise InputError(f"X lacks the column of ids, {column.name!r}.{hint}")
+    return id_table(source.whole_column(places[column.name]), column.name)
+
+
+def id_table(cells: Values, name: str) -> Table:
+    """Store ids as one column of categories, and warn of blank ones."""
     codes, levels = as_categories(cells)
     if blank := int(np.isnan(codes).sum()):
         warn(f"Column {name!r} is blank in {blank:,} of the rows. No id can label or erase those.")
     return Table(codes[:, None], (levels,))
+
+
+def as_frame(table: Table, schema: Schema) -> "pl.DataFrame":
+    """Turn a table into a frame whose dtypes show the kinds, for estimators that take frames."""
+    import polars as pl
+
+    from ringwise.tables.dates import MICROSECONDS_A_DAY, MOMENT
+
+    columns = {}
+    for column, values, levels in zip(schema.features, table.values.T, table.levels, strict=True):
+        series = pl.Series(np.ascontiguousarray(values), nan_to_null=True)
+        if column.kind == "category":
+            categories = pl.Series(levels, dtype=pl.String).cast(pl.Categorical)
+            series = categories.gather(series.cast(pl.UInt32))
+        elif column.kind == "date":
+            series = (series * MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(MOMENT)
+        columns[column.name] = series
+    return pl.DataFrame(columns)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from numbers import Number
 from typing import Any, Literal, NamedTuple
@@ -14,8 +14,6 @@ from ringwise.exceptions import InputError, warn
 #: A "blank" column has held no value yet. The first batch that fills it settles its kind.
 Kind = Literal["number", "category", "date", "blank"]
 
-_DAY = np.timedelta64(1, "D")
-_EPOCH = np.datetime64(0, "s")
 _MIDNIGHT, _UTC_MIDNIGHT = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_DAY = timedelta(days=1)
 #: Every spelling of a date, and of a number that is not whole, has one of these.
@@ -80,7 +78,8 @@ def as_number(cell: Any, kind: Kind) -> float:
     return (cell - (_UTC_MIDNIGHT if cell.tzinfo else _MIDNIGHT)) / _ONE_DAY
 
 
-def _coded(column: Values) -> Coded:
+def coded(column: Values) -> Coded:
+    """Find the distinct cells of a column."""
     if isinstance(column, Coded):
         return column
     if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] == "ns":
@@ -92,7 +91,7 @@ def _coded(column: Values) -> Coded:
     try:
         index = dict.fromkeys(cells, 0)
     except TypeError:  # a list or a dictionary in a cell
-        return _coded(np.array([None if c is None else as_text(c) for c in cells], object))
+        return coded(np.array([None if c is None else as_text(c) for c in cells], object))
     index = {cell: position for position, cell in enumerate(index)}
     return Coded(list(index), np.fromiter(map(index.__getitem__, cells), np.intp, len(cells)))
 
@@ -103,7 +102,7 @@ def infer_kind(column: Values, name: str | None) -> Kind:
         if column.dtype.kind in "fmM" and np.isnan(column).all():
             return "blank"
         return "date" if column.dtype.kind == "M" else "number"
-    cells = [cell for cell in _coded(column).cells if not is_blank(cell)]
+    cells = [cell for cell in coded(column).cells if not is_blank(cell)]
     if not cells:
         return "blank"
     if all(isinstance(cell, date | np.datetime64) for cell in cells):
@@ -122,6 +121,7 @@ def _kind_of_text(words: list[str], name: str | None) -> Kind:
     """Judge text as a file's is. What a file would need an option for stays categories."""
     import polars as pl
 
+    from ringwise.tables.columns import Column
     from ringwise.tables.kinds import convert, judge
 
     text = pl.Series([word.encode(errors="replace").decode() for word in words])
@@ -129,7 +129,7 @@ def _kind_of_text(words: list[str], name: str | None) -> Kind:
     few_with_commas = len(words) <= 20 and all(re.fullmatch(r"[\d,]+", word) for word in words)
     if kind in ("category", "blank") or (few_with_commas and any("," in word for word in words)):
         return "category"
-    _, faulty = convert(text, kind)
+    _, faulty = convert(text, Column("", kind=kind))
     if kind == "date" and any(map(_DAY_OR_MONTH_FIRST.match, words)):
         why = f"its dates, like {quoted(words[0])}, may start with the day or the month"
     elif faulty.any():
@@ -141,78 +141,12 @@ def _kind_of_text(words: list[str], name: str | None) -> Kind:
     return "category"
 
 
-def as_categories(column: Values) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Return codes (NaN for a blank) and the sorted categories they point to."""
-    cells, rows = _coded(column)
-    names = list(map(as_category, cells))
+def as_categories(
+    column: Values, name_of: Callable[[Any], str | None] = as_category
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return each row's code (NaN for a blank), and the sorted categories that they refer to."""
+    cells, rows = coded(column)
+    names = list(map(name_of, cells))
     levels = tuple(sorted(filter(None, set(names))))
     index: dict[str | None, int] = {name: position for position, name in enumerate(levels)}
     return np.array([index.get(name, np.nan) for name in names], dtype=np.float64)[rows], levels
-
-
-def as_numbers(column: Values, kind: Kind, name: str, first_row: int) -> np.ndarray:
-    """Return a number or date column as numbers; dates count days since 1970."""
-    if isinstance(column, np.ndarray):
-        if column.dtype.kind == "M" and kind == "date":
-            return (column.astype("datetime64[us]") - _EPOCH) / _DAY
-        if column.dtype.kind == "m" and kind == "number":
-            return column / _DAY
-        if column.dtype.kind in "biuf" and kind == "number":
-            return column
-    cells, rows = _coded(column)
-    numbers, faulty = _distinct_numbers(cells, kind)
-    if faulty.any():
-        row = int(np.argmax(faulty[rows]))
-        cell = cells[rows[row]]
-        serial = kind == "date" and isinstance(cell, Number)
-        raise InputError(
-            f"Column {name!r} holds {kind}s, but row {first_row + row} (counting from 0) is "
-            f"{quoted(cell)}." + " Convert a spreadsheet's day numbers to dates first." * serial
-        )
-    return numbers[rows]
-
-
-def converted(
-    values: np.ndarray, levels: tuple[str, ...], kind: Kind, wanted: Kind
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Give a column of a `Table` another kind, or raise an `InputError` that says why not.
-
-    >>> converted(np.array([1.0, 0.0]), ("1,5", "20"), "category", "number")
-    (array([20. ,  1.5]), ())
-    """
-    if kind == wanted or np.isnan(values).all():
-        return values, levels
-    if kind == "date":
-        raise InputError("it is stored as dates, without the text that they were read from.")
-    if kind == "number":
-        values, levels = as_categories(values)
-    if wanted == "category":
-        return values, levels
-    truths = {"True": "1", "False": "0"} if wanted == "number" else {}
-    cells = [truths.get(level, level) for level in levels]
-    numbers, faulty = _distinct_numbers(cells, wanted)
-    if (faulty := faulty | np.isinf(numbers)).any():
-        raise InputError(f"it holds {quoted(cells[faulty.argmax()])}.")
-    return np.append(numbers, np.nan)[np.fmax(values, -1).astype(np.intp)], ()
-
-
-def _distinct_numbers(cells: list[Any], kind: Kind) -> tuple[np.ndarray, np.ndarray]:
-    try:
-        return np.array([as_number(cell, kind) for cell in cells]), np.zeros(len(cells), bool)
-    except (TypeError, ValueError, OverflowError):
-        return _spelled_numbers(cells, kind)
-
-
-def _spelled_numbers(cells: list[Any], kind: Kind) -> tuple[np.ndarray, np.ndarray]:
-    """Read cells as a file's are read. Also return which of them cannot be."""
-    import polars as pl
-
-    from ringwise.tables.kinds import convert
-
-    typed = np.array([kind == "number" and isinstance(cell, float) for cell in cells])
-    words = [None if own else as_category(cell) for own, cell in zip(typed, cells, strict=True)]
-    text = [word and word.encode(errors="replace").decode() for word in words]
-    values, faulty = convert(pl.Series(text, dtype=pl.String), kind)
-    numbers = values.to_numpy().copy()
-    numbers[typed] = [cells[position] for position in np.flatnonzero(typed)]
-    return numbers, faulty.to_numpy()

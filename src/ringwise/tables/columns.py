@@ -1,5 +1,8 @@
 """One column of a model's tables: its names, its role, its kind and how its cells are read."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -9,7 +12,9 @@ from ringwise.tables.cells import Kind
 Role = Literal["feature", "target", "weight", "id", "unused"]
 #: The value of `Column.declared_by` for a flag such as --category, or for `change_columns`.
 USER = "user"
-_MAX_DIGITS = 1_000_000
+_MAX_DIGITS = 100_000
+#: Such as 1.0 or 1,00. Exactly three zeros do not match, since they may mean thousands.
+_WHOLE_WITH_ZEROS = re.compile(r"\+?(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})")
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,18 @@ class Column:
         """Give the column another role. It keeps only its names."""
         return Column(self.name, role, declared_by=declared_by, aliases=self.aliases)
 
+    def spell(self, category: str) -> str:
+        """Undo what a spreadsheet does to a code: it adds ".0", and drops leading zeros.
+
+        >>> [Column("zip", digits=5).spell(code) for code in ("1001.0", "1001", "N1")]
+        ['01001', '01001', 'N1']
+        """
+        if not category[-1].isdecimal():
+            return category
+        if not self.verbatim and (whole := _WHOLE_WITH_ZEROS.fullmatch(category)):
+            category = whole[1]
+        return category.zfill(self.digits) if category.isdecimal() else category
+
     def check(self) -> None:
         """Validate a stored column."""
         require(self.role in get_args(Role), "a column has an unknown role")
@@ -84,5 +101,13 @@ class Column:
 
 
 def folded(name: str) -> str:
-    """Reduce a column's name to what is left if case and spacing are ignored."""
-    return " ".join(name.split()).casefold()
+    """Normalise a column's name, so that letter case, spaces and underscores do not matter."""
+    return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+def by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
+    """Group names that are the same once `folded`."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(folded(name), []).append(name)
+    return groups

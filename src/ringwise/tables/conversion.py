@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ringwise.exceptions import InputError, near_match, warn
-from ringwise.tables.cells import as_categories, as_category, as_number, as_numbers, infer_kind
+from ringwise.tables.cells import Values, as_categories, as_category, infer_kind
 from ringwise.tables.columns import Column
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
+from ringwise.tables.values import BlankMarkers, as_numbers, file_category, plain_number
 
 if TYPE_CHECKING:
     from ringwise.tables.schema import Schema
@@ -20,22 +22,25 @@ class Converter:
     """Finds a schema's features in a `Source`, and converts their cells."""
 
     def __init__(self, schema: "Schema") -> None:
-        self._schema, self.names, self.kinds = schema, schema.names, schema.kinds
-        self._aliases = [(alias, c.name) for c in schema.features for alias in c.aliases]
+        self._schema, self._features, self._names = schema, schema.features, schema.names
+        self.markers = BlankMarkers(schema.blank)
+        self._namers = [
+            partial(file_category, column=column) if schema.from_file else as_category
+            for column in schema.features
+        ]
 
     def settled_features(self, source: Source) -> Iterator[Column]:
         """Yield each feature that is still blank, with the kind that `source` gives it."""
         order, rows = self.order(source, "the model"), slice(0, source.n_rows)
         matrix = source.matrix(rows)
-        for column, place in zip(self._schema.features, order, strict=True):
+        for column, place in zip(self._features, order, strict=True):
             if column.kind != "blank":
                 continue
-            if matrix is not None:
-                yield column.with_kind(infer_kind(matrix[:, place], column.name))
-            elif source.is_categorical(place):
+            if matrix is None and source.is_categorical(place):
                 yield column.with_kind("category")
             else:
-                yield column.with_kind(infer_kind(source.column(place, rows), column.name))
+                values = source.column(place, rows) if matrix is None else matrix[:, place]
+                yield column.with_kind(infer_kind(self.markers.blanked(values), column.name))
 
     def blocks(self, source: Source, size: int | None, owner: str) -> Iterator[Table]:
         """Yield tables of `size` rows, one at a time."""
@@ -47,47 +52,50 @@ class Converter:
         for start in range(0, source.n_rows, size):
             yield self._table(source, order, slice(start, min(start + size, source.n_rows)))
 
-    def places(self, names: Sequence[str]) -> dict[str, int]:
-        """Return the position in `names` of each of our columns that is there, under any name."""
-        index = {name: place for place, name in enumerate(names)}
-        index = {name: index[other] for other, name in self._aliases if other in index} | index
-        return {name: index[name] for name in self.names if name in index}
-
     def order(self, source: Source, owner: str) -> Sequence[int]:
-        """Return where each of our columns stands in `source`."""
-        if source.names == self.names:
-            return range(len(self.names))
+        """Return the position of each feature in `source`."""
+        names, schema = self._names, self._schema
+        if source.names == names:
+            return range(len(names))
         if source.names is not None:
-            index = self.places(source.names)
-            if not (missing := [name for name in self.names if name not in index]):
-                return [index[name] for name in self.names]
-            if self._schema.named and source.named:
-                hint = near_match(missing[0], set(source.names) - set(self.names))
+            index = schema.places(source.names, self._features)
+            if not (missing := [name for name in names if name not in index]):
+                return list(index.values())
+            if schema.named and source.named:
+                hint = near_match(missing[0], set(source.names) - set(names))
                 raise InputError(f"X lacks the column {', '.join(map(repr, missing[:10]))}.{hint}")
-            if len(missing) < len(self.names) == source.n_columns:
+            if len(missing) < len(names) == source.n_columns:
                 warn(f"X lacks the column {missing[0]!r}, so its columns are taken by position.")
-        if source.n_columns == len(self._schema.array_names) != len(self.names):
-            return list(self.places(self._schema.array_names).values())
-        if source.n_columns != len(self.names):
+        if source.n_columns == len(schema.array_names) != len(names):
+            return list(schema.places(schema.array_names, self._features).values())
+        if source.n_columns != len(names):
             raise InputError(
                 f"X has {source.n_columns} features, but {owner} is expecting "
-                f"{len(self.names)} features as input."
+                f"{len(names)} features as input."
             )
-        return range(len(self.names))
+        return range(len(names))
 
     def _row(self, cells: Sequence[Any], order: Sequence[int]) -> Table | None:
-        """Convert one row of plain cells, far faster than as columns. Return None for others."""
+        """Convert one row cell by cell, which is much faster than column by column.
+
+        Return None if a cell is not plain enough for that.
+        """
         values: list[float] = []
         levels: list[tuple[str, ...]] = [()] * len(order)
+        markers, decimal = self.markers or None, self._schema.decimal
         try:
-            for column, kind in enumerate(self.kinds):
-                cell = cells[order[column]]
-                if kind != "category":
-                    values.append(math.nan if kind == "blank" else as_number(cell, kind))
+            for position, column in enumerate(self._features):
+                cell = cells[order[position]]
+                if column.kind == "blank" or (markers is not None and cell in markers):
+                    values.append(math.nan)
+                elif column.kind == "number" and type(cell) in (float, int):
+                    values.append(float(cell))
+                elif column.kind != "category":
+                    values.append(plain_number(cell, column, decimal))
                 elif cell is None or isinstance(cell, str | int | float | np.integer):
-                    name = as_category(cell)
+                    name = self._namers[position](cell)
                     values.append(0.0 if name else math.nan)
-                    levels[column] = (name,) if name else ()
+                    levels[position] = (name,) if name else ()
                 else:
                     return None
         except (TypeError, ValueError, OverflowError):
@@ -96,28 +104,37 @@ class Converter:
 
     def _table(self, source: Source, order: Sequence[int], rows: slice) -> Table:
         matrix = source.matrix(rows)
-        plain = matrix is not None and matrix.dtype.kind in "biuf"
+        is_numeric = matrix is not None and matrix.dtype.kind in "biuf"
         if matrix is not None and order != range(source.n_columns):
             matrix = matrix[:, list(order)]
-        if plain:
+        if is_numeric:
             values = np.array(matrix, dtype=np.float64, order="C")
+            if self.markers:
+                values[self.markers.among(values)] = np.nan
         else:
             values = np.empty((rows.stop - rows.start, len(order)), order="F")
         levels: list[tuple[str, ...]] = [()] * len(order)
-        for column, (name, kind) in enumerate(zip(self.names, self.kinds, strict=True)):
-            if kind == "blank":
-                values[:, column] = np.nan
-            elif not plain or kind != "number":
-                place, exact = order[column], kind == "category"
-                cells = source.column(place, rows, exact) if matrix is None else matrix[:, column]
-                if kind == "category":
-                    values[:, column], levels[column] = as_categories(cells)
+        for position, column in enumerate(self._features):
+            if column.kind == "blank":
+                values[:, position] = np.nan
+            elif not is_numeric or column.kind != "number":
+                if matrix is None:
+                    cells = source.column(order[position], rows, exact=column.kind == "category")
                 else:
-                    values[:, column] = as_numbers(cells, kind, name, rows.start)
+                    cells = matrix[:, position]
+                values[:, position], levels[position] = self._column(cells, position, rows.start)
         if np.isinf(values).any():
-            row, column = np.argwhere(np.isinf(values))[0]
+            row, position = np.argwhere(np.isinf(values))[0]
             raise InputError(
-                f"Column {self.names[column]!r} holds infinity in row {rows.start + row} "
+                f"Column {self._names[position]!r} holds infinity in row {rows.start + row} "
                 "(counting from 0)."
             )
         return Table(np.ascontiguousarray(values), tuple(levels))
+
+    def _column(
+        self, cells: Values, position: int, first_row: int
+    ) -> tuple[np.ndarray, tuple[str, ...]]:
+        column, cells = self._features[position], self.markers.blanked(cells)
+        if column.kind == "category":
+            return as_categories(cells, self._namers[position])
+        return as_numbers(cells, column, self._schema.decimal, first_row), ()

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 MOMENT = pl.Datetime("us")
+MICROSECONDS_A_DAY = 86_400e6
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
@@ -100,6 +101,12 @@ def shown_order(both: pl.DataFrame) -> str | None:
 def moments(text: pl.Series, days: pl.Series) -> pl.Series:
     """Add to the days that were read from `text` its times of day, giving UTC."""
     return days.cast(MOMENT) + _time_of_day(text)
+
+
+def as_days(times: pl.Series) -> pl.Series:
+    """Convert times to days since 1970, as a `Table` holds them."""
+    # NumPy divides exactly. polars would multiply by the reciprocal.
+    return pl.Series(times.to_physical().to_numpy() / MICROSECONDS_A_DAY, nan_to_null=True)
 
 
 def _time_of_day(text: pl.Series) -> pl.Series:

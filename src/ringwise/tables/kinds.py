@@ -5,7 +5,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ringwise.tables.cells import Kind
-from ringwise.tables.dates import day_readings, moments, share_of_dates, shown_order
+from ringwise.tables.columns import Column
+from ringwise.tables.dates import as_days, day_readings, moments, share_of_dates, shown_order
 from ringwise.tables.numbers import (
     in_doubt,
     plain_numbers,
@@ -83,19 +84,26 @@ def _are_measures(filled: pl.Series) -> bool:
     return len(found) >= len(filled) / 2 and found.n_unique() <= 3
 
 
-def convert(text: pl.Series, kind: Kind) -> tuple[pl.Series, pl.Series]:
-    """Read numbers, or days since 1970, by what the cells themselves show.
+def convert(
+    text: pl.Series, column: Column, decimal: str | None = None
+) -> tuple[pl.Series, pl.Series]:
+    """Read text as numbers, or as days since 1970. Also mark the cells that cannot be read.
 
-    Also return which cells could not be read, or could be read in two ways.
+    The decimal mark and the order of day and month are those that the cells show. If they show
+    none, `decimal` and the column's `date_order` decide. Without those, a cell that can be read in
+    two ways is marked.
     """
     text = without_blank_words(text)
-    if kind == "date":
+    if column.kind == "date":
         both = day_readings(text)
-        shown, doubtful = shown_order(both), (both["dmy"] != both["mdy"]).fill_null(False)
-        microseconds = moments(text, both[shown or "dmy"]).to_physical().to_numpy()
-        values = pl.Series(microseconds / 86_400e6, nan_to_null=True)
+        chosen = shown_order(both) or column.date_order
+        unclear = (both["dmy"] != both["mdy"]) & (chosen is None)
+        values = as_days(moments(text, both[chosen or "dmy"]))
     else:
-        both = readings(text)
-        shown, doubtful = shown_mark(both), in_doubt(both)
-        values = both[shown or "point"]
-    return values, (text.is_not_null() & values.is_null()) | (doubtful & (shown is None))
+        both = readings(text, column.unit)
+        chosen = shown_mark(both) or decimal
+        unclear = in_doubt(both) & (chosen is None)
+        if column.sign:
+            unclear |= signs(text) != column.sign
+        values = both[chosen or "point"]
+    return values, (text.is_not_null() & values.is_null()) | unclear.fill_null(False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ringwise.exceptions import InputError, near_match, require
 from ringwise.tables.cells import Kind, listed
-from ringwise.tables.columns import USER, Column, Role, folded
+from ringwise.tables.columns import USER, Column, Role, by_folded_name, folded
 from ringwise.tables.conversion import Converter
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
@@ -128,6 +128,30 @@ class Schema:
         if (column := self.column(name)) is None or not column.is_feature:
             raise InputError(f"The model has no column {name!r}.{near_match(name, self.names)}")
         return column.name
+
+    def places(self, names: Sequence[str], columns: Iterable[Column]) -> dict[str, int]:
+        """Return the position among a table's `names` of each of `columns` that it has.
+
+        A column is found by its name, or else by an alias, or else by either with letter case,
+        spaces and underscores ignored.
+        """
+        index = {name: position for position, name in enumerate(names)}
+        found, alike = {}, None
+        for column in columns:
+            if column.name in index:
+                found[column.name] = index[column.name]
+                continue
+            if alike is None:
+                alike = by_folded_name(names)
+            spellings = sorted({folded(name) for name in (column.name, *column.aliases)})
+            others = [name for spelling in spellings for name in alike.get(spelling, ())]
+            others = [name for name in others if self._by_name.get(name, column) is column]
+            if len(others) > 1 and column.role != "unused":
+                both = f"{others[0]!r} and {others[1]!r}"
+                raise InputError(f"Both {both} could be the column {column.name!r}.")
+            if others:
+                found[column.name] = index[others[0]]
+        return found
 
     # Reading frames and arrays
 

@@ -60,6 +60,13 @@ class Table:
         """Return the rows at some ascending positions. It keeps all of `levels`."""
         return self if len(rows) == len(self) else Table(self.values.take(rows, 0), self.levels)
 
+    def widened(self, n_columns: int) -> "Table":
+        """Append blank columns until there are `n_columns`."""
+        if not (extra := n_columns - len(self.levels)):
+            return self
+        values = np.pad(self.values, ((0, 0), (0, extra)), constant_values=np.nan)
+        return Table(values, self.levels + ((),) * extra)
+
     def positions(self, column: int, known: Sequence[str]) -> np.ndarray:
         """Find each row's category in `known`: -1 if it is not there, `len(known)` if blank."""
         index = {name: position for position, name in enumerate(known)}
