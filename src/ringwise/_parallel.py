@@ -180,3 +180,10 @@ def _thread_pools() -> Any:
 
 #: A context for calls into other libraries' estimators, whose sums change with the thread count.
 single_threaded = _BlasPin()
+
+
+def block_rows(n_rows: int, width: int) -> int:
+    """Choose how many rows to predict at once. The choice must not depend on the threads."""
+    most = min(max(2_000_000 // width, 64), 4_096)
+    n_blocks = max(-(-n_rows // most), min(n_rows // 256, 2), 1)
+    return -(-n_rows // (n_blocks + n_blocks % 2 * (n_blocks > 1)))

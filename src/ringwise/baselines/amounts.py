@@ -25,8 +25,8 @@ class _Retrained(RegressorMixin, TableEstimator, metaclass=ABCMeta):
         kept = getattr(self, "kept_", [])
         schema = self._schema.settle(X) if kept else Schema.infer(X)
         table = schema.read(X, type(self).__name__)
-        target = Target.of_amounts(read_values(y, len(table)))
-        rows = Rows.of(table, target._replace(weights=read_weights(sample_weight, len(table))))
+        target = RegressionTarget.read(y, len(table)).weighted(read_weights(sample_weight, len(table)))
+        rows = Rows(table, target, np.zeros(len(table), np.uint64))  # these rows are never sampled
         self._learn([*kept, rows], schema)
         self.kept_, self._schema = [*kept, rows], schema
         return self
@@ -53,7 +53,7 @@ class MeanRegressor(_Retrained):
 
     def _learn(self, kept: list[Rows], schema: Schema) -> None:
         rows = Rows.concat(kept)
-        self.mean_ = np.average(rows.truth(rows.classes)[:, 0], weights=rows.weights)
+        self.mean_ = np.average(rows.y, weights=rows.weights)
 
     def _amounts(self, table: Table) -> np.ndarray:
         return np.full(len(table), self.mean_)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ringwise.experts.expert import Expert
-from ringwise.experts.rows import Rows, new_batch, seed_from
+from ringwise.experts.rows import Rows, keyed_rows, seed_from
 from ringwise.tables.estimator import TableClassifier, draw_seed
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
 from ringwise.tables.schema import Schema
@@ -47,8 +47,8 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
         schema = Schema.infer(X) if first else self.schema_.settle(X)
         table = schema.read(X, type(self).__name__)
         seed = draw_seed(self.random_state) if first else self.seed_
-        target = Target(*read_labels(y, len(table)), weights=read_weights(weights, len(table)))
-        content, rows = new_batch(table, target, seed)
+        target = ClassTarget.read(y, len(table)).weighted(read_weights(weights, len(table)))
+        content, rows = keyed_rows(table, target, seed)
         known = [rows.classes] if first else [rows.classes, self.classes_]
         if classes is not None:
             known.append(read_labels(classes, len(classes))[0])
@@ -79,7 +79,7 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
     def _spread(self, expert: Expert, table: Table) -> np.ndarray:
         """Return one expert's probabilities, with a column for each of the model's classes."""
         proba = np.zeros((len(table), len(self.classes_)))
-        proba[:, class_positions(expert.classes, self.classes_)] = expert.proba(table)
+        proba[:, class_positions(expert.classes, self.classes_)] = expert.outputs(table)
         return proba
 
     @property
@@ -102,7 +102,7 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
 
 def answers(expert: Expert, table: Table, classes: np.ndarray) -> np.ndarray:
     """Return an expert's answer for each row, as a position in `classes`."""
-    return class_positions(expert.classes, classes)[expert.proba(table).argmax(axis=1)]
+    return class_positions(expert.classes, classes)[expert.outputs(table).argmax(axis=1)]
 
 
 def weighted_votes(

@@ -79,7 +79,7 @@ class Booster:
             rounds = _best_rounds(rows, len(rows) - n_held, schema, seed)
             trees = _trees(rows, columns, seed, max_iter=rounds, early_stopping=False)
             trees.fit(columns.matrix(rows.table), _y(rows, rows.classes), rows.weights)
-        usual = np.average(rows.truth(rows.classes), axis=0, weights=rows.weights)
+        usual = np.average(rows.target.perfect_outputs(rows.classes), axis=0, weights=rows.weights)
         return cls(rows.classes, usual, columns, trees)
 
     def outputs(self, table: Table) -> np.ndarray:
@@ -111,7 +111,7 @@ class RetrainedBoosting(Baseline):
 
 
 def _y(rows: Rows, classes: np.ndarray) -> np.ndarray:
-    return rows.codes_in(classes) if rows.amounts is None else rows.amounts
+    return rows.codes_in(classes) if len(classes) else rows.y
 
 
 def _can_teach(rows: Rows, columns: _Columns) -> bool:
@@ -119,7 +119,7 @@ def _can_teach(rows: Rows, columns: _Columns) -> bool:
 
 
 def _trees(rows: Rows, columns: _Columns, seed: int, **more: Any) -> Any:
-    kind = HistGradientBoostingClassifier if rows.amounts is None else HistGradientBoostingRegressor
+    kind = HistGradientBoostingClassifier if len(rows.classes) else HistGradientBoostingRegressor
     return kind(
         categorical_features=np.isin(columns.used, list(columns.categories)),
         min_samples_leaf=int(np.clip(len(rows) // 20, 1, 40)),
@@ -132,13 +132,15 @@ def _trees(rows: Rows, columns: _Columns, seed: int, **more: Any) -> Any:
 def _best_rounds(rows: Rows, split: int, schema: Schema, seed: int) -> int:
     """Train on the rows before `split` until those after it gain no more."""
     early = rows.take(np.arange(split))
-    late = split + np.flatnonzero(rows.codes_in(early.classes)[split:] >= 0)
+    late = np.arange(split, len(rows))
+    if len(early.classes):  # a class that only the later rows have cannot be scored
+        late = late[rows.codes_in(early.classes)[late] >= 0]
     columns = _Columns.fit(early.table, schema)
     if min(split, len(late)) < _LEAST_TO_STOP or not _can_teach(early, columns):
         return _USUAL_ROUNDS
     X, y = columns.matrix(rows.table), _y(rows, early.classes)
     # A gain that is tiny beside the outcomes' variance is none, or an easy table takes all rounds.
-    least_gain = _LEAST_GAIN * early.truth(early.classes).var(axis=0).sum()
+    least_gain = _LEAST_GAIN * early.target.perfect_outputs(early.classes).var(axis=0).sum()
     stopping = {"early_stopping": True, "n_iter_no_change": _PATIENCE, "tol": float(least_gain)}
     trees = _trees(early, columns, seed, max_iter=_MOST_ROUNDS, **stopping)
     weights = None if rows.weights is None else rows.weights[late]

@@ -91,7 +91,7 @@ class MinMaxModularClassifier(Baseline):
             worst: dict[int, Any] = {}
             for part, expert in modules:
                 column = class_positions(self.parts_[part].classes, expert.classes)[0]
-                worst[part] = np.minimum(worst.get(part, 1.0), expert.proba(table)[:, column])
+                worst[part] = np.minimum(worst.get(part, 1.0), expert.outputs(table)[:, column])
             score = np.max(list(worst.values()), axis=0)
             support[:, first] = np.minimum(support[:, first], score)
             support[:, second] = np.minimum(support[:, second], 1 - score)

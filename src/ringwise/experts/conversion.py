@@ -58,7 +58,7 @@ def _probes(X: np.ndarray) -> np.ndarray:
 
 
 def _agrees(plain: Learner, fitted: Any, X: np.ndarray) -> bool:
-    proba = plain.proba(X.astype(plain.input_dtype))
+    proba = plain.outputs(X.astype(plain.input_dtype))
     if hasattr(fitted, "predict_proba"):
         return np.allclose(proba, fitted.predict_proba(X), rtol=0, atol=_TOLERANCE)
     differ = proba.argmax(axis=1) != fitted.predict(X)

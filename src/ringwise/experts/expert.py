@@ -16,43 +16,44 @@ _BLOCK_ROWS = 8_192
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """An expert's probabilities for its own rows, from parts of it that did not learn them."""
+    """An expert's out-of-fold predictions for its training rows, in order of row key."""
 
-    ids: np.ndarray
-    proba: np.ndarray
+    row_keys: np.ndarray
+    outputs: np.ndarray
 
     def check(self) -> None:
-        """Validate stored answers."""
-        require(self.proba.ndim == 2 and self.ids.shape == self.proba.shape[:1], "lost answers")
+        """Validate stored predictions."""
+        fits = self.outputs.ndim == 2 and self.row_keys.shape == self.outputs.shape[:1]
+        require(fits, "out-of-fold predictions are incomplete")
 
 
 @dataclass(frozen=True, eq=False)
 class Expert:
-    """Answers for raw rows. Nothing learned later changes them."""
+    """Predicts from raw rows, and never changes. A regression expert has no `classes`."""
 
     classes: np.ndarray
     encoder: Encoder | Features
     learner: Learner
 
-    def proba(self, table: Table) -> np.ndarray:
-        """Return probabilities of shape (n_rows, len(classes))."""
+    def outputs(self, table: Table) -> np.ndarray:
+        """Return a column of probabilities for each class, or one of regression predictions."""
         if len(table) <= _BLOCK_ROWS:
-            return self.learner.proba(self.encoder.transform(table, self.learner.input_dtype))
+            return self.learner.outputs(self.encoder.transform(table, self.learner.input_dtype))
         starts = range(0, len(table), _BLOCK_ROWS)
-        return np.concatenate([self.proba(table.view(at, at + _BLOCK_ROWS)) for at in starts])
+        return np.concatenate([self.outputs(table.view(at, at + _BLOCK_ROWS)) for at in starts])
 
-    def out_of_fold_proba(
-        self, table: Table, ids: np.ndarray, rows: np.ndarray, held_out: HeldOut
+    def out_of_fold_outputs(
+        self, table: Table, row_keys: np.ndarray, rows: np.ndarray, held_out: HeldOut
     ) -> np.ndarray:
-        """Return probabilities for some `rows` of a table, held-out ones for those it learned."""
-        own, places = locate(ids[rows], held_out.ids)
-        proba = np.empty((len(rows), len(self.classes)))
-        proba[own] = held_out.proba[places]
+        """Predict some `rows` of a table. Training rows get their out-of-fold predictions."""
+        own, places = locate(row_keys[rows], held_out.row_keys)
+        outputs = np.empty((len(rows), n_outputs(self.classes)))
+        outputs[own] = held_out.outputs[places]
         if not own.all():
-            proba[~own] = self.proba(table.part(rows[~own]))
-        return proba
+            outputs[~own] = self.outputs(table.part(rows[~own]))
+        return outputs
 
     def check(self) -> None:
         """Validate a stored expert."""
-        require(self.classes.ndim == 1 and len(self.classes), "an expert has no classes")
-        self.learner.check_fits(self.encoder.width, len(self.classes))
+        require(self.classes.ndim == 1, "an expert's classes are malformed")
+        self.learner.check_fits(self.encoder.width, n_outputs(self.classes))

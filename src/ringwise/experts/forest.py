@@ -25,7 +25,7 @@ class Forest:
     splits: np.ndarray
     leaves: np.ndarray
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         return forest_proba(X, self.roots, self.splits, self.leaves)
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:

@@ -12,17 +12,17 @@ from ringwise.neural.training import Network
 
 
 class Learner(Protocol):
-    """A fitted classifier on encoded rows. Its classes are 0, 1, ..."""
+    """A fitted model of encoded rows. A classifier's classes are 0, 1, ..."""
 
     @property
     def input_dtype(self) -> type:
         """The type of the numbers in `X`."""
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
-        """Return probabilities, of shape (n_rows, n_classes), whose largest is the answer."""
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        """Return class probabilities, or one column of regression predictions."""
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
-        """Raise `ModelError` unless `proba` is safe to call. Stored arrays are not trusted."""
+        """Raise `ModelError` unless `outputs` is safe to call. Stored arrays are not trusted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Constant:
 
     shares: np.ndarray
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         return np.tile(self.shares, (len(X), 1))
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
@@ -49,7 +49,7 @@ class Linear:
     weights: np.ndarray
     intercepts: np.ndarray
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         return linear_proba(X, self.weights, self.intercepts)
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
@@ -77,7 +77,7 @@ class Networks:
 
     members: tuple[Network, ...]
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         proba = self.members[0].proba(X)
         for member in self.members[1:]:
             proba += member.proba(X)
@@ -97,7 +97,7 @@ class Foreign:
 
     estimator: Any
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         with single_threaded():
             if hasattr(self.estimator, "predict_proba"):
                 # Naive Bayes, for one, gives NaN where a class has no spread.

@@ -53,15 +53,14 @@ class Recipe(ABC):
         """Learn any rows. Held-out answers are cross-validated if `fit` gives none."""
         if rows.weights is not None and not self.takes_weights:
             return reweighted(*self.train(thinned(rows), kinds, seed, True), rows, self.n_folds)
-        varies = len(rows.classes) > 1 if rows.amounts is None else np.ptp(rows.amounts) > 0
-        expert, proba = self.fit(rows, kinds, seed) if varies else _prior(rows)
+        expert, outputs = self.fit(rows, kinds, seed) if np.ptp(rows.y) > 0 else _prior(rows)
         if not held_out:
-            return expert, HeldOut(rows.ids[:0], np.empty((0, len(rows.classes)), np.float32))
-        if proba is None:
-            proba = self._cross_validate(rows, kinds, seed)
-        order = np.argsort(rows.ids, kind="stable")
-        precision = np.float32 if rows.amounts is None else np.float64
-        return expert, HeldOut(rows.ids[order], proba[order].astype(precision))
+            nothing = np.empty((0, n_outputs(rows.classes)), np.float32)
+            return expert, HeldOut(rows.row_keys[:0], nothing)
+        if outputs is None:
+            outputs = self._cross_validate(rows, kinds, seed)
+        order = np.argsort(rows.row_keys, kind="stable")
+        return expert, HeldOut(rows.row_keys[order], outputs[order].astype(rows.target.output_dtype))
 
     def _cross_validate(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> np.ndarray:
         folds, proba = rows.folds(_CROSS_VALIDATION_FOLDS), np.zeros((len(rows), len(rows.classes)))
@@ -69,7 +68,7 @@ class Recipe(ABC):
             held = np.flatnonzero(folds == fold)
             rest, table = rows.take(np.flatnonzero(folds != fold)), rows.table.take(held)
             try:
-                answers = self.train(rest, kinds, seed_from(seed, fold), False)[0].proba(table)
+                answers = self.train(rest, kinds, seed_from(seed, fold), False)[0].outputs(table)
             except ValueError as error:
                 if np.bincount(rest.y).min() >= _FEW_ROWS:
                     raise
@@ -77,13 +76,14 @@ class Recipe(ABC):
                     f"The expert failed on {len(rest)} of a batch's {len(rows)} rows, so it is "
                     f"judged on the others by their class shares alone: {error}"
                 )
-                answers = _prior(rest).expert.proba(table)
+                answers = _prior(rest).expert.outputs(table)
             proba[np.ix_(held, class_positions(rest.classes, rows.classes))] = answers
         return proba
 
 
 def _prior(rows: Rows) -> Fitted:
-    shares = np.bincount(rows.y) / len(rows) if rows.amounts is None else rows.amounts[:1].copy()
+    """Return an expert that ignores the columns."""
+    shares = rows.target.constant_outputs()
     blank: Kind = "blank"
     nothing = Encoder.fit(rows.table.take(np.arange(0)), (blank,) * len(rows.table.levels))
     return Fitted(Expert(rows.classes, nothing, Constant(shares)), np.tile(shares, (len(rows), 1)))

@@ -67,6 +67,10 @@ class Rows:
     def each_weight(self) -> np.ndarray:
         return self.target.each_weight
 
+    def codes_in(self, classes: np.ndarray) -> np.ndarray:
+        """Return the position of each row's class in other `classes`, or -1."""
+        return class_positions(self.classes, classes)[self.y]
+
     def seed(self, model_seed: int) -> int:
         """Return a seed for training on these rows. It follows from their keys."""
         return seed_from(model_seed, digest(self.row_keys[:4].tolist(), len(self)))

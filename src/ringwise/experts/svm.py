@@ -33,7 +33,7 @@ class Svm:
         coefficients[:] = self.coefficients
         return as_tiles(self.vectors), coefficients
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         exact, room = (self.vectors, self.coefficients), room_for_distances(self._in_float32[0])
         return svm_proba(X, exact, self._in_float32, self.starts, self.intercepts, self.gamma, room)
 

@@ -33,8 +33,8 @@ class Reweighted:
     def input_dtype(self) -> type:
         return self.learner.input_dtype
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
-        return np.mean([_scaled(part.proba(X), self.factors) for part in self._parts], axis=0)
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        return np.mean([_scaled(part.outputs(X), self.factors) for part in self._parts], axis=0)
 
     @cached_property
     def _parts(self) -> list[Learner]:
@@ -59,8 +59,9 @@ def thinned(rows: Rows) -> Rows:
         np.quantile(weights[rows.y == code], _KEPT_QUANTILE, method="higher")
         for code in range(len(rows.classes))
     ]
-    lots = (rows.ids % np.uint64(2**20)) / 2**20  # the high bits have chosen the sample
-    return replace(rows.take(np.flatnonzero(lots < weights / np.take(tops, rows.y))), weights=None)
+    lots = (rows.row_keys % np.uint64(2**20)) / 2**20  # the high bits have chosen the sample
+    kept = rows.take(np.flatnonzero(lots < weights / np.take(tops, rows.y)))
+    return replace(kept, target=kept.target.weighted(None))
 
 
 def reweighted(
@@ -69,14 +70,14 @@ def reweighted(
     """Correct an expert of `thinned(rows)`, until its mean answer is the weighted class shares."""
     weights = rows.each_weight / rows.each_weight.sum()
     shares = np.bincount(rows.y, weights)
-    factors = first = shares / np.bincount(rows.y, np.isin(rows.ids, held_out.ids))
-    proba = expert.out_of_fold_proba(rows.table, rows.ids, np.arange(len(rows)), held_out)
+    factors = first = shares / np.bincount(rows.y, np.isin(rows.row_keys, held_out.row_keys))
+    proba = expert.out_of_fold_outputs(rows.table, rows.row_keys, np.arange(len(rows)), held_out)
     for _ in range(10):
         means = (_scaled(proba, factors) * weights[:, None]).sum(axis=0)
         factors = factors * shares / np.maximum(means, 1e-12)
         factors = factors.clip(first / _MOST_CORRECTION, first * _MOST_CORRECTION)
     corrected = replace(expert, learner=Reweighted(expert.learner, factors, n_folds))
-    return corrected, HeldOut(held_out.ids, _scaled(held_out.proba, factors).astype(np.float32))
+    return corrected, HeldOut(held_out.row_keys, _scaled(held_out.outputs, factors).astype(np.float32))
 
 
 def _scaled(proba: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def check(state: Model, table: Table, positive: Any = None, n_jobs: int | None =
     findings = changed_columns(state, table, n_jobs)
     frame = pl.DataFrame(findings, dict.fromkeys(Finding._fields, pl.String), orient="row")
     size = min(CHECKED_ROWS, _PROBABILITIES // len(state.classes))
-    proba = state.ensemble.proba(sample := table.part(spread_rows(len(table), size)))
+    proba = state.ensemble.outputs(sample := table.part(spread_rows(len(table), size)))
     if state.task.has_intervals:
         state.class_of_interest(positive)  # refuses any
         return Check(frame, _expected_errors(state, sample, proba[:, 0]), len(table))

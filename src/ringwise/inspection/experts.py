@@ -75,7 +75,7 @@ def batch_weights(model: IncrementalEstimator) -> pl.DataFrame:
     for (start, stop), weight in zip(state.ensemble.spans, by_expert, strict=True):
         span = Span(state.log, start, stop)
         for info in span.batches:
-            weights[info.name] += weight * info.n_rows / span.n_rows
+            weights[info.name] += weight * info.n_learned / span.n_rows
     return pl.DataFrame({"batch": list(weights), "weight": list(weights.values())})
 
 

@@ -38,12 +38,12 @@ def answer_columns(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Seri
 def _classes(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
     if not outputs.proba:
         return [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
-    proba = state.proba(X)
+    proba = state.outputs(X)
     return [_prediction(state, proba.argmax(axis=1)), *map(pl.Series, _proba_names(state), proba.T)]
 
 
 def _amounts(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
-    outputs = state.proba(X) if outputs.interval is None else state.intervals(X, outputs.interval)
+    outputs = state.outputs(X) if outputs.interval is None else state.intervals(X, outputs.interval)
     return list(map(pl.Series, ("prediction", "lower", "upper"), outputs.T))
 
 

@@ -25,12 +25,12 @@ def importances(state: Model, n_jobs: int | None = -1) -> np.ndarray:
     background, n_columns = state.recent().background, len(state.schema.names)
     order = np.random.RandomState(state.seed).permutation(len(background))
     values = background.values[order[: max(_IMPORTANCE_PREDICTIONS // n_columns, 16)]]
-    usual, others = state.ensemble.proba(Table(values, background.levels)), np.roll(values, 1, 0)
+    usual, others = state.ensemble.outputs(Table(values, background.levels)), np.roll(values, 1, 0)
 
     def moved(columns: np.ndarray) -> np.ndarray:
         shuffled = np.tile(values, (len(columns), 1, 1))
         shuffled[np.arange(len(columns)), :, columns] = others.T[columns]
-        proba = state.ensemble.proba(Table(shuffled.reshape(-1, n_columns), background.levels))
+        proba = state.ensemble.outputs(Table(shuffled.reshape(-1, n_columns), background.levels))
         return np.abs(proba.reshape(len(columns), *usual.shape) - usual).sum(axis=(1, 2))
 
     step = max(block_rows(len(values) * n_columns, n_columns + usual.shape[1]) // len(values), 1)
@@ -61,7 +61,7 @@ class PermutationShapley:
     @classmethod
     def of(cls, state: Model) -> "PermutationShapley":
         background, n_columns = state.recent().background, len(state.schema.names)
-        proba = state.ensemble.proba(background)
+        proba = state.ensemble.outputs(background)
         count = int(np.clip(_PREDICTIONS // n_columns, _LEAST_WALKS, _MOST_WALKS)) // 2 * 2
         chosen = _typical(background, proba, min(count, len(background)))
         random = np.random.RandomState(state.seed)
@@ -76,7 +76,7 @@ class PermutationShapley:
         None explains the class that is predicted for each row.
         """
         n_rows, n_walks = len(table), len(self.starts)
-        explained = np.full(n_rows, of) if of is not None else self.ensemble.proba(table).argmax(1)
+        explained = np.full(n_rows, of) if of is not None else self.ensemble.outputs(table).argmax(1)
         both = Table.concat([self.starts, table])
         here, goal = np.tile(both.values[:n_walks], (n_rows, 1, 1)), both.values[n_walks:]
         level, effects = self.start_proba.T[explained], np.zeros(table.values.shape)
@@ -85,7 +85,7 @@ class PermutationShapley:
             rows, walks = np.nonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))
             if len(rows):
                 here[rows, walks, columns[walks]] = new[rows, walks]
-                proba = self.ensemble.proba(Table(here[rows, walks], both.levels))
+                proba = self.ensemble.outputs(Table(here[rows, walks], both.levels))
                 reached = proba[np.arange(len(rows)), explained[rows]]
                 np.add.at(effects, (rows, columns[walks]), reached - level[rows, walks])
                 level[rows, walks] = reached

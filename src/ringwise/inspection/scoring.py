@@ -7,7 +7,7 @@ import numpy as np
 from ringwise.batches import screening
 from ringwise.model.model import Model
 from ringwise.exceptions import warn
-from ringwise.experts.rows import new_batch
+from ringwise.experts.rows import keyed_rows
 from ringwise.tables.targets import Target
 
 
@@ -25,7 +25,7 @@ class Scorer:
         state = self._state
         table = state.schema.read(X, self._owner)
         self._hashes.append(screening.row_hashes(table))
-        self._digests.add(new_batch(table, target, state.seed)[0])
+        self._digests.add(keyed_rows(table, target, state.seed)[0])
         outputs = list(state.map_blocks(state.answering(), X, self._n_jobs, self._owner))
         self._parts.append(state.task.answers(target, state.classes, np.concatenate(outputs)))
         return self._parts[-1]

@@ -1,34 +1,62 @@
-"""Where a model keeps its artifacts: its batches, and everything derived from them.
+"""The cache that holds a model's batches and everything that is derived from them.
 
-A key is a digest of the batches and settings that went into the artifact. The model's seed and the
-kinds of its columns go in too but are not in the key, so a cache serves one seed and one schema.
+A key is a digest of everything that its artifact depends on: the content of the batches, the kinds
+of the columns, the seed and the settings. An artifact therefore never goes out of date. After an
+edit, the model asks for other keys, and the artifacts that it no longer asks for are dropped.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Artifact:
-    """A value in memory, or a way to read it. `checksum` names its file once it has been stored."""
+    """A value in memory, or a function that reads or computes the value.
+
+    Attributes
+    ----------
+    checksum : str or None
+        The name of the stored part that holds this value, if it came from a model folder.
+    folder : Path or None
+        The model folder that `read` needs.
+    """
 
     value: Any = None
     read: Callable[[], Any] | None = None
     checksum: str | None = None
+    folder: Path | None = None
+
+    @property
+    def is_in_memory(self) -> bool:
+        return self.read is None
 
     def get(self) -> Any:
-        # A value that is read is not kept after use, so memory does not grow with the model's past.
-        return self.read() if self.value is None and self.read else self.value
+        # A value that is read is not kept, so memory does not grow with the number of batches.
+        return self.value if self.read is None else self.read()
+
+    def in_memory(self) -> "Artifact":
+        """Return an artifact with the same value, which no longer needs the disk."""
+        return self if self.is_in_memory else Artifact(self.get(), checksum=self.checksum)
+
+    def changed_on_reading(self, change: Callable[[Any], Any]) -> "Artifact":
+        """Return an artifact that reads this one and applies `change`, each time it is used."""
+        return Artifact(read=partial(_changed, self, change), folder=self.folder)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickled or copied model is whole, and no longer tied to its folder."""
+        """Pickle and deep-copy the value, so that the copy does not depend on a folder."""
         return {"value": self.get()}
+
+
+def _changed(source: Artifact, change: Callable[[Any], Any]) -> Any:
+    return change(source.get())
 
 
 @dataclass(frozen=True, eq=False)
 class ArtifactCache:
-    """Artifacts by key. They never change, so copies of a cache share them."""
+    """Artifacts by key. Artifacts are immutable, so copies of a cache share them."""
 
     artifacts: dict[str, Artifact] = field(default_factory=dict)
 
@@ -44,6 +72,9 @@ class ArtifactCache:
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.artifacts[key] = Artifact(value)
+
+    def __or__(self, other: "ArtifactCache") -> "ArtifactCache":
+        return ArtifactCache(self.artifacts | other.artifacts)
 
     def copy(self) -> "ArtifactCache":
         return ArtifactCache(dict(self.artifacts))

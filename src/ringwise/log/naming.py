@@ -1,53 +1,6 @@
-"""Naming batches, cutting a table into them, and feeding many to an `Updater`."""
+"""Naming batches, and cutting one table into several of them."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
-
-import numpy as np
-
-from ringwise._parallel import n_threads, on_cluster
-from ringwise.reading.frames import IncomingBatch
-from ringwise.log.placing import LearnOptions
-from ringwise.model.model import Model
-from ringwise.model.updater import Outcome, Updater
-from ringwise.exceptions import InputError
-from ringwise.tables.cells import as_text, is_blank
-from ringwise.tables.dates import in_time_order
-
-#: Batches are read ahead, so that their experts train in parallel, until they hold this many cells.
-#: A larger batch keeps the threads busy by itself, and its experts would not fit side by side.
-_CELLS_AHEAD = 2_000_000
-_BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER = 32, 8_000_000
-
-
-def learn_in_groups(
-    updater: Updater,
-    state: Model | None,
-    incomings: Iterable[IncomingBatch],
-    terms: LearnOptions,
-) -> Iterator[tuple[Model, Outcome]]:
-    """Yield the state after each batch, and what became of the batch."""
-    threads = n_threads(updater.n_jobs)
-    here = 1 if threads == 1 else 2 * threads, _CELLS_AHEAD
-    most = (_BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER) if on_cluster() else here
-    for group in _groups(incomings, *most):
-        spare = updater.train_ahead(state, group) if len(group) > 1 and not terms.before else None
-        for incoming in group:
-            state, outcome = updater.learn(state, incoming, spare, terms)
-            yield state, outcome
-
-
-def _groups(
-    incomings: Iterable[IncomingBatch], most: int, most_cells: int
-) -> Iterator[list[IncomingBatch]]:
-    group: list[IncomingBatch] = []
-    for incoming in incomings:
-        group.append(incoming)
-        if len(group) == most or sum(a.raw.table.values.size for a in group) > most_cells:
-            yield group
-            group = []
-    if group:
-        yield group
 
 
 def batch_name(batch: Any) -> str:
@@ -77,5 +30,5 @@ def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
 
 def split_batches(whole: IncomingBatch, batches: Any) -> Iterator[IncomingBatch]:
     """Cut a table by `batches`, which names the batch of each row."""
-    for name, group in group_rows(batches, len(whole.raw)):
-        yield whole._replace(name=name, raw=whole.raw.take(group))
+    for name, group in group_rows(batches, len(whole.batch)):
+        yield whole._replace(name=name, batch=whole.batch.take(group))

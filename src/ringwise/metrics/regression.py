@@ -1,4 +1,4 @@
-"""The measures of a regressor, and doubts about a batch's amounts."""
+"""The metrics of a regressor."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,6 @@ from ringwise.exceptions import require
 
 #: The history has the share of amounts that fell within intervals of this coverage.
 COVERAGE = 0.9
-_RECENT_BATCHES = 8
-_LEAST_ROWS = 10
-#: A unit has changed if amounts are off by more than usual, and by at least this factor.
-_LEAST_FACTOR, _LEAST_FIRST_FACTOR = 1.5, 2.0
-_OTHER_UNIT = "amounts in another unit"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,42 +88,3 @@ def regression_scores(estimates: RegressionPredictions) -> dict[str, float | Non
     return {name: each.function(estimates) for name, each in REGRESSION_METRICS.items()}
 
 
-def typical_size(amounts: np.ndarray) -> float:
-    """Return the mean magnitude, with the largest hundredth cut down to the rest."""
-    sizes = np.abs(amounts)
-    return float(np.minimum(sizes, np.quantile(sizes, 0.99) or np.inf).mean())
-
-
-def is_far_off(estimates: RegressionPredictions) -> bool:
-    """Tell whether amounts are off by a factor that no season explains."""
-    return abs(_doublings(typical_size(estimates.truth), typical_size(estimates.predicted))) > 1.5
-
-
-def doubt_unit(
-    info: BatchInfo, estimates: RegressionPredictions, before: Log, ask: Callable[[Log], RegressionPredictions]
-) -> Alert | None:
-    """Notice amounts far from both their predictions and the last batches that were not doubted."""
-    recent = before.filled[-_RECENT_BATCHES:]
-    sound = [each for each in recent if _OTHER_UNIT not in (each.scores.warning or "")]
-    if len(estimates) < _LEAST_ROWS or not set(sound) & set(recent[-3:]):  # else the new normal
-        return None
-    sizes = np.array([each.size for each in sound])
-    steps = np.abs([_doublings(*pair) for pair in pairwise(sizes)])
-    least = np.log2(_LEAST_FACTOR if len(steps) >= 3 else _LEAST_FIRST_FACTOR)
-    noise = np.abs(estimates.truth).std() / (info.size + 1e-300) / np.sqrt(len(estimates))
-    least = max(least, 3 * np.median(steps) if len(steps) else 0, 6 * noise)
-    expected = typical_size(estimates.predicted)
-    gaps = np.array([_doublings(info.size, size) for size in (expected, *sizes[-3:])])
-    if not (np.all(gaps > least) or np.all(gaps < -least)):
-        return None
-    return Alert(
-        _OTHER_UNIT,
-        f"In batch {info.name!r} the target is typically {info.size:,.4g}, where the model "
-        f"expected {expected:,.4g} and batch {sound[-1].name!r} had {sizes[-1]:,.4g}. Its unit "
-        "may have changed.",
-        "doubtful-outcomes",
-    )
-
-
-def _doublings(size: float, other: float) -> float:
-    return float(np.log2(size + 1e-300) - np.log2(other + 1e-300))

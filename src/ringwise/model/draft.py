@@ -1,139 +1,241 @@
-"""A ledger while it is being edited, and how its log catches up."""
+"""A model while it is being changed. Every change edits a draft, and then derives a new model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ringwise.batches import screening
-from ringwise.metrics.regression import typical_size
-from ringwise.ensembles.builder import batch_key
-from ringwise.log.cache import Artifact, ArtifactCache
-from ringwise.log.log import Entry, Ledger, link_rows
-from ringwise.log.batch import RawBatch
-from ringwise.log.log import BatchInfo, BatchScores
+from ringwise._parallel import n_threads, on_cluster
+from ringwise.ensembles.builder import Builder, ExpertSpec
+from ringwise.exceptions import InputError, warn
+from ringwise.log.batch import IncomingBatch
+from ringwise.log.cache import ArtifactCache
+from ringwise.log.edits import LogEditor, Tally, id_cells
+from ringwise.log.log import Log
+from ringwise.log.placing import LearnOptions, Status, place
+from ringwise.log.projection import Projection
+from ringwise.model.deriving import Derivation
 from ringwise.model.model import Model
-from ringwise.exceptions import InputError
-from ringwise.experts.rows import Rows
+from ringwise.model.settings import Settings
+from ringwise.reading.frames import read_outcomes
+from ringwise.tables.labels import merge_classes
 from ringwise.tables.schema import Schema
+from ringwise.tables.spellings import respellings
 
-#: The scores of a batch that shrinks below this many rows could tell of single ones.
-_LEAST_SCORED_ROWS = 20
+#: Batches are read ahead until they hold this many cells, so that their experts train in parallel.
+#: A larger batch keeps the threads busy by itself, and its experts would not fit in memory at once.
+_CELLS_AHEAD = 2_000_000
+_BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER = 32, 8_000_000
 
-Change = Callable[[RawBatch], RawBatch]
+
+class Outcome(NamedTuple):
+    """What `Draft.learn` did with one batch."""
+
+    name: str
+    status: Status
 
 
-class Draft:
-    """A copy of a model's batches, which edits change in place.
+class Draft(LogEditor):
+    """Collects edits of a model. `derive` returns the model that they call for.
 
     Attributes
     ----------
-    basis : tuple or None
-        The columns and the seed that the derived things in `cache` were made with.
-    base : State or None
-        The model before the edit, for as long as its ensemble fits `basis`.
-    judged : set of str
-        The batches to score and screen by the model of those before them.
+    model : Model
+        The model as it was last derived. It does not show the edits since then.
+    is_deferred : bool
+        Whether `learn` leaves deriving to the caller, so that several edits are derived once.
+    offload : callable or None
+        Is given each derived model, and returns it with its batches moved from memory to disk.
     """
 
-    def __init__(self, ledger: Ledger, cache: ArtifactCache, base: Model | None = None) -> None:
-        self.ledger, self.cache, self.base = ledger, cache.copy(), base
-        self.basis = basis_of(base.schema, base.seed) if base else None
-        self.stale: set[str] = set()
-        self.judged: set[str] = set()
+    def __init__(self, model: Model | None, settings: Settings) -> None:
+        seed, orderless = settings.seed, settings.trainer.orderless
+        model = model or Model(settings.task, Projection(Schema(()), seed, orderless))
+        schema = model.whole().schema
+        if model.log.held:
+            schema = schema.under(settings.categorical, settings.id_column)
+        super().__init__(model.log, schema, model.cache, seed, orderless)
+        self.model, self.settings, self.task = model, settings, settings.task
+        self.declared, self.positive = model.declared, model.positive
+        self.is_deferred = False
+        self.offload: Callable[[Model], Model] | None = None
+        self._reuses_model = True
+        self._warnings: list[str] = []
 
     @classmethod
-    def of(cls, state: Model) -> "Draft":
-        return cls(state.ledger, state.cache, state)
+    def merging(cls, models: Sequence[Model], settings: Settings) -> "Draft":
+        """Put the batches of several models in one log, with all that was derived from them."""
+        draft, names = cls(None, settings), set[str]()
+        entries = tuple(info for model in models for info in model.whole().log.filled)
+        for info in entries:
+            if info.name in names:
+                raise InputError(
+                    f"Two models have a batch {info.name!r}. Names must differ to merge."
+                )
+            names.add(info.name)
+        forgotten = (name for model in models for name in model.log.forgotten if name not in names)
+        draft.set_log(Log(entries, tuple(dict.fromkeys(forgotten))))
+        draft.schema = Schema.merged([model.schema for model in models])
+        draft.positive = models[0].positive
+        for model in models:
+            draft.cache |= model.cache
+            draft.declare(model.declared)
+        return draft
 
-    def raw(self, entry: Entry) -> RawBatch:
-        return entry.raw(self.cache)
+    def learn(self, batches: Iterable[IncomingBatch], options: LearnOptions) -> Iterator[Outcome]:
+        """Add, replace or move each batch in turn, and yield what became of it.
 
-    def store(self, name: str, schema: Schema, raw: RawBatch, old: BatchInfo | None) -> Entry:
-        """Take in a batch's rows, and return its entry. `old` is its line until `project`."""
-        entry = Entry.of(name, schema, raw, old)
-        self.cache[entry.key] = raw
-        self.stale.add(name)
-        return entry
-
-    def rewrite(
-        self, position: int, raw: RawBatch, change: Change, schema: Schema | None = None
-    ) -> None:
-        """Apply `change` to the batch at `position`, whose rows are `raw`.
-
-        One that is on disk is changed each time that it is read, until it is stored. So an edit of
-        every batch holds only one at a time.
+        Unless the draft is deferred, the model is derived after each batch.
         """
-        old = self.ledger.entries[position]
-        assert old is not None
-        source = self.cache.only([old.key])
-        entry = self.store(old.name, schema or old.schema, change(raw), old.info)
-        if source.artifacts[old.key].value is None:
-            self.cache.artifacts[entry.key] = Artifact(read=partial(_changed, old, source, change))
-        self.ledger = self.ledger.put(position, entry)
+        for group in _groups(batches, *self._read_ahead()):
+            can_prepare = len(group) > 1 and options.before is None and not self.is_deferred
+            prepared = self._train_ahead(group) if can_prepare else ArtifactCache()
+            for incoming in group:
+                outcome = self._add(incoming, options)
+                if not self.is_deferred:
+                    self.cache = prepared | self.cache if self.is_edited else self.cache
+                    self.derive()
+                yield outcome
 
-    def project(self, seed: int, orderless: bool) -> Schema:
-        """Derive the model's columns, and bring the lines of the log up to date."""
-        schema = self.ledger.schema()
-        older = [(at, entry) for at, entry in self.ledger.places() if entry.is_format_1]
-        for position, entry in older:
-            self.rewrite(position, self.raw(entry), replace)
-        fits = self.basis == basis_of(schema, seed)
-        if older or not fits:
-            # The experts that a trial asked may have been dropped by `max_batches`.
-            trials = [key for key in self.cache.artifacts if fits and key.startswith("trial-")]
-            self.cache = self.cache.only([*trials, *(entry.key for entry in self.ledger.held)])
-            self.basis, self.base = basis_of(schema, seed), None
-            self.stale = {entry.name for entry in self.ledger.held}
-        for position, entry in self.ledger.places():
-            if entry.name in self.stale:
-                info = self._line(entry, schema, seed, orderless)
-                self.ledger = self.ledger.with_line(position, info)
-        self.stale = set()
-        link_rows(self.cache, self.ledger, schema, seed, orderless)
-        return schema
+    def label(self, ids: Any, y: Any, batch: str | None = None) -> Tally:
+        """Give the rows that have `ids` the outcomes `y`. A blank outcome changes nothing."""
+        ids = id_cells(ids)
+        rows, target = read_outcomes(self.task.target_type, y, len(ids), self.model.is_trained)
+        return Tally({}, 0) if target is None else self.fill_in(ids, rows, target, batch)
 
-    def _line(self, entry: Entry, schema: Schema, seed: int, orderless: bool) -> BatchInfo | None:
-        raw = self.raw(entry)
+    def declare(self, classes: np.ndarray | None) -> None:
+        """Name classes that get a probability even while no batch holds them."""
+        if classes is not None:
+            known = [] if self.declared is None else [self.declared]
+            self.declared = merge_classes([*known, classes])
+
+    def set_positive(self, positive: Any) -> None:
+        """Name the class of interest. None goes back to the default."""
+        self.positive = None if positive is None else self.derive().class_of_interest(positive)
+
+    def set_schema(self, schema: Schema) -> None:
+        """Change how columns are read. `change_columns` changes what the model learns from."""
+        self.schema = schema
+
+    def rebuild(self) -> None:
+        """Drop everything that was derived, so that it is all derived again."""
+        self.cache = self.cache.only(info.batch_key for info in self.log.held)
+        self.is_edited, self._reuses_model = True, False
+
+    def summarise(self) -> None:
+        """Derive the summary that a stored model lacks. Its predictions stay as they are."""
+        model = self.model
+        builder = Builder(model.cache, model.projection, self.settings.n_jobs)
+        derivation = Derivation(self.settings, builder, model.declared, model)
+        # The settings that the ensemble was derived with are unknown.
+        summary = replace(derivation.summary(model.log.learned, model.ensemble), settings="")
+        self.cache = model.cache | builder.cache.only(builder.kept)
+        self.model = replace(model, cache=self.cache, summary=summary)
+
+    def derive(self) -> Model:
+        """Return the model that the edits call for. Later edits start from that model."""
+        model = self._derived() if self.is_edited else self._renamed()
+        self.model = model = self.offload(model) if self.offload and self.is_edited else model
+        self.log, self.cache = model.log, model.cache.copy()
+        self.is_edited, self._reuses_model, self.to_score = False, True, {}
+        warnings, self._warnings = self._warnings, []
+        for message in warnings:
+            warn(message)
+        return model
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Undo the edits of a block if it raises."""
+        saved = self._copy()
         try:
-            projected = raw.projected(entry.schema.names, schema, seed, orderless)
-        except InputError as error:
-            raise InputError(f"In batch {entry.name!r}, {error}") from None
-        if projected is None:
-            return None
-        digest, rows = projected
-        size = 0.0 if rows.amounts is None else typical_size(rows.amounts)
-        sketch = screening.sketch(screening.row_hashes(rows.table))
-        scores = _lasting_scores(entry.info, rows)
-        counts = np.bincount(rows.y)
-        masses = None if rows.weights is None else np.bincount(rows.y, rows.weights)
-        info = BatchInfo(
-            entry.name, digest, rows.classes, counts, sketch, scores, size=size, masses=masses
+            yield
+        except BaseException:
+            vars(self).update(vars(saved))
+            raise
+
+    def _copy(self) -> "Draft":
+        other = copy(self)
+        other.cache, other.to_score = self.cache.copy(), dict(self.to_score)
+        other._warnings = list(self._warnings)
+        return other
+
+    def _add(self, incoming: IncomingBatch, options: LearnOptions) -> Outcome:
+        name = self.log.next_name() if incoming.name is None else incoming.name
+        status, warnings = place(self, name, incoming, options)
+        if status not in ("unchanged", "repaired"):
+            self.to_score[name] = options.strict
+            self._warnings += warnings
+            known, schema = self.model.schema, incoming.schema
+            if (known.names, known.kinds) == (schema.names, schema.kinds):
+                # The batch is stored as it is spelled, so that it owes nothing to other batches.
+                table, vocabularies = incoming.batch.table, self.model.vocabularies
+                self._warnings += respellings(table, vocabularies, known.names)
+        return Outcome(name, status)
+
+    def _derived(self) -> Model:
+        if not self.log.held:  # the schema stays, so that later files are read as before
+            return Model(self.task, Projection(self.schema, self.seed, self.orderless))
+        projection = self.describe_batches()
+        builder = Builder(self.cache, projection, self.settings.n_jobs)
+        base = self.model if self._reuses_model else None
+        derivation = Derivation(self.settings, builder, self.declared, base)
+        log, alerts = derivation.scored(self.log, self.to_score)
+        model = derivation.model(log)
+        if self.model.notice:
+            warn(self.model.notice)
+        for alert in alerts:
+            warn(alert.message, alert.code)
+        return replace(model, positive=self.positive)
+
+    def _renamed(self) -> Model:
+        """Apply the edits that leave every expert as it is, such as new names."""
+        model = self.model
+        schema = self.schema if self.schema.kinds == model.schema.kinds else model.schema
+        is_same = (schema, self.log, self.positive) == (model.schema, model.log, model.positive)
+        if is_same and self.cache.artifacts == model.cache.artifacts:
+            return model
+        projection = replace(model.projection, schema=schema)
+        return replace(
+            model, projection=projection, log=self.log, cache=self.cache, positive=self.positive
         )
-        known = self.cache.artifacts.get(batch_key(info))
-        # Rows stay in memory only beside their batch, whose table they mostly share.
-        if self.cache.artifacts[entry.key].value is not None and not (
-            known and known.value and known.value.classes.dtype == rows.classes.dtype
-        ):
-            self.cache[batch_key(info)] = rows
-        return info
+
+    def _read_ahead(self) -> tuple[int, int]:
+        """Return how many batches to read before learning the first, and how many cells."""
+        if on_cluster():
+            return _BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER
+        threads = n_threads(self.settings.n_jobs)
+        return 1 if threads == 1 else 2 * threads, _CELLS_AHEAD
+
+    def _train_ahead(self, group: Sequence[IncomingBatch]) -> ArtifactCache:
+        """Train in one parallel round the experts that appending `group` is sure to need."""
+        trial, start = self._copy(), len(self.log.batches)
+        for incoming in group:
+            if incoming.name is not None and trial.log.get(incoming.name):
+                break
+            trial._add(incoming, LearnOptions())
+        if len(trial.log.batches) == start:
+            return ArtifactCache()
+        projection = trial.describe_batches()
+        builder, specs = Builder(trial.cache, projection, self.settings.n_jobs), list[ExpertSpec]()
+        for stop in range(start + 1, len(trial.log.batches) + 1):
+            learned = trial.log.first(stop).limited(self.settings.max_batches).learned
+            specs += self.settings.trainer.specs(learned) if learned.held else []
+        builder.train(specs)
+        builder.keep(specs)
+        return builder.cache.only(builder.kept)
 
 
-def _changed(entry: Entry, cache: ArtifactCache, change: Change) -> RawBatch:
-    return change(entry.raw(cache))
-
-
-def basis_of(schema: Schema, seed: int) -> tuple[object, ...]:
-    """Return what goes into derived things without being in their keys."""
-    return schema.names, schema.kinds, seed
-
-
-def _lasting_scores(old: BatchInfo | None, rows: Rows) -> BatchScores:
-    """Keep the record of what was measured then, where it still suits the rows."""
-    if old is None:
-        return BatchScores()
-    is_large = len(rows) >= min(old.n_rows, _LEAST_SCORED_ROWS)
-    return (
-        old.scores if is_large and old.classes.tolist() == rows.classes.tolist() else BatchScores()
-    )
+def _groups(
+    batches: Iterable[IncomingBatch], most: int, most_cells: int
+) -> Iterator[list[IncomingBatch]]:
+    group: list[IncomingBatch] = []
+    for incoming in batches:
+        group.append(incoming)
+        if len(group) == most or sum(each.batch.table.values.size for each in group) > most_cells:
+            yield group
+            group = []
+    if group:
+        yield group

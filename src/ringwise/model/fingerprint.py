@@ -1,4 +1,4 @@
-"""Naming a model by all that its predictions depend on, and by nothing else."""
+"""A digest of everything that a model's predictions depend on, and of nothing else."""
 
 from dataclasses import fields, is_dataclass
 from hashlib import blake2b
@@ -6,26 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from ringwise.log.cache import Artifact
-from ringwise.model.model import Model
+from ringwise.ensembles.base import Ensemble
 from ringwise.experts.rows import digest
+from ringwise.log.cache import Artifact
+from ringwise.log.log import Log
 
 
-def fingerprint(state: Model) -> str:
+def fingerprint(task: str, log: Log, ensemble: Ensemble) -> str:
     """Return 32 hexadecimal digits. Names, ids, pending rows and the history play no part."""
-    log, ensemble = state.log, state.ensemble
     learned = [[info.digest for info in log.between(*span)] for span in ensemble.spans.tolist()]
-    return digest(state.task.name, state.seed, state.schema.kinds, learned, _reduced(ensemble))
+    return digest(task, learned, plain_values(ensemble))
 
 
-def _reduced(item: Any) -> Any:
-    """Spell out how experts are mixed. Their keys, which are in there, stand for the experts."""
+def plain_values(item: Any) -> Any:
+    """Reduce an ensemble to values that can be digested.
+
+    Experts are left out, because the ensemble holds their keys. Spans are left out, because the
+    positions of batches change when an earlier batch is forgotten.
+    """
     if isinstance(item, Artifact):
         return None
     if is_dataclass(item):
-        return [_reduced(getattr(item, f.name)) for f in fields(item) if f.name != "spans"]
+        return [plain_values(getattr(item, f.name)) for f in fields(item) if f.name != "spans"]
     if isinstance(item, tuple | list):
-        return [_reduced(element) for element in item]
+        return [plain_values(element) for element in item]
     if isinstance(item, np.ndarray) and item.dtype.kind == "f":
         numbers = np.nan_to_num(item, nan=np.inf).astype("<f8")  # storing loses a NaN's sign
         return blake2b(numbers.tobytes()).hexdigest()

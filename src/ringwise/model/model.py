@@ -1,174 +1,120 @@
-"""A fitted model without its estimator. It predicts and explains, and needs no scikit-learn."""
+"""The fitted model behind an estimator. It predicts without importing scikit-learn."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from ringwise._parallel import map_jobs
-from ringwise.metrics.regression import COVERAGE, RegressionPredictions
-from ringwise.log.cache import Artifact, ArtifactCache
-from ringwise.log.log import Entry, Ledger
-from ringwise.log.log import Log
-from ringwise.metrics.classification import ClassPredictions
-from ringwise.monitoring.profiles import Profile
-from ringwise.model.tasks import CLASSIFICATION, Task
-from ringwise.exceptions import InputError, ModelError, require, warn
+from ringwise._parallel import block_rows, map_jobs
+from ringwise.ensembles.base import NOTHING_LEARNED, REASONS, Decisive, Ensemble, Untrained
+from ringwise.exceptions import InputError, ModelError, warn
 from ringwise.experts.boosting.conformal import ConformalIntervals
 from ringwise.experts.expert import Expert
+from ringwise.experts.rows import Rows
+from ringwise.log.cache import ArtifactCache
+from ringwise.log.log import BatchInfo, Log
+from ringwise.log.projection import Projection
+from ringwise.metrics.regression import COVERAGE
+from ringwise.model.fingerprint import fingerprint
+from ringwise.model.summary import Summary
+from ringwise.model.tasks import Task
 from ringwise.tables.labels import class_positions
-from ringwise.tables.schema import Schema, Source
+from ringwise.tables.schema import Schema
+from ringwise.tables.source import Source
 from ringwise.tables.spellings import Vocabulary, respelled, respellings
 from ringwise.tables.table import Table
+from ringwise.tables.targets import n_outputs
 
 if TYPE_CHECKING:
     import polars as pl
 
 R = TypeVar("R")
 
-REASONS = ("unanimous", "selected", "tied", "mixed")
-UNANIMOUS, SELECTED, TIED, MIXED = range(4)
-NOTHING_LEARNED = "The model has learned nothing yet: its batches are waiting for their labels."
-
-
-class Explanation(NamedTuple):
-    """Arrays of shape (n_rows, n_experts), and for each row a position in `REASONS`."""
-
-    weights: np.ndarray
-    answers: np.ndarray
-    local_accuracy: np.ndarray
-    reasons: np.ndarray
-
-
-class Ensemble(Protocol):
-    """Experts and the way they are combined."""
-
-    @property
-    def classes(self) -> np.ndarray:
-        """The sorted labels."""
-
-    @property
-    def spans(self) -> np.ndarray:
-        """For each expert, the position in the log where its batches start, and where they stop."""
-
-    def proba(self, table: Table) -> np.ndarray:
-        """Return float64 probabilities of shape (n_rows, n_classes)."""
-
-    def explain(self, table: Table) -> Explanation:
-        """Say how each row is decided."""
-
-    def artifacts(self) -> set[Artifact]:
-        """Return the artifacts that predicting needs."""
-
-
-@dataclass(frozen=True)
-class Untrained:
-    """Stands for the ensemble while every batch waits for its labels."""
-
-    classes: ClassVar[np.ndarray] = np.empty(0)
-    spans: ClassVar[np.ndarray] = np.empty((0, 2), np.int64)
-
-    def proba(self, table: Table) -> np.ndarray:
-        raise InputError(NOTHING_LEARNED)
-
-    def explain(self, table: Table) -> Explanation:
-        raise InputError(NOTHING_LEARNED)
-
-    def artifacts(self) -> set[Artifact]:
-        return set()
-
-
-@runtime_checkable
-class Decisive(Protocol):
-    """An ensemble that can name the likeliest class for less work than its probabilities take."""
-
-    def best(self, table: Table) -> np.ndarray:
-        """Return positions in `classes`."""
-
-
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """What thresholds, reasons and checks need to know of the recent batches.
-
-    Attributes
-    ----------
-    settings : str
-        A digest of the settings that the ensemble was derived with.
-    answers : tuple of Artifact
-        The `ClassPredictions` for each of a few batches, from before it was learned.
-    profiles : tuple of Artifact
-        The `Profile` of each of some more batches, the oldest first.
-    background : Table
-        A random sample of recent rows.
-    spread : Artifact or None
-        For amounts, the `ConformalIntervals` of those answers, if there are any.
-    """
-
-    settings: str
-    answers: tuple[Artifact, ...]
-    profiles: tuple[Artifact, ...]
-    background: Table
-    spread: Artifact | None = None
-
-    def check(self) -> None:
-        """Validate a stored summary."""
-        require(
-            all(isinstance(each.get(), ClassPredictions | RegressionPredictions) for each in self.answers),
-            "a misplaced part",
-        )
-        require(not self.spread or isinstance(self.spread.get(), ConformalIntervals), "a misplaced part")
-        require(all(isinstance(each.get(), Profile) for each in self.profiles), "a misplaced part")
-        widths = {len(each.get().levels) for each in self.profiles}
-        fits = len(self.background) and widths == {len(self.background.levels)}
-        require(fits, "its summary is incomplete")
-
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """All that a fitted model holds. A change makes a new state, so a failed one changes nothing.
+    """Everything that a fitted estimator holds.
 
-    `declared` are the classes that the user named, and `positive` the one of interest. The cache of
-    a predict-only model is empty. A model stored in format 1 has no `summary`, nor has one
-    that is still waiting for its first labels.
+    A model is immutable. A change edits a `Draft` of it, derives a new model, and swaps that in.
+    A change that fails therefore leaves the old model, and readers need no lock.
+
+    The methods that take `X` accept an array, a frame, or a `Table` that `schema` has read. `owner`
+    names the estimator in their errors.
+
+    Attributes
+    ----------
+    cache : ArtifactCache
+        The batches, and what was derived from them. It is empty if the model `predicts_only`.
+    summary : Summary or None
+        None while no batch has labels. A stored model may lack it too, and then
+        `Draft.summarise` derives it.
+    declared : ndarray or None
+        The classes that the user named. They get a probability even while no batch holds them.
+    positive : label or None
+        The class of interest, if the user named one.
+    stored_fingerprint : str
+        The fingerprint that the model had when it was stored, which later releases keep.
+    notice : str
+        A warning to give the next time that the model is derived.
     """
 
-    schema: Schema
-    seed: int
-    declared: np.ndarray | None
-    ledger: Ledger
-    ensemble: Ensemble
-    cache: ArtifactCache
-    summary: Summary | None
+    task: Task
+    projection: Projection
+    log: Log = field(default_factory=Log)
+    cache: ArtifactCache = field(default_factory=ArtifactCache)
+    ensemble: Ensemble = field(default_factory=Untrained)
+    summary: Summary | None = None
+    declared: np.ndarray | None = None
     positive: Any = None
-    task: Task = CLASSIFICATION
+    predicts_only: bool = False
+    stored_fingerprint: str = ""
+    notice: str = ""
 
     @property
-    def log(self) -> Log:
-        return self.ledger.log
+    def schema(self) -> Schema:
+        return self.projection.schema
+
+    @property
+    def seed(self) -> int:
+        return self.projection.seed
 
     @property
     def classes(self) -> np.ndarray:
         return self.ensemble.classes
 
     @property
+    def n_outputs(self) -> int:
+        return n_outputs(self.classes)
+
+    @property
     def n_experts(self) -> int:
         return len(self.ensemble.spans)
 
     @property
-    def predicts_only(self) -> bool:
-        return not self.cache.artifacts
+    def is_trained(self) -> bool:
+        """Whether any batch has labelled rows, so that the model can predict."""
+        return bool(self.log.learned.held)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest that changes exactly when predictions can."""
+        return self.stored_fingerprint or fingerprint(self.task.name, self.log.learned, self.ensemble)
 
     def whole(self) -> "Model":
-        """Return this state, unless it is a copy without its batches."""
+        """Return this model, unless it is a copy without its batches."""
         if self.predicts_only:
             raise ModelError("This copy can only predict: it was saved without its batches.")
         return self
 
+    def rows(self, info: BatchInfo) -> Rows:
+        """Return the training rows of one batch."""
+        return self.projection.rows(info, self.whole().cache)
+
     def recent(self) -> Summary:
-        """Return the summary, unless the model has none."""
-        if not self.log.held:
+        """Return the summary of the recent batches, or raise an error that says why there is none."""
+        if not self.is_trained:
             raise InputError(NOTHING_LEARNED)
         if self.summary is None:
             raise ModelError(
@@ -178,16 +124,19 @@ class Model:
         return self.summary
 
     def class_of_interest(self, named: Any = None) -> Any:
-        """Return the class `named`, or else `positive`, or the rarer of two. Among more, None."""
+        """Return the class `named`, or else `positive`, or else the rarer of two classes.
+
+        With more than two classes there is no default, and the result may be None.
+        """
         if named is None and self.positive is not None:
             (position,) = class_positions(np.array([self.positive]), self.classes)
             named = self.positive if position >= 0 else None  # its batches may be forgotten
-        return self.task.class_of_interest(self.classes, self.log, named)
+        return self.task.class_of_interest(self.classes, self.log.learned, named)
 
     def expert_batches(self) -> list[list[str]]:
         """Name the batches of each expert."""
         spans = self.ensemble.spans.tolist()
-        return [[info.name for info in self.log.between(*span)] for span in spans]
+        return [[info.name for info in self.log.learned.between(*span)] for span in spans]
 
     @cached_property
     def vocabularies(self) -> list[Vocabulary]:
@@ -200,7 +149,10 @@ class Model:
         return list(map(Vocabulary, known))
 
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
-        """Yield `X` as tables of `size` rows, with categories spelled as they were learned."""
+        """Yield `X` as the tables that experts take, of `size` rows each.
+
+        A new spelling of a known category, such as "paris" for "Paris", becomes the known one.
+        """
         for table in self.schema.blocks(X, size, owner):
             if any(table.levels):
                 names = self.schema.names
@@ -212,105 +164,79 @@ class Model:
     def map_blocks(
         self, function: Callable[[Table], R], X: Any, n_jobs: int | None, owner: str = "the model"
     ) -> Iterator[R]:
-        """Apply `function` to the rows of `X` block by block, in order; on a cluster, if any."""
-        source = X if isinstance(X, Source) else Source(X)
-        size = block_rows(source.n_rows, len(self.schema.names) + len(self.classes))
-        return map_jobs(function, self.blocks(source, size, owner), n_jobs)
+        """Apply `function` to the rows of `X` block by block, in order, on threads or a cluster."""
+        X, n_rows = _counted(X)
+        size = block_rows(n_rows, len(self.schema.names) + self.n_outputs)
+        return map_jobs(function, self.blocks(X, size, owner), n_jobs)
 
-    def proba(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes). `owner` names the model in errors."""
-        source = Source(X)
-        proba, start = np.empty((source.n_rows, len(self.classes))), 0
-        for block in self.map_blocks(self.ensemble.proba, source, n_jobs, owner):
-            proba[start : start + len(block)] = block
+    def outputs(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
+        """Return a column of probabilities for each class, or one of regression predictions."""
+        X, n_rows = _counted(X)
+        outputs, start = np.empty((n_rows, self.n_outputs)), 0
+        for block in self.map_blocks(self.ensemble.outputs, X, n_jobs, owner):
+            outputs[start : start + len(block)] = block
             start += len(block)
-        return proba
+        return outputs
 
     @property
-    def spread(self) -> ConformalIntervals | None:
-        return self.summary.spread.get() if self.summary and self.summary.spread else None
+    def conformal(self) -> ConformalIntervals | None:
+        """The model of the prediction intervals, if this is a regressor with enough rows."""
+        return self.summary.intervals.get() if self.summary and self.summary.intervals else None
 
-    def answering(self, coverage: float = COVERAGE) -> Callable[[Table], np.ndarray]:
-        """Return what gives a table's outputs, and after them its intervals if there are any."""
-        spread = self.spread
-        return (
-            partial(_with_bounds, self.ensemble, spread, coverage)
-            if spread
-            else self.ensemble.proba
-        )
+    def with_intervals(self, coverage: float = COVERAGE) -> Callable[[Table], np.ndarray]:
+        """Return a function for a table's outputs, followed by its intervals if there are any."""
+        if (conformal := self.conformal) is None:
+            return self.ensemble.outputs
+        return partial(_with_bounds, self.ensemble, conformal, coverage)
 
     def intervals(
         self, X: Any, coverage: float, n_jobs: int | None = -1, owner: str = "the model"
     ) -> np.ndarray:
-        """Return each row's amount, then its lower and its upper bound."""
-        if self.spread is None:
-            raise InputError("The model has too few rows to tell how far off its amounts may be.")
-        return np.concatenate(list(self.map_blocks(self.answering(coverage), X, n_jobs, owner)))
+        """Return three columns: the prediction, and the lower and upper bound of its interval."""
+        if self.conformal is None:
+            raise InputError("The model has too few rows to estimate prediction intervals.")
+        blocks = self.map_blocks(self.with_intervals(coverage), X, n_jobs, owner)
+        return np.concatenate(list(blocks))
 
-    def predict(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
-        """Return the likeliest class of each row, without holding all the probabilities."""
+    def labels(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
+        """Return the most probable class of each row, without holding all the probabilities."""
         best = self.map_blocks(partial(_best, self.ensemble), X, n_jobs, owner)
         return self.classes[np.concatenate(list(best))]
 
-    def explain(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> "pl.DataFrame":
-        """Return a line for each row and deciding expert, the heaviest expert first."""
-        import polars as pl
-
-        names = pl.Series(self.expert_batches(), dtype=pl.List(pl.String))
-        reasons = pl.Series(REASONS)
-        frames, start = [], 0
-        for block in self.map_blocks(self.ensemble.explain, X, n_jobs, owner):
-            rows, experts = np.nonzero(block.weights)
-            order = np.lexsort((-experts, -block.weights[rows, experts], rows))
-            cells = rows, experts = rows[order], experts[order]
-            columns = {
-                "row": rows + start,
-                "batches": names.gather(experts),
-                "weight": block.weights[cells],
-                **self.task.explained(
-                    self.classes, block.answers[cells], block.local_accuracy[cells]
-                ),
-                "reason": reasons.gather(block.reasons[rows]),
-            }
-            frames.append(pl.DataFrame(columns, nan_to_null=True))
-            start += len(block.weights)
-        return pl.concat(frames)
-
     def history(self, positive: Any = None) -> "pl.DataFrame":
-        """Return a line for each batch, with its scores from before it was learned."""
+        """Return a line for each learned batch, with its scores from before it was learned."""
         import polars as pl
 
         positive = self.class_of_interest(positive)
-        figures = dict.fromkeys(self.task.measures, pl.Float64)
-        types = {"batch": pl.String, "rows": pl.Int64, **figures, "warning": pl.String}
+        scores = dict.fromkeys(self.task.metrics, pl.Float64)
+        types = {"batch": pl.String, "rows": pl.Int64, **scores, "warning": pl.String}
         lines = (
-            self.batch_line(entry, positive) | {"rows": entry.n_rows - entry.n_pending}
-            for entry in self.ledger.filled
-            if entry.info
+            self.batch_line(info, positive) | {"rows": info.n_rows - info.n_pending}
+            for info in self.log.learned.filled
         )
         return pl.DataFrame([{name: line[name] for name in types} for line in lines], types)
 
-    def batch_line(self, entry: Entry, positive: Any) -> dict[str, Any]:
-        """Return a batch's name, rows (`pending` ones among them), scores and warning."""
-        info = entry.info
-        figures = self.task.line(info, positive) if info else dict.fromkeys(self.task.measures)
-        scored = {**figures, "warning": info.scores.warning if info else None}
-        return {"batch": entry.name, "rows": entry.n_rows, **scored, "pending": entry.n_pending}
+    def batch_line(self, info: BatchInfo, positive: Any) -> dict[str, Any]:
+        """Return a batch's name, rows (the `pending` ones among them), scores and warning."""
+        scored = {**self.task.history_scores(info, positive), "warning": info.warning}
+        return {"batch": info.name, "rows": info.n_rows, **scored, "pending": info.n_pending}
 
 
-def _with_bounds(ensemble: Ensemble, spread: ConformalIntervals, coverage: float, table: Table) -> np.ndarray:
-    amounts = ensemble.proba(table)
-    return np.hstack([amounts, spread.bounds(table, amounts[:, 0], coverage)])
+def _counted(X: Any) -> tuple[Table | Source, int]:
+    if isinstance(X, Table):
+        return X, len(X)
+    source = X if isinstance(X, Source) else Source(X)
+    return source, source.n_rows
+
+
+def _with_bounds(
+    ensemble: Ensemble, conformal: ConformalIntervals, coverage: float, table: Table
+) -> np.ndarray:
+    predictions = ensemble.outputs(table)
+    return np.hstack([predictions, conformal.bounds(table, predictions[:, 0], coverage)])
 
 
 def _best(ensemble: Ensemble, table: Table) -> np.ndarray:
     if isinstance(ensemble, Decisive):
         return ensemble.best(table)
-    return ensemble.proba(table).argmax(axis=1)
-
-
-def block_rows(n_rows: int, width: int) -> int:
-    """Choose the rows in a block. It must not depend on the number of threads."""
-    most = min(max(2_000_000 // width, 64), 4_096)
-    n_blocks = max(-(-n_rows // most), min(n_rows // 256, 2), 1)
-    return -(-n_rows // (n_blocks + n_blocks % 2 * (n_blocks > 1)))
+    return ensemble.outputs(table).argmax(axis=1)

@@ -1,193 +1,217 @@
-"""Deriving a model's `Summary`. Like the experts, it follows from the log, settings and seed."""
+"""What a model keeps about its recent batches, for thresholds, intervals, reasons and checks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from ringwise._parallel import map_threads
-from ringwise.ensembles.builder import Builder, batch_key
+from ringwise._parallel import block_rows, map_threads
+from ringwise.ensembles.base import Ensemble
+from ringwise.ensembles.builder import Builder
+from ringwise.exceptions import require
+from ringwise.experts.boosting.conformal import ConformalIntervals, fit_intervals
+from ringwise.experts.boosting.recipes import History
+from ringwise.experts.rows import Rows, digest
 from ringwise.log.cache import Artifact, ArtifactCache
 from ringwise.log.log import BatchInfo, Log
 from ringwise.metrics.classification import ClassPredictions
-from ringwise.monitoring.profiles import Profile
-from ringwise.model.model import Ensemble, Summary, block_rows
+from ringwise.metrics.regression import RegressionPredictions
 from ringwise.model.tasks import Task
-from ringwise.experts.boosting.recipes import History
-from ringwise.experts.boosting.conformal import ConformalIntervals, fit_intervals
-from ringwise.experts.rows import Rows, digest
+from ringwise.monitoring.profiles import Profile
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
+from ringwise.tables.targets import n_outputs
 
 #: A larger batch is scored on a random sample of this many rows.
 _SCORED_ROWS = 20_000
-#: Answers are kept for three batches, or for up to six until they have this many rows.
-_LEAST_ANSWERED, _MOST_ANSWERED, _ENOUGH_ROWS = 3, 6, 5_000
-#: A year of months, so that every season is among them.
+#: Predictions are kept for three batches, or for up to six until they cover this many rows.
+_LEAST_PREDICTED, _MOST_PREDICTED, _ENOUGH_ROWS = 3, 6, 5_000
+#: A year of monthly batches, so that every season is among them.
 _PROFILED_BATCHES = 12
 _BACKGROUND_BATCHES, _BACKGROUND_ROWS = 3, 256
-#: The most numbers that a batch's answers, or the background, may hold.
+#: The most numbers that one batch's predictions, or the background, may hold.
 _MOST_CELLS = 200_000
 _LEAST_TO_HOLD_OUT, _MOST_TO_HOLD_OUT = 60, 15_000
-_SPREAD_ROWS = 12_000
+_INTERVAL_ROWS = 12_000
 
 Outputs = Callable[[Table], np.ndarray]
+EnsembleOf = Callable[[Log, ArtifactCache], Ensemble]
 
 
-def answer(
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Like the experts, a summary is a function of the log, the settings and the seed.
+
+    Attributes
+    ----------
+    settings : str
+        A digest of the settings that the ensemble was derived with, or "" if they are unknown.
+    predictions : tuple of Artifact
+        Out-of-sample predictions for a few recent batches, each made before the batch was learned.
+    profiles : tuple of Artifact
+        The `Profile` of each recent batch, the oldest first.
+    background : Table
+        A random sample of recent rows.
+    intervals : Artifact or None
+        For regression, the `ConformalIntervals` that were fitted to `predictions`.
+    """
+
+    settings: str
+    predictions: tuple[Artifact, ...]
+    profiles: tuple[Artifact, ...]
+    background: Table
+    intervals: Artifact | None = None
+
+    def check(self) -> None:
+        """Validate a stored summary."""
+        for artifacts, kind in (
+            (self.predictions, ClassPredictions | RegressionPredictions),
+            (self.profiles, Profile),
+            (filter(None, [self.intervals]), ConformalIntervals),
+        ):
+            require(all(isinstance(each.get(), kind) for each in artifacts), "a misplaced part")
+        widths = {len(each.get().levels) for each in self.profiles}
+        fits = len(self.background) and widths == {len(self.background.levels)}
+        require(fits, "its summary is incomplete")
+
+
+def predict_batch(
     task: Task, ensemble: Ensemble, rows: Rows, n_jobs: int | None, outputs: Outputs | None = None
 ) -> Any:
-    """Predict a batch, in the random order of its ids: any first few answers are a sample."""
+    """Predict a batch in the order of its row keys, so that any first rows are a random sample."""
     rows = rows.lowest(_SCORED_ROWS)
-    size = block_rows(len(rows), len(rows.table.levels) + len(ensemble.classes))
+    size = block_rows(len(rows), len(rows.table.levels) + n_outputs(ensemble.classes))
     blocks = (rows.table.view(start, start + size) for start in range(0, len(rows), size))
-    given = np.concatenate(list(map_threads(outputs or ensemble.proba, blocks, n_jobs)))
-    return task.answers(rows.target, ensemble.classes, given)
-
-
-def identity(setting: Any) -> Any:
-    """Reduce a trainer, or any part of one, to plain values that can be digested."""
-    if hasattr(setting, "identity"):
-        return setting.identity
-    if is_dataclass(setting):
-        return [identity(getattr(setting, field.name)) for field in fields(setting)]
-    if isinstance(setting, tuple | list):
-        return [identity(item) for item in setting]
-    return setting.tolist() if isinstance(setting, np.ndarray | np.generic) else setting
+    given = np.concatenate(list(map_threads(outputs or ensemble.outputs, blocks, n_jobs)))
+    return task.paired(rows.target, ensemble.classes, given)
 
 
 @dataclass(frozen=True)
 class Summariser:
     """Finds the parts of a summary in the builder's cache, or derives them there.
 
-    `ensemble_of` derives the ensemble of a log from a cache, which it leaves as it is.
+    `ensemble_of` derives the ensemble of a log. It reads the cache that it is given, and does not
+    change it.
     """
 
     builder: Builder
     task: Task
     settings: str
-    ensemble_of: Callable[[Log, ArtifactCache], Ensemble]
+    ensemble_of: EnsembleOf
 
     def summary(self, log: Log) -> Summary:
         """Return the summary of `log`, and tell the builder what to keep."""
-        profiles = tuple(self.builder.held(self._profile_key(info)) for info in self.profiled(log))
-        answered = self._answers(log)
-        answers = tuple(self.builder.cache.artifacts[key] for key in answered)
-        spread = self._spread(answered) if self.task.has_intervals and answered else None
-        return Summary(self.settings, answers, profiles, self._background(log), spread)
+        profiles = tuple(map(self.profile, self.profiled(log)))
+        predicted = self._recent_predictions(log)
+        predictions = tuple(self.builder.cache.artifacts[key] for key in predicted)
+        intervals = self._intervals(predicted) if self.task.has_intervals and predicted else None
+        return Summary(self.settings, predictions, profiles, self._background(log), intervals)
 
-    def note(self, log: Log, position: int, answers: Any) -> None:
-        """Take the answers that the model of the batches before `position` gave for that batch."""
-        self.builder.cache[self._answers_key(log, position)] = _thinned(answers)
+    def record(self, log: Log, position: int, predictions: Any) -> None:
+        """Cache the predictions for one batch by the model of the batches before it."""
+        self.builder.cache[self._predictions_key(log, position)] = _shortened(predictions)
 
     @staticmethod
     def profiled(log: Log) -> list[BatchInfo]:
         return log.held[-_PROFILED_BATCHES:]
 
     def profile(self, info: BatchInfo) -> Artifact:
-        return self.builder.cache.artifacts[self._profile_key(info)]
-
-    def _profile_key(self, info: BatchInfo) -> str:
-        if (key := f"profile-{info.digest}") not in self.builder.cache:
-            self.builder.cache[key] = Profile.of(self.builder.batch(info).table)
-        return key
+        builder = self.builder
+        return builder.held(f"profile-{info.digest}", lambda: Profile.of(builder.rows(info).table))
 
     def _background(self, log: Log) -> Table:
         size = int(np.clip(_MOST_CELLS // len(self.builder.kinds), 32, _BACKGROUND_ROWS))
         batches, tables = log.held[-_BACKGROUND_BATCHES:], []
-        total = sum(info.n_rows for info in batches)
+        total = sum(info.n_learned for info in batches)
         for info in batches:
-            if (key := f"background-{info.digest}") not in self.builder.cache:
-                rows = self.builder.batch(info)
-                self.builder.cache[key] = rows.table.take(np.argsort(rows.ids, stable=True)[:size])
-            table = self.builder.held(key).get()
-            tables.append(table.take(np.arange(len(table))[: -(-size * info.n_rows // total)]))
+            sample = partial(_lowest_rows, self.builder, info, size)
+            table = self.builder.held(f"background-{info.digest}", sample).get()
+            tables.append(table.take(np.arange(len(table))[: -(-size * info.n_learned // total)]))
         return Table.concat(tables)
 
-    def _answers_key(self, log: Log, position: int) -> str:
-        return "recent-answers-" + digest(self.settings, log.digests(position + 1))
+    def _predictions_key(self, log: Log, position: int) -> str:
+        return "predictions-" + digest(self.settings, log.digest(position + 1))
 
-    def _answers(self, log: Log) -> dict[str, Callable[[], Rows]]:
-        """Return the keys of the answers to go by, each with a way to get its rows in order."""
-        places = list(zip(log.held_positions, log.held, strict=True))[-_MOST_ANSWERED - 1 :]
-        keys = {position: self._answers_key(log, position) for position, _ in places}
-        # One more is kept, so that forgetting the newest batch has nothing to derive.
-        self.builder.kept.update(keys.values())
-        sizes = np.cumsum([info.n_rows for _, info in reversed(places)])
-        count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, _LEAST_ANSWERED, _MOST_ANSWERED))
-        answered = {}
+    def _recent_predictions(self, log: Log) -> dict[str, Callable[[], Rows]]:
+        """Return the keys of the predictions to use, each with a function that gives its rows."""
+        builder, places = self.builder, list(log.places())[-_MOST_PREDICTED - 1 :]
+        keys = {position: self._predictions_key(log, position) for position, _ in places}
+        # One more than is used is kept, so that forgetting the newest batch derives nothing.
+        builder.kept.update(keys.values())
+        sizes = np.cumsum([info.n_learned for _, info in reversed(places)])
+        count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, _LEAST_PREDICTED, _MOST_PREDICTED))
+        predicted = {}
         for position, info in places[-count:]:
             before, key = log.first(position), keys[position]
-            if key not in self.builder.cache and before.held:
-                ensemble = self.ensemble_of(before, self.builder.cache)
-                rows = self.builder.batch(info)
-                self.note(log, position, answer(self.task, ensemble, rows, self.builder.n_jobs))
-            if key in self.builder.cache:
-                answered[key] = info, self.builder.held(key).get(), before
-        sound = list(compress(answered, self.task.sound(list(answered.values())))) or answered
-        batches = {key: self.builder.cache.artifacts[batch_key(answered[key][0])] for key in sound}
-        return {key: batch.get for key, batch in batches.items()} or self._held_out(log.held[-1])
+            if key not in builder.cache and before.held:
+                ensemble = self.ensemble_of(before, builder.cache)
+                made = predict_batch(self.task, ensemble, builder.rows(info), builder.n_jobs)
+                self.record(log, position, made)
+            if key in builder.cache:
+                predicted[key] = info, builder.held(key).get(), before
+        typical = list(compress(predicted, self.task.are_typical(list(predicted.values()))))
+        rows = {key: partial(builder.rows, predicted[key][0]) for key in typical or predicted}
+        return {**rows} or self._held_out(log.held[-1])
 
     def _held_out(self, info: BatchInfo) -> dict[str, Callable[[], Rows]]:
-        """Answer a third of a lone batch by a model of the rest."""
-        if info.n_rows < _LEAST_TO_HOLD_OUT:
+        """With only one batch, predict a third of its rows by a model of the other two thirds."""
+        if info.n_learned < _LEAST_TO_HOLD_OUT:
             return {}
-        key = "held-out-answers-" + digest(self.settings, info.digest)
-        rows = self.builder.batch(info).sample(_MOST_TO_HOLD_OUT)
-        rest, asked = (rows.take(np.flatnonzero(held == (rows.folds(3) == 0))) for held in (0, 1))
-        arguments = self.task, rest, asked, info, self.ensemble_of, self.builder.n_jobs
-        self._on_demand(key, partial(_answer_aside, *arguments))
-        return {key: Artifact(asked).get}
+        key = "held-out-predictions-" + digest(self.settings, info.digest)
+        rows = self.builder.rows(info).sample(_MOST_TO_HOLD_OUT)
+        train, test = (rows.take(np.flatnonzero(held == (rows.folds(3) == 0))) for held in (0, 1))
+        arguments = self.task, train, test, info, self.ensemble_of, self.builder.n_jobs
+        self._on_demand(key, partial(_predict_held_out, *arguments))
+        return {key: lambda: test}
 
-    def _spread(self, answered: dict[str, Callable[[], Rows]]) -> Artifact:
-        builder, key = self.builder, "spread-" + digest(list(answered))
-        size = _SPREAD_ROWS // len(answered)
-        rows = [] if key in builder.cache else [get().lowest(size) for get in answered.values()]
-        answers = [builder.cache.artifacts[each] for each in answered]
-        return self._on_demand(
-            key, partial(_fit_spread, rows, answers, builder.kinds, builder.seed)
-        )
+    def _intervals(self, predicted: dict[str, Callable[[], Rows]]) -> Artifact:
+        builder, key = self.builder, "intervals-" + digest(list(predicted))
+        size = _INTERVAL_ROWS // len(predicted)
+        rows = [] if key in builder.cache else [get().lowest(size) for get in predicted.values()]
+        predictions = [builder.cache.artifacts[each] for each in predicted]
+        fit = partial(_fit_intervals, rows, predictions, builder.kinds, builder.seed)
+        return self._on_demand(key, fit)
 
-    def _on_demand(self, key: str, work: Callable[[], Any]) -> Artifact:
-        """Keep an artifact that is not derived until somebody asks for it, or it is stored."""
-        artifacts = self.builder.cache.artifacts
-        if key not in artifacts:
-            artifacts[key] = Artifact(read=cache(work))
-        elif artifacts[key].checksum:
-            self.builder.held(key)
+    def _on_demand(self, key: str, derive: Callable[[], Any]) -> Artifact:
+        """Keep an artifact that is derived only when it is first used or stored."""
+        artifact = self.builder.cache.artifacts.setdefault(key, Artifact(read=cache(derive)))
         self.builder.kept.add(key)
-        return artifacts[key]
+        return self.builder.held(key) if artifact.checksum else artifact
 
 
-def _answer_aside(
+def _lowest_rows(builder: Builder, info: BatchInfo, size: int) -> Table:
+    return builder.rows(info).lowest(size).table
+
+
+def _predict_held_out(
     task: Task,
-    rest: Rows,
-    asked: Rows,
+    train: Rows,
+    test: Rows,
     info: BatchInfo,
-    ensemble_of: Callable[[Log, ArtifactCache], Ensemble],
+    ensemble_of: EnsembleOf,
     n_jobs: int | None,
 ) -> Any:
-    part = BatchInfo("", digest(info.digest), rest.classes, np.bincount(rest.y), info.sketch[:0])
-    aside = ArtifactCache({batch_key(part): Artifact(rest)})
+    part = replace(info, rows_key="training part").describing(train, digest(info.digest))
+    cache = ArtifactCache({part.rows_key: Artifact(train)})
     try:
-        return _thinned(answer(task, ensemble_of(Log((part,)), aside), asked, n_jobs))
+        return _shortened(predict_batch(task, ensemble_of(Log((part,)), cache), test, n_jobs))
     except ValueError:  # a user's estimator may refuse a part of the rows that it took whole
-        nothing = np.zeros((len(asked), len(asked.classes)))
-        return task.answers(asked.target, asked.classes, nothing).take(np.arange(0))
+        nothing = np.zeros((len(test), n_outputs(test.classes)))
+        return task.paired(test.target, test.classes, nothing).take(np.arange(0))
 
 
-def _fit_spread(
-    parts: list[Rows], answers: list[Artifact], kinds: tuple[Kind, ...], seed: int
+def _fit_intervals(
+    parts: list[Rows], predictions: list[Artifact], kinds: tuple[Kind, ...], seed: int
 ) -> ConformalIntervals:
-    pairs = zip(parts, answers, strict=True)
+    pairs = zip(parts, predictions, strict=True)
     predicted = np.concatenate([each.get().predicted[: len(part)] for part, each in pairs])
     rows, batches = Rows.concat(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
     return fit_intervals(History(rows, batches, rows.each_weight), predicted, kinds, seed)
 
 
-def _thinned(answers: Any) -> Any:
-    width = len(answers.classes) if isinstance(answers, ClassPredictions) else 1
-    return answers.take(np.arange(min(len(answers), _MOST_CELLS // width)))
+def _shortened(predictions: Any) -> Any:
+    width = len(predictions.classes) if isinstance(predictions, ClassPredictions) else 1
+    return predictions.take(np.arange(min(len(predictions), _MOST_CELLS // width)))

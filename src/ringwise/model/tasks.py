@@ -1,4 +1,4 @@
-"""All that differs between predicting classes and predicting amounts."""
+"""What differs between classification and regression when a model is scored or monitored."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,47 +6,46 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ringwise.batches import amounts, labelling, measures
-from ringwise.metrics.regression import RegressionPredictions
-from ringwise.log.log import BatchInfo, Log
-from ringwise.metrics.classification import ClassPredictions, Metric
-from ringwise.monitoring.screening import Alert
 from ringwise.exceptions import InputError
-from ringwise.tables.labels import read_labels
-from ringwise.tables.targets import Target, read_values
+from ringwise.log.log import BatchInfo, Log
+from ringwise.metrics import classification, regression
+from ringwise.metrics.base import Metric
+from ringwise.metrics.classification import ClassPredictions
+from ringwise.metrics.regression import RegressionPredictions
+from ringwise.monitoring import label_drift, unit_drift
+from ringwise.monitoring.screening import Alert
+from ringwise.tables.targets import ClassTarget, RegressionTarget, Target
 
-#: A batch's shares are compared with those of this many before it.
+#: A batch's class shares are compared with those of this many batches before it.
 _COMPARED_BATCHES = 12
-#: A batch, its answers from before it was learned, and the log at that time.
-Answered = tuple[BatchInfo, Any, Log]
+#: A batch, its predictions from before it was learned, and the log at that time.
+Predicted = tuple[BatchInfo, Any, Log]
 
 
 class Task(Protocol):
-    """Answers are `ClassPredictions` for classes and `RegressionPredictions` for amounts."""
+    """Here "predictions" are `ClassPredictions` or `RegressionPredictions`, which hold the truth."""
 
     name: ClassVar[str]
-    measures: ClassVar[Mapping[str, Metric]]
-    #: The measure to lead with, and one that is read beside it.
+    target_type: ClassVar[type[Target]]
+    metrics: ClassVar[Mapping[str, Metric]]
+    #: The metric that summaries show first, and the one that they show beside it.
     leading: ClassVar[tuple[str, str]]
     has_intervals: ClassVar[bool]
 
-    def read(self, y: Any, n_rows: int, declared: bool) -> Target:
-        """Check a user's `y`. If `declared`, numbers are not questioned as classes."""
-
-    def answers(self, target: Target, known: np.ndarray, outputs: np.ndarray) -> Any:
-        """Pair outcomes with a model's `outputs`, which have a column for each of `known`."""
+    def paired(self, target: Any, classes: np.ndarray, outputs: np.ndarray) -> Any:
+        """Pair the true outcomes with the `outputs` of a model of `classes`."""
 
     def joined(self, parts: Sequence[Any]) -> Any:
-        """Join answers."""
+        """Concatenate predictions."""
 
-    def figures(self, answers: Any, labels: np.ndarray) -> dict[str, Any]:
-        """Measure a batch's answers, for the log."""
+    def batch_scores(self, predictions: Any, classes: np.ndarray) -> dict[str, Any]:
+        """Score a batch's predictions, for `BatchInfo.scores`."""
 
-    def line(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
-        """Reduce a batch's figures to a number for each measure."""
+    def history_scores(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
+        """Reduce a batch's stored scores to one number for each metric."""
 
-    def scores(self, answers: Any, positive: Any) -> dict[str, float | None]:
-        """Return a number for each measure."""
+    def scores(self, predictions: Any, positive: Any) -> dict[str, float | None]:
+        """Return one number for each metric."""
 
     def class_of_interest(self, classes: np.ndarray, log: Log, named: Any) -> Any:
         """Return the class that scores and reasons are about, or None."""
@@ -54,17 +53,17 @@ class Task(Protocol):
     def explained(
         self, classes: np.ndarray, answers: np.ndarray, records: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """Name the columns of an explanation that hold experts' answers and local records."""
+        """Name the columns of `explain` that hold each expert's prediction and local record."""
 
-    def doubt(
-        self, info: BatchInfo, answers: Any, before: Log, ask: Callable[[Log], Any]
+    def target_alert(
+        self, info: BatchInfo, predictions: Any, before: Log, predict: Callable[[Log], Any]
     ) -> Alert | None:
-        """Judge a batch's outcomes. `ask` gives the answers of the model of a shorter log."""
+        """Check a batch's target. `predict` predicts the batch by the model of a shorter log."""
 
-    def sound(self, answered: Sequence[Answered]) -> Iterator[bool]:
-        """Tell for each batch whether its answers show what to expect of later ones.
+    def are_typical(self, predicted: Sequence[Predicted]) -> Iterator[bool]:
+        """Tell for each batch whether its errors show what to expect on later batches.
 
-        The history's warnings will not do here, because they may stem from a forgotten batch.
+        The stored warnings cannot be used for this, because they may stem from a forgotten batch.
         """
 
 
@@ -72,79 +71,78 @@ class Classification:
     """The `Task` of classifiers."""
 
     name: ClassVar[str] = "classification"
-    measures: ClassVar[Mapping[str, Metric]] = measures.CLASSIFICATION_METRICS
+    target_type: ClassVar[type[Target]] = ClassTarget
+    metrics: ClassVar[Mapping[str, Metric]] = classification.CLASSIFICATION_METRICS
     leading: ClassVar[tuple[str, str]] = "roc_auc", "accuracy"
     has_intervals: ClassVar[bool] = False
 
     joined = staticmethod(ClassPredictions.concat)
-    doubt = staticmethod(labelling.doubt)
+    batch_scores = staticmethod(classification.measure)
+    scores = staticmethod(classification.scores)
+    target_alert = staticmethod(label_drift.doubt)
 
-    def read(self, y: Any, n_rows: int, declared: bool) -> Target:
-        return Target(*read_labels(y, n_rows, declared))
+    def paired(
+        self, target: ClassTarget, classes: np.ndarray, outputs: np.ndarray
+    ) -> ClassPredictions:
+        return ClassPredictions.of(target.classes, target.y, classes, outputs, target.weights)
 
-    def answers(self, target: Target, known: np.ndarray, outputs: np.ndarray) -> ClassPredictions:
-        return ClassPredictions.of(target.classes, target.y, known, outputs, target.weights)
-
-    def figures(self, answers: ClassPredictions, labels: np.ndarray) -> dict[str, Any]:
-        return measures.measure(answers, labels)
-
-    def line(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
-        return measures.for_class(info.scores.figures, info.classes, positive)
-
-    def scores(self, answers: ClassPredictions, positive: Any) -> dict[str, float | None]:
-        return measures.scores(answers, positive)
+    def history_scores(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
+        return classification.for_class(info.scores, info.classes, positive)
 
     def class_of_interest(self, classes: np.ndarray, log: Log, named: Any) -> Any:
-        return measures.class_of_interest(classes, log.counts(classes), named)
+        return classification.class_of_interest(classes, log.class_weights(classes), named)
 
     def explained(
         self, classes: np.ndarray, answers: np.ndarray, records: np.ndarray
     ) -> dict[str, np.ndarray]:
         return {"answer": classes[answers], "local_accuracy": records}
 
-    def sound(self, answered: Sequence[Answered]) -> Iterator[bool]:
-        """Leave out batches whose labels seem not ready. A model that is misled has no say."""
+    def are_typical(self, predicted: Sequence[Predicted]) -> Iterator[bool]:
+        """Leave out the batches with unusual class shares, whose labels may be incomplete.
+
+        The model that learned such a batch expects wrong shares. The next batch is therefore
+        compared with the earlier batches alone.
+        """
         left_out: list[BatchInfo] = []
-        for info, answers, before in answered:
-            misled = before.filled[-1:] == left_out[-1:]
-            doubt = labelling.is_odd if misled else labelling.unusual_shares
+        for info, predictions, before in predicted:
+            is_misled = before.filled[-1:] == left_out[-1:]
+            test = label_drift.is_odd if is_misled else label_drift.unusual_shares
             recent = [each for each in before.filled[-_COMPARED_BATCHES:] if each not in left_out]
-            if doubted := bool(doubt(info, answers, recent)):
+            if is_unusual := bool(test(info, predictions, recent)):
                 left_out.append(info)
-            yield not doubted
+            yield not is_unusual
 
 
 class Regression:
     """The `Task` of regressors."""
 
     name: ClassVar[str] = "regression"
-    measures: ClassVar[Mapping[str, Metric]] = amounts.REGRESSION_METRICS
+    target_type: ClassVar[type[Target]] = RegressionTarget
+    metrics: ClassVar[Mapping[str, Metric]] = regression.REGRESSION_METRICS
     leading: ClassVar[tuple[str, str]] = "rmse", "r2"
     has_intervals: ClassVar[bool] = True
 
     joined = staticmethod(RegressionPredictions.concat)
-    doubt = staticmethod(amounts.doubt_unit)
+    target_alert = staticmethod(unit_drift.doubt_unit)
 
-    def read(self, y: Any, n_rows: int, declared: bool) -> Target:
-        return Target.of_amounts(read_values(y, n_rows))
-
-    def answers(self, target: Target, known: np.ndarray, outputs: np.ndarray) -> RegressionPredictions:
-        """`outputs` may have two more columns: the bounds of intervals."""
-        assert target.amounts is not None
-        estimates = RegressionPredictions(target.amounts, outputs[:, 0].copy(), target.weights)
+    def paired(
+        self, target: RegressionTarget, classes: np.ndarray, outputs: np.ndarray
+    ) -> RegressionPredictions:
+        """`outputs` may have two more columns, with the bounds of prediction intervals."""
+        predictions = RegressionPredictions(target.y, outputs[:, 0].copy(), target.weights)
         if outputs.shape[1] == 1:
-            return estimates
-        covered = (outputs[:, 1] <= target.amounts) & (target.amounts <= outputs[:, 2])
-        return replace(estimates, covered=covered)
+            return predictions
+        covered = (outputs[:, 1] <= target.y) & (target.y <= outputs[:, 2])
+        return replace(predictions, covered=covered)
 
-    def figures(self, answers: RegressionPredictions, labels: np.ndarray) -> dict[str, Any]:
-        return amounts.regression_scores(answers)
+    def batch_scores(self, predictions: RegressionPredictions, classes: np.ndarray) -> dict[str, Any]:
+        return regression.regression_scores(predictions)
 
-    def line(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
-        return {name: info.scores.figures.get(name) for name in self.measures}
+    def history_scores(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
+        return {name: info.scores.get(name) for name in self.metrics}
 
-    def scores(self, answers: RegressionPredictions, positive: Any) -> dict[str, float | None]:
-        return amounts.regression_scores(answers)
+    def scores(self, predictions: RegressionPredictions, positive: Any) -> dict[str, float | None]:
+        return regression.regression_scores(predictions)
 
     def class_of_interest(self, classes: np.ndarray, log: Log, named: Any) -> None:
         if named is not None:
@@ -155,8 +153,8 @@ class Regression:
     ) -> dict[str, np.ndarray]:
         return {"answer": answers, "local_error": records}
 
-    def sound(self, answered: Sequence[Answered]) -> Iterator[bool]:
-        return (not amounts.is_far_off(estimates) for _, estimates, _ in answered)
+    def are_typical(self, predicted: Sequence[Predicted]) -> Iterator[bool]:
+        return (not unit_drift.is_far_off(predictions) for _, predictions, _ in predicted)
 
 
 CLASSIFICATION: Task = Classification()

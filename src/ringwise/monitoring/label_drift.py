@@ -17,8 +17,8 @@ _MISLED_BATCHES = 3
 #: A class is short below this part of its expected rows, and in excess above this many times.
 _SHORT, _EXCESS = 0.64, 4.0
 _FALSE_ALARMS = 0.005
-_COLLAPSED = "accuracy collapsed"
-_UNUSUAL = "unusual class shares"
+#: The flags of a batch that got these warnings.
+COLLAPSED, UNUSUAL_SHARES = "collapsed", "unusual-shares"
 
 
 def doubt(
@@ -36,26 +36,27 @@ def doubt(
         sound = [other for other in recent if not _was_doubted(other)]
     collapse = _collapse(info, answers, sound)
     shares = unusual_shares(info, answers, sound)
-    if last and (trusted := before.first(before.find(last[0].name))).held:
+    if last and (trusted := before.first(before.find(last[0].name)[0])).held:
         # The model has learned a doubted batch, so the one from before that gets a say.
-        repeats = _UNUSUAL in (last[-1].scores.warning or "") and is_odd(info, answers, sound)
+        repeats = UNUSUAL_SHARES in last[-1].flags and is_odd(info, answers, sound)
         if collapse or shares or repeats:
             second = ask(trusted)
             collapse = collapse if _collapse(info, second, sound) else None
             shares = unusual_shares(info, second, sound)
     if collapse and shares:
         both = f"{collapse.message} {shares.message}"
-        return Alert(f"{_COLLAPSED}; {_UNUSUAL}", both, "doubtful-outcomes")
+        brief, flags = f"{collapse.brief}; {shares.brief}", collapse.flags + shares.flags
+        return Alert(brief, both, "doubtful-outcomes", flags)
     return collapse or shares
 
 
 def _was_doubted(info: BatchInfo) -> bool:
-    return any(brief in (info.scores.warning or "") for brief in (_COLLAPSED, _UNUSUAL))
+    return COLLAPSED in info.flags or UNUSUAL_SHARES in info.flags
 
 
 def _collapse(info: BatchInfo, answers: ClassPredictions, sound: Sequence[BatchInfo]) -> Alert | None:
     """Notice accuracy that falls further than it usually varies, and most of the way to chance."""
-    scores = (other.scores.figures.get("accuracy") for other in sound)
+    scores = (other.scores.get("accuracy") for other in sound)
     if not len(recent := np.array([score for score in scores if score is not None])):
         return None
     said = answers.proba.argmax(axis=1)
@@ -63,15 +64,16 @@ def _collapse(info: BatchInfo, answers: ClassPredictions, sound: Sequence[BatchI
     chance = np.bincount(said, minlength=len(answers.classes))[answers.truth].mean() / len(said)
     spread = 1.48 * np.median(np.abs(recent - usual))
     # The rate is kept off 1, or one wrong row in a tiny batch would be many standard errors.
-    error = np.sqrt(max(usual * (1 - usual), 1 / (info.n_rows + 2)) / info.n_rows)
+    error = np.sqrt(max(usual * (1 - usual), 1 / (info.n_learned + 2)) / info.n_learned)
     least_fall = max(0.15 if len(recent) >= 3 else 0.3, 3 * error, 3 * spread)
     if usual - accuracy <= least_fall or accuracy - chance >= 0.25 * (usual - chance):
         return None
     return Alert(
-        _COLLAPSED,
+        "accuracy collapsed",
         f"Accuracy on batch {info.name!r} collapsed to {accuracy:.0%}, from a usual {usual:.0%}. "
         "Either its labels are wrong, or the concept has changed (drift).",
         "doubtful-outcomes",
+        (COLLAPSED,),
     )
 
 
@@ -83,17 +85,18 @@ def unusual_shares(
         return None
     classes, expected = answers.classes, answers.proba.mean(axis=0)
     now, past = _shares([info], classes)[0], _shares(recent, classes)
-    if not len(odd := np.flatnonzero(_far(now, past, expected, info.n_rows))):
+    if not len(odd := np.flatnonzero(_far(now, past, expected, info.n_learned))):
         return None
     usual = np.median(past, axis=0)
     worst = odd[np.argmin(now[odd] / np.maximum(usual[odd], 1e-9))]
     cause = "Its labels may not be ready" if now[worst] < usual[worst] else "Others may be missing"
     return Alert(
-        _UNUSUAL,
+        "unusual class shares",
         f"In batch {info.name!r}, {now[worst]:.1%} of the labels are "
         f"{as_text(classes[worst].item())!r}, where the model expected {expected[worst]:.1%} and "
         f"recent batches had {usual[worst]:.1%}. {cause}.",
         "doubtful-outcomes",
+        (UNUSUAL_SHARES,),
     )
 
 
@@ -102,13 +105,13 @@ def is_odd(info: BatchInfo, answers: ClassPredictions, recent: Sequence[BatchInf
     if not recent:
         return False
     now, past = _shares([info], answers.classes)[0], _shares(recent, answers.classes)
-    return bool(_far(now, past, np.median(past, axis=0), info.n_rows).any())
+    return bool(_far(now, past, np.median(past, axis=0), info.n_learned).any())
 
 
 def _shares(batches: Sequence[BatchInfo], classes: np.ndarray) -> np.ndarray:
     shares = np.zeros((len(batches), len(classes) + 1))  # the last is for any other class
     for line, info in zip(shares, batches, strict=True):
-        line[class_positions(info.classes, classes)] = info.counts / info.n_rows
+        line[class_positions(info.classes, classes)] = info.counts / info.n_learned
     return shares[:, :-1]
 
 

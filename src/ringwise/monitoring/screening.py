@@ -5,27 +5,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.log.log import Entry
-from ringwise.log.batch import RawBatch
 from ringwise.monitoring.column_drift import CHANGES, Finding, in_words
 from ringwise.log.log import BatchInfo
 from ringwise.exceptions import Code, option
-from ringwise.experts.rows import fingerprints
 from ringwise.tables.cells import as_text
 from ringwise.tables.ids import suspect_id
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
-_SKETCH_ROWS = 128
 _LEAST_ROWS_TO_JUDGE = 20
 
 
 class Alert(NamedTuple):
-    """A warning. `brief` goes into the history, so it must say nothing of other batches."""
+    """A warning about a batch.
+
+    Attributes
+    ----------
+    brief : str
+        A few words for the history. They must say nothing about other batches.
+    flags : tuple of str
+        Kept with the batch, so that later checks can tell what was found.
+    """
 
     brief: str
     message: str
     code: Code = "warning"
+    flags: tuple[str, ...] = ()
 
 
 def changed_columns(name: str, findings: list[Finding]) -> Alert | None:
@@ -40,33 +45,24 @@ def changed_columns(name: str, findings: list[Finding]) -> Alert | None:
     return Alert(brief, message, "changed-columns")
 
 
-def one_sided(entry: Entry, raw: RawBatch) -> Iterator[Alert]:
+def one_sided(info: BatchInfo, batch: Batch) -> Iterator[Alert]:
     """Notice a batch of which only one outcome has come in so far."""
-    if raw.is_one_sided:
-        then = "It is learned without them" if entry.info else "It is not learned until they come"
+    if batch.has_one_class_so_far:
+        label = as_text(batch.target.classes[0].item())
+        then = "It is learned without them" if info.n_learned else "It is not learned until they come"
         yield Alert(
             "labels of one class so far",
-            f"All labels of batch {entry.name!r} are {as_text(raw.classes[0].item())!r} so far, "
-            f"and {raw.n_pending:,} more are pending. {then}. If no news means the other outcome, "
+            f"All labels of batch {info.name!r} are {label!r} so far, "
+            f"and {batch.n_pending:,} more are pending. {then}. If no news means the other outcome, "
             "label those rows too.",
             "doubtful-outcomes",
         )
 
 
-def row_hashes(table: Table) -> np.ndarray:
-    """Return the sorted, distinct 32-bit hashes of the rows' values."""
-    return np.unique((fingerprints(table) >> np.uint64(32)).astype(np.uint32))
-
-
-def sketch(hashes: np.ndarray) -> np.ndarray:
-    """Keep the lowest hashes: a random sample of the rows that any other batch can check."""
-    return hashes[:_SKETCH_ROWS].copy()
-
-
 def repeated_rows(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) -> Alert | None:
     """Notice a batch that shares many rows with those in the model."""
     twins = [other.name for other in others if other.digest == info.digest]
-    names = twins or overlapping(hashes, info.n_rows, others)
+    names = twins or overlapping(hashes, info.n_learned, others)
     if not names:
         return None
     listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
@@ -87,7 +83,7 @@ def overlapping(hashes: np.ndarray, size: int, batches: list[BatchInfo]) -> list
     found = hashes[np.minimum(np.searchsorted(hashes, known), len(hashes) - 1)] == known
     sizes = np.array([len(other.sketch) for other in others])
     hits = np.bincount(np.repeat(np.arange(len(others)), sizes), found)
-    n_rows = np.array([other.n_rows for other in others])
+    n_rows = np.array([other.n_learned for other in others])
     # A table of few distinct rows repeats them by nature, about twice as often between batches as
     # within one, and more so against a larger batch.
     natural = 4 * (1 - len(hashes) / size) * np.maximum(n_rows / size, 1)
@@ -98,7 +94,7 @@ def overlapping(hashes: np.ndarray, size: int, batches: list[BatchInfo]) -> list
 
 def row_ids(table: Table, schema: Schema, others: list[BatchInfo]) -> Iterator[Alert]:
     """Notice columns that number or date the rows, in the first batch that is large enough."""
-    judged = any(other.n_rows >= _LEAST_ROWS_TO_JUDGE for other in others)
+    judged = any(other.n_learned >= _LEAST_ROWS_TO_JUDGE for other in others)
     if judged or len(table) < _LEAST_ROWS_TO_JUDGE:
         return
     for name, values, levels in zip(schema.names, table.values.T, table.levels, strict=True):

@@ -27,6 +27,9 @@ class Target(ABC):
         The sample weights. None means that every row has the weight 1.
     """
 
+    #: Probabilities need less precision than a regression target, which may be far from zero.
+    output_dtype: ClassVar[type]
+
     y: np.ndarray
     weights: np.ndarray | None
 
@@ -72,6 +75,10 @@ class Target(ABC):
         """Return what a perfect model of `classes` would predict, of shape (n_rows, n_outputs)."""
 
     @abstractmethod
+    def constant_outputs(self) -> np.ndarray:
+        """Return a prediction that ignores the columns: the class shares, or the median."""
+
+    @abstractmethod
     def filled(self, rows: np.ndarray, other: Any) -> Self:
         """Return a copy in which `rows` have the outcomes of `other`, in that order."""
 
@@ -102,6 +109,14 @@ class Target(ABC):
         """Express the same outcomes in a wider set of classes."""
         return self
 
+    def class_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the number of rows in each class, and their total weight."""
+        return np.empty(0, np.int64), np.empty(0)
+
+    def typical_size(self) -> float:
+        """Return the typical magnitude of a regression target, and 0 for classes."""
+        return 0.0
+
     def weighted(self, weights: np.ndarray | None) -> Self:
         return replace(self, weights=weights)
 
@@ -115,6 +130,8 @@ class Target(ABC):
 @dataclass(frozen=True, eq=False)
 class ClassTarget(Target):
     """`y` holds int32 positions in the sorted `labels`, and -1 for a pending row."""
+
+    output_dtype: ClassVar[type] = np.float32
 
     labels: np.ndarray
 
@@ -155,6 +172,9 @@ class ClassTarget(Target):
     def perfect_outputs(self, classes: np.ndarray) -> np.ndarray:
         return (self.codes_in(classes)[:, None] == np.arange(len(classes))).astype(np.float32)
 
+    def constant_outputs(self) -> np.ndarray:
+        return np.bincount(self.y) / len(self)
+
     def filled(self, rows: np.ndarray, other: "ClassTarget") -> Self:
         labels = _union([self.labels, other.labels])
         y = self.codes_in(labels)
@@ -175,6 +195,10 @@ class ClassTarget(Target):
     def with_classes(self, classes: np.ndarray) -> Self:
         return replace(self, y=self.codes_in(classes), labels=classes)
 
+    def class_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        size = len(self.labels)
+        return np.bincount(self.y, minlength=size), np.bincount(self.y, self.each_weight, size)
+
     def _without_unused_classes(self) -> Self:
         used = np.bincount(self.y + 1, minlength=len(self.labels) + 1)[1:] > 0
         codes = np.append(np.cumsum(used) - 1, -1).astype(np.int32)
@@ -190,6 +214,7 @@ class ClassTarget(Target):
 class RegressionTarget(Target):
     """`y` holds float64 values, and NaN for a pending row."""
 
+    output_dtype: ClassVar[type] = np.float64
     classes: ClassVar[np.ndarray] = NO_CLASSES
 
     @classmethod
@@ -218,6 +243,9 @@ class RegressionTarget(Target):
     def perfect_outputs(self, classes: np.ndarray) -> np.ndarray:
         return self.y[:, None]
 
+    def constant_outputs(self) -> np.ndarray:
+        return np.median(self.y, keepdims=True)
+
     def filled(self, rows: np.ndarray, other: "RegressionTarget") -> Self:
         y = self.y.copy()
         y[rows] = other.y
@@ -229,9 +257,18 @@ class RegressionTarget(Target):
     def portable_bits(self) -> np.ndarray:
         return np.where(self.is_known, self.y + 0.0, np.inf).view(np.uint64)  # -0.0 + 0.0 is 0.0
 
+    def typical_size(self) -> float:
+        return typical_size(self.y)
+
     def check(self) -> None:
         super().check()
         require(self.y.dtype == np.float64, "a batch is malformed")
+
+
+def typical_size(values: np.ndarray) -> float:
+    """Return the mean absolute value, with the largest 1% clipped so that outliers count little."""
+    sizes = np.sort(np.abs(values))  # sorted, so that the sum does not depend on the rows' order
+    return float(np.minimum(sizes, np.quantile(sizes, 0.99) or np.inf).mean())
 
 
 def n_outputs(classes: np.ndarray) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.ensembles.builder import Builder, ExpertSpec, Span
 from ringwise.log.log import Log
-from ringwise.ensembles.adaptive.evidence import Member, like_probabilities
+from ringwise.ensembles.adaptive.evidence import Predictor
 from ringwise.ensembles.adaptive.long_run import LongRunSpec
 from ringwise.exceptions import require
 from ringwise.experts.learners import Foreign
@@ -56,7 +56,7 @@ class CompetenceSet:
     rules: np.ndarray
     encoder: Encoder
     ends: np.ndarray
-    ids: np.ndarray
+    row_keys: np.ndarray
     X: np.ndarray
     losses: np.ndarray
     right: np.ndarray
@@ -106,7 +106,7 @@ class CompetenceSet:
 
     def check(self) -> None:
         """Validate a stored memory."""
-        n_rows, ends = len(self.ids), self.ends
+        n_rows, ends = len(self.row_keys), self.ends
         require(self.X.shape == (n_rows, self.encoder.width), "its memory has the wrong shape")
         require(self.losses.shape == self.right.shape == (n_rows, len(self.keys)), "lost losses")
         require(ends.ndim == 1 and ends.dtype == np.int64, "bad windows")
@@ -117,80 +117,52 @@ class CompetenceSet:
 
 def remember(
     builder: Builder,
+    objective: Objective,
     windows: list[tuple[Span, int]],
     specs: list[ExpertSpec],
     previous: CompetenceSet | None,
 ) -> CompetenceSet:
     """Sample the windows and score the members on them, copying what `previous` already knows.
 
-    A single window gets no local rules, and serves only to explain.
+    A single window gets no local rules. It serves only `explain`.
     """
     keys = tuple(spec.key for spec in specs)
-    source = digest(keys, [span.content for span, _ in windows])
+    source = digest(keys, [span.digest for span, _ in windows])
     if previous and previous.source == source:
         return previous
     parts = [builder.sample(span, size) if span.batches else None for span, size in windows]
     rows = Rows.concat([part for part in parts if part])
-    measured = _measured if rows.amounts is None else _measured_on_amounts
-    losses, right = measured(builder, rows, specs, previous if rows.weights is None else None)
-    if rows.weights is not None:  # under other keys, so that nobody copies these losses
+    predictors = [
+        Predictor(builder.cache[spec.key], held_out=builder.cache[spec.held_out_key])
+        for spec in specs
+    ]
+    known = _copied_losses(rows, keys, previous if rows.weights is None else None)
+    losses, right = objective.losses(predictors, rows, known, builder.n_jobs)
+    if rows.weights is not None:  # under other keys, so that no later update copies these losses
         losses *= (rows.weights / rows.weights.mean())[:, None]
         keys = tuple(f"weighted-{key}" for key in keys)
-    # The long-run expert has no held-out answers for older rows, so no rule may weigh it by them.
+    # The long-run expert has no out-of-fold predictions for older rows, so no rule may use them.
     losses[:, [isinstance(spec, LongRunSpec) for spec in specs]] = NO_EXPERT
     encoder = Encoder.fit(rows.table, builder.kinds, "robust")
     ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
-    X = encoder.transform(rows.table)
-    return CompetenceSet(
-        source,
-        keys,
-        RULES if len(windows) > 1 else RULES[:0],
-        encoder,
-        ends,
-        rows.ids,
-        X,
-        losses,
-        right,
-    )
+    rules, X = RULES if len(windows) > 1 else RULES[:0], encoder.transform(rows.table)
+    return CompetenceSet(source, keys, rules, encoder, ends, rows.row_keys, X, losses, right)
 
 
-def _measured(
-    builder: Builder, rows: Rows, specs: list[ExpertSpec], previous: CompetenceSet | None
+def _copied_losses(
+    rows: Rows, keys: tuple[str, ...], previous: CompetenceSet | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    keys = [spec.key for spec in specs]
+    """Return the losses and records that `previous` has for these rows and members, else NaN."""
     losses = np.full((len(rows), len(keys)), np.nan, dtype=np.float32)
-    right = np.zeros(losses.shape, dtype=bool)
+    right = np.zeros(losses.shape)
     if previous:
-        by_id = np.argsort(previous.ids)
-        known, places = locate(rows.ids, previous.ids[by_id])
+        by_key = np.argsort(previous.row_keys)
+        known, places = locate(rows.row_keys, previous.row_keys[by_key])
         new = [member for member, key in enumerate(keys) if key in previous.keys]
-        old = np.ix_(by_id[places], np.array([previous.keys.index(keys[m]) for m in new], np.intp))
+        old = np.ix_(by_key[places], np.array([previous.keys.index(keys[m]) for m in new], np.intp))
         here = np.ix_(known, np.array(new, np.intp))
         losses[here], right[here] = previous.losses[old], previous.right[old]
-
-    def measure(member: int) -> None:
-        expert, held_out = (builder.cache[k] for k in (keys[member], specs[member].held_out_key))
-        # Another library's answer for a row may change in its last bits with the rows around it.
-        is_foreign = isinstance(getattr(expert.learner, "learner", expert.learner), Foreign)
-        missing = np.flatnonzero(np.isnan(losses[:, member]) | is_foreign)
-        proba = expert.out_of_fold_proba(rows.table, rows.ids, missing, held_out)
-        truth = rows.codes_in(expert.classes)[missing]
-        given = np.where(truth >= 0, proba[np.arange(len(proba)), truth], 0)
-        losses[missing, member] = np.square(proba).sum(axis=1) - 2 * given + 1
-        right[missing, member] = proba.argmax(axis=1) == truth
-
-    list(map_threads(measure, range(len(keys)), builder.n_jobs if len(rows) > 500 else None))
     return losses, right
-
-
-def _measured_on_amounts(
-    builder: Builder, rows: Rows, specs: list[ExpertSpec], previous: CompetenceSet | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Nothing is copied, because each member's losses are scaled by the best one's."""
-    members = [Member(builder.cache[s.key], held_out=builder.cache[s.held_out_key]) for s in specs]
-    answers = map_threads(lambda member: member.proba(rows)[:, 0], members, builder.n_jobs)
-    errors = np.array(list(answers)) - rows.amounts
-    return np.square(like_probabilities(errors)).T.astype(np.float32), np.abs(errors).T.copy()
 
 
 def strata(builder: Builder, log: Log) -> list[tuple[Span, int]]:

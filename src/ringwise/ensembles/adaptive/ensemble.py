@@ -11,7 +11,7 @@ from ringwise.model.model import MIXED, SELECTED, TIED, UNANIMOUS, Explanation
 from ringwise.ensembles.adaptive.competence import CompetenceSet
 from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
 from ringwise.exceptions import require
-from ringwise.experts.boosting.recipes import updated_proba
+from ringwise.experts.boosting.recipes import updated_outputs
 from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.expert import Expert
 from ringwise.kernels.competence import add_weighted, mix_rules
@@ -24,32 +24,60 @@ _SELECTED_WEIGHT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class AdaptiveEnsemble:
-    """The expert of a span has a member of each family. `experts` lists all members.
+class Member:
+    """One trained expert of an ensemble.
 
     Attributes
     ----------
-    owners : ndarray of shape (n_members,)
-        Each member's position in `spans`.
+    span : int
+        The position in the ensemble's `spans` of the batches that it learned.
     update : Artifact or None
-        If the last member is the long-run expert, what is added to its scores, times
-        `update_share`.
+        The long-run expert has an update: a small expert of its errors on the newest batches. The
+        update's scores, times `update_share`, are added to the expert's.
+    """
+
+    expert: Artifact
+    span: int
+    update: Artifact | None = None
+    update_share: float = 0.0
+
+    def outputs(self, table: Table) -> np.ndarray:
+        if self.update is None:
+            return self.expert.get().outputs(table)
+        return updated_outputs(self.expert.get(), self.update.get(), table, self.update_share)
+
+    def artifacts(self) -> list[Artifact]:
+        return [self.expert, self.update] if self.update else [self.expert]
+
+    def check(self) -> None:
+        """Validate a stored member."""
+        experts = [artifact.get() for artifact in self.artifacts()]
+        require(all(isinstance(each, Expert) for each in experts), "a misplaced part")
+        if self.update:
+            additive = all(isinstance(each.learner, Additive) for each in experts)
+            n_classes = {len(each.classes) for each in experts}
+            require(additive and len(n_classes) == 1, "a misplaced update")
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveEnsemble:
+    """A weighted sum of members. Users see the members that learned one span as one expert.
+
+    Attributes
+    ----------
     fixed : ndarray of shape (n_members,)
         The part of the members' weights that is the same for all rows.
     shares : ndarray of shape (n_rules,)
-        How much each local rule adds to that. The two sum to 1.
+        How much each local rule adds to that. `fixed` and `shares` together sum to 1.
     """
 
     classes: np.ndarray
     spans: np.ndarray
-    owners: np.ndarray
-    experts: tuple[Artifact, ...]
-    update: Artifact | None
-    update_share: float
+    members: tuple[Member, ...]
     competence: CompetenceSet
     fixed: np.ndarray
     shares: np.ndarray
-    finish: ClassOutput | RegressionOutput
+    output: ClassOutput | RegressionOutput
 
     def weights(self, table: Table) -> np.ndarray:
         """Return the members' weights, with shape (n_rows, n_members)."""
@@ -60,26 +88,27 @@ class AdaptiveEnsemble:
         weights[weights < np.minimum(_LEAST_WEIGHT, weights.max(axis=1, keepdims=True))] = 0
         return weights
 
-    def proba(self, table: Table) -> np.ndarray:
-        sums, weights = np.zeros((len(table), len(self.classes))), self.weights(table)
-        self._add(range(len(self.experts)), table, weights, sums)
-        return self.finish.outputs(sums, weights)
+    def outputs(self, table: Table) -> np.ndarray:
+        sums, weights = np.zeros((len(table), n_outputs(self.classes))), self.weights(table)
+        self._add(range(len(self.members)), table, weights, sums)
+        return self.output.outputs(sums, weights)
 
     def explain(self, table: Table) -> Explanation:
-        weights, total = self.weights(table), np.zeros((len(table), len(self.classes)))
+        weights, total = self.weights(table), np.zeros((len(table), n_outputs(self.classes)))
         credit = self.competence.local_record(table, self.shares) * weights
         each = []
         for expert in range(len(self.spans)):
-            sums, own = np.zeros_like(total), np.flatnonzero(self.owners == expert)
+            sums = np.zeros_like(total)
+            own = [at for at, member in enumerate(self.members) if member.span == expert]
             self._add(own, table, weights, sums)
             total += sums
             weight, record = (part[:, own].sum(axis=1, dtype=float) for part in (weights, credit))
-            each.append((weight, self.finish.answers(sums, weights[:, own]), record))
+            each.append((weight, self.output.answers(sums, weights[:, own]), record))
         shares, answers, records = map(np.column_stack, zip(*each, strict=True))
         records /= np.where(shares > 0, shares, np.nan)
         shares /= shares.sum(axis=1, keepdims=True)
-        reasons = _reasons(shares, answers, self.finish.answers(total, weights))
-        reasons[self.finish.is_tied(total)] = TIED
+        reasons = _reasons(shares, answers, self.output.answers(total, weights))
+        reasons[self.output.is_tied(total)] = TIED
         return Explanation(shares, answers, records, reasons)
 
     def _add(
@@ -89,42 +118,34 @@ class AdaptiveEnsemble:
         for member in members:
             if asked[member]:
                 rows = np.flatnonzero(weights[:, member])
-                proba = self._answers(member, table.part(rows))
-                proba = np.ascontiguousarray(proba, dtype=self.finish.precision)
-                add_weighted(proba, weights[rows, member], rows, self._codes[member], out)
-
-    def _answers(self, member: int, table: Table) -> np.ndarray:
-        if self.update and member == len(self.experts) - 1:
-            return updated_proba(
-                self.experts[member].get(), self.update.get(), table, self.update_share
-            )
-        return self.experts[member].get().proba(table)
+                outputs = self.members[member].outputs(table.part(rows))
+                outputs = np.ascontiguousarray(outputs, dtype=self.output.precision)
+                add_weighted(outputs, weights[rows, member], rows, self._columns[member], out)
 
     @cached_property
-    def _codes(self) -> list[np.ndarray]:
-        return [class_positions(artifact.get().classes, self.classes) for artifact in self.experts]
+    def _columns(self) -> list[np.ndarray]:
+        return [output_columns(each.expert.get().classes, self.classes) for each in self.members]
+
+    def learners(self) -> list[tuple[int, Artifact]]:
+        return [(member.span, member.expert) for member in self.members]
 
     def artifacts(self) -> set[Artifact]:
-        return {*self.experts, self.update} if self.update else set(self.experts)
+        return {artifact for member in self.members for artifact in member.artifacts()}
 
     def check(self) -> None:
         """Validate a stored ensemble."""
-        require(
-            all(isinstance(artifact.get(), Expert) for artifact in self.artifacts()),
-            "a misplaced part",
-        )
-        n_members = len(self.experts)
-        require(n_members and self.owners.shape == (n_members,), "its experts are incomplete")
-        require(set(self.owners.tolist()) == set(range(len(self.spans))), "a span has no expert")
-        if self.update:
-            base, update = self.experts[-1].get(), self.update.get()
-            additive = isinstance(base.learner, Additive) and isinstance(update.learner, Additive)
-            require(additive and len(base.classes) == len(update.classes), "a misplaced update")
+        are_members = all(isinstance(member, Member) for member in self.members)
+        require(self.members and are_members, "its experts are incomplete")
+        used = {member.span for member in self.members}
+        require(used == set(range(len(self.spans))), "a span has no expert")
+        n_members = len(self.members)
         require(self.fixed.shape == (n_members,) == (len(self.competence.keys),), "bad weights")
         require(self.shares.shape == (len(self.competence.rules),), "its rules are incomplete")
         require(self.fixed.dtype == self.shares.dtype == np.float32, "bad weights")
-        self.finish.check_fits(len(self.classes))
-        require(all(codes.min() >= 0 for codes in self._codes), "an expert has an unknown class")
+        self.output.check_fits(len(self.classes))
+        for member, columns in zip(self.members, self._columns, strict=True):
+            fits = len(columns) == n_outputs(member.expert.get().classes) and columns.min() >= 0
+            require(fits, "an expert has an unknown class")
 
 
 def _reasons(weights: np.ndarray, answers: np.ndarray, decided: np.ndarray) -> np.ndarray:

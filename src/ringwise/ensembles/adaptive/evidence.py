@@ -8,7 +8,7 @@ import numpy as np
 
 from ringwise._parallel import map_threads
 from ringwise.exceptions import require
-from ringwise.experts.boosting.recipes import updated_proba
+from ringwise.experts.boosting.recipes import updated_outputs
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.rows import Rows
 from ringwise.tables.labels import class_positions, merge_classes
@@ -16,15 +16,10 @@ from ringwise.tables.labels import class_positions, merge_classes
 #: Drift is judged on this many batches, and presumed until there are `_LEAST_PROBES`.
 PROBED_BATCHES = 6
 _LEAST_PROBES = 2
-#: The share of the long-run expert's loss that an expert of one batch must be able to save, how
-#: many times its usual lead the newest batch's own must have, and how many leads must be wild.
-#: Squared errors of amounts swing far more from batch to batch than those of probabilities.
-_FOR_CLASSES, _FOR_AMOUNTS = (0.02, 1.3, 1), (0.1, 2.5, 2)
 #: A lead that is this many times the least shows a concept that jumps about.
 _WILD_LEAD = 3.0
 _PROBE_DECAY = 0.8
 _LEAST_GROWTH_PROBES = 4
-_LARGEST_ERROR = 6.0
 #: Added to a loss, so that a few wrong rows among right ones are no evidence.
 _SLACK = 5.0
 _USUAL_LONG_RUN = 1.0
@@ -54,52 +49,41 @@ class Trial:
         )
 
 
-class Member(NamedTuple):
-    """An expert as a trial asks it: with its `update`, or by `held_out` on rows that it learned."""
+class DriftThresholds(NamedTuple):
+    """How much evidence `is_drifting` asks for. Meeting any one of the three is enough.
+
+    A batch's "lead" is the long-run expert's loss on it, divided by its own expert's loss.
+
+    Attributes
+    ----------
+    gain : float
+        The share of the long-run expert's loss that mixing in an expert of one batch would save.
+    surprise : float
+        The newest batch's lead, as a multiple of the usual lead.
+    n_wild : int
+        The number of recent batches with an extreme lead.
+    """
+
+    gain: float
+    surprise: float
+    n_wild: int
+
+
+class Predictor(NamedTuple):
+    """An expert as it is tested: with its `update`, or out of fold on the rows that it learned."""
 
     expert: Expert
     update: Expert | None = None
     held_out: HeldOut | None = None
 
-    def proba(self, rows: Rows) -> np.ndarray:
+    def outputs(self, rows: Rows, chosen: np.ndarray | None = None) -> np.ndarray:
+        """Predict `rows`, or only those at the positions `chosen`."""
+        chosen = np.arange(len(rows)) if chosen is None else chosen
         if self.held_out:
-            every = np.arange(len(rows))
-            return self.expert.out_of_fold_proba(rows.table, rows.ids, every, self.held_out)
+            return self.expert.out_of_fold_outputs(rows.table, rows.row_keys, chosen, self.held_out)
         if self.update:
-            return updated_proba(self.expert, self.update, rows.table)
-        return self.expert.proba(rows.table)
-
-
-def errors_of(members: Sequence[Member], rows: Rows, n_jobs: int | None) -> np.ndarray:
-    """Return answers less the truth, with shape (n_members, n_rows, n_classes).
-
-    They are scaled so that their squares count as the rows do.
-    """
-    classes = merge_classes([rows.classes, *(member.expert.classes for member in members)])
-    truth = rows.truth(classes)
-    errors = np.repeat(-truth[None], len(members), axis=0)
-    answers = map_threads(
-        lambda each: each.proba(rows), members, n_jobs if len(rows) > 200 else None
-    )
-    for own, member, proba in zip(errors, members, answers, strict=True):
-        own[:, class_positions(member.expert.classes, classes)] += proba
-    if rows.amounts is not None:
-        errors = like_probabilities(errors)
-    counts = np.sqrt(rows.each_weight / rows.each_weight.mean())
-    return (errors * counts[:, None]).astype(np.float32)
-
-
-def means_of(member: Member, rows: Rows) -> np.ndarray:
-    """Return the mean amount and the mean prediction; nothing for classes."""
-    if rows.amounts is None:
-        return np.empty(0)
-    return np.average([rows.amounts, member.proba(rows)[:, 0]], axis=1, weights=rows.weights)
-
-
-def like_probabilities(errors: np.ndarray) -> np.ndarray:
-    """Scale errors of amounts, a line per member, so that the same settings suit their squares."""
-    unit = 2 * np.abs(errors).reshape(len(errors), -1).mean(axis=1).min()
-    return (errors / (unit or np.abs(errors).max() or 1)).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+            return updated_outputs(self.expert, self.update, rows.table.part(chosen))
+        return self.expert.outputs(rows.table.part(chosen))
 
 
 def growth(probes: Sequence[Trial]) -> np.ndarray:
@@ -118,7 +102,7 @@ def growth(probes: Sequence[Trial]) -> np.ndarray:
     return np.array([np.exp(miss), 0.0] if multiplies else [1.0, miss])
 
 
-def is_drifting(probes: Sequence[Trial]) -> bool:
+def is_drifting(probes: Sequence[Trial], thresholds: DriftThresholds) -> bool:
     """Tell whether experts of short spans are worth their cost. `probes` run up to the newest.
 
     An expert of the batch before shows drift that goes on. The batch's own shows a sudden change
@@ -132,11 +116,10 @@ def is_drifting(probes: Sequence[Trial]) -> bool:
     slope, curve = _towards(products, UPDATED, BEFORE)
     share = np.clip(slope / (curve + 1e-9), 0, 1)
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
-    least_gain, least_surprise, n_wild = _FOR_AMOUNTS if len(probes[-1].means) else _FOR_CLASSES
     usual, most = max(np.median(leads[:-1]), 1), leads[:-1].max()
-    sudden = leads[-1] > max(least_surprise * usual, most)
-    jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= n_wild
-    return bool(gain > least_gain or sudden or jumpy)
+    sudden = leads[-1] > max(thresholds.surprise * usual, most)
+    jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= thresholds.n_wild
+    return bool(gain > thresholds.gain or sudden or jumpy)
 
 
 def long_run_share(probes: Sequence[Trial]) -> float:

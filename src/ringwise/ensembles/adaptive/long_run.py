@@ -12,7 +12,7 @@ from typing import cast
 
 import numpy as np
 
-from ringwise.ensembles.builder import Builder, ExpertSpec, Span, Task
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span, TrainingJob
 from ringwise.log.log import Log
 from ringwise.experts.boosting.recipes import BoostedRecipe, History, train_update
 from ringwise.experts.rows import Rows, digest, seed_from
@@ -38,21 +38,21 @@ class LongRunSpec(ExpertSpec):
 
     @cached_property
     def key(self) -> str:
-        return "expert-" + digest("long run", self.recipe.identity, self.span.content, self.size)
+        return "expert-" + digest("long run", self.recipe.identity, self.span.digest, self.size)
 
-    def task(self, builder: Builder) -> Task:
-        cells = len(builder.kinds) + 2 * len(_classes(self.span))
+    def job(self, builder: Builder) -> TrainingJob:
+        cells = len(builder.kinds) + 2 * n_outputs(_classes(self.span))
         size = self.size or max(_MOST_CELLS // cells, LEAST_ROWS)
         history = _history(builder, self.span, size, _HALF_LIFE)
         train = cast(BoostedRecipe, self.recipe).train_on_history
-        seed = seed_from(builder.seed, self.span.content)
+        seed = history.rows.seed(builder.seed)
         return partial(train, history, builder.kinds, seed, builder.n_jobs)
 
 
 def long_run_spec(recipe: BoostedRecipe, log: Log, max_rows: int | None) -> LongRunSpec | None:
     """Return the long-run expert that `log` calls for, if any."""
     span = Span(log, 0, latest_step(log))
-    varies = len(_classes(span)) > 1 or any(info.size for info in span.batches)
+    varies = len(_classes(span)) > 1 or any(info.typical_size for info in span.batches)
     if min(span.n_rows, max_rows or span.n_rows) < LEAST_ROWS or not varies:
         return None
     return LongRunSpec(recipe, span, max_rows, True)
@@ -63,11 +63,11 @@ def latest_step(log: Log) -> int:
 
     Once `max_batches` drops batches every batch is a step, since no expert may outlive its rows.
     """
-    if len(log.held) < len(log.filled):
+    if log.has_expired:
         return len(log.batches)
     n_rows, level, stop, seen = 0, -1, 0, set[object]()
     for position, info in zip(log.held_positions, log.held, strict=True):
-        n_rows, before = n_rows + info.n_rows, (level, len(seen))
+        n_rows, before = n_rows + info.n_learned, (level, len(seen))
         seen.update(info.classes.tolist())
         is_dear = len(seen) > _FEW_CLASSES or n_rows > _MANY_ROWS
         steps = _DEAR_STEPS_PER_DOUBLING if is_dear else _STEPS_PER_DOUBLING
@@ -78,14 +78,14 @@ def latest_step(log: Log) -> int:
 
 def update_key(builder: Builder, spec: LongRunSpec, log: Log, train: bool = True) -> str:
     """Name the update that `log` calls for, and unless told otherwise, see that it is there."""
-    sizes = np.cumsum([info.n_rows for info in reversed(log.held)])
+    sizes = np.cumsum([info.n_learned for info in reversed(log.held)])
     count = np.clip(np.sum(sizes < _UPDATE_LEAST_ROWS) + 1, _UPDATE_BATCHES, 8 * _UPDATE_BATCHES)
     span = Span(log, log.held_positions[-min(int(count), len(sizes))], len(log.batches))
-    key = "update-" + digest(spec.key, span.content)
+    key = "update-" + digest(spec.key, span.digest)
     if train and key not in builder.cache:
         size = min(spec.size or _UPDATE_MOST_ROWS, _UPDATE_MOST_ROWS)
         history = _history(builder, span, size, _UPDATE_HALF_LIFE)
-        seed = seed_from(builder.seed, span.content)
+        seed = history.rows.seed(builder.seed)
         builder.cache[key] = train_update(builder.cache[spec.key], history, builder.kinds, seed)
     return key
 
@@ -96,7 +96,7 @@ def _classes(span: Span) -> np.ndarray:
 
 def _history(builder: Builder, span: Span, size: int, half_life: float) -> History:
     """Gather about `size` rows. Where not all fit, a row is taken as often as it counts."""
-    sizes = np.array([info.n_rows for info in span.batches])
+    sizes = np.array([info.n_learned for info in span.batches])
     weights = 0.5 ** ((1 - np.cumsum(sizes) / sizes.sum()) / half_life)
     chances = np.ones(len(sizes))
     if sizes.sum() > size:
@@ -104,8 +104,8 @@ def _history(builder: Builder, span: Span, size: int, half_life: float) -> Histo
     quotas = np.array(
         [min(ceil(wanted), n) for wanted, n in zip(chances * sizes, sizes, strict=True)]
     )
-    parts = [builder.batch(info).lowest(n) for info, n in zip(span.batches, quotas, strict=True)]
-    rows, classes = Rows.concat(parts), _classes(span)
-    rows = replace(rows, classes=classes, y=rows.codes_in(classes))
+    parts = [builder.rows(info).lowest(n) for info, n in zip(span.batches, quotas, strict=True)]
+    rows = Rows.concat(parts)
+    rows = replace(rows, target=rows.target.with_classes(_classes(span)))
     batches = np.repeat(np.arange(len(sizes)), quotas)
     return History(rows, batches, (weights * sizes / quotas)[batches] * rows.each_weight)

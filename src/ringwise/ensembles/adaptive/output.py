@@ -56,4 +56,4 @@ class RegressionOutput:
         return np.zeros(len(sums), bool)
 
     def check_fits(self, n_classes: int) -> None:
-        require(self.growth.shape == (2,) and n_classes == 1, "its growth is malformed")
+        require(self.growth.shape == (2,) and not n_classes, "its growth is malformed")

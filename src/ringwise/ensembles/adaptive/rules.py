@@ -1,57 +1,75 @@
-"""The rules that weigh members alike at every row, and the best mix of those and the local ones.
+"""The rules that weigh the members, and the best mix of those rules.
 
-Members stand as `AdaptiveTrainer` lists them: each family on the whole past, on the other spans, on
-the newest batch, and last the long-run expert if there is one.
+A local rule weighs the members by their loss on a row's neighbours. A fixed rule gives the members
+the same weights at every row.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet
+from ringwise.ensembles.adaptive.long_run import LongRunSpec
+from ringwise.ensembles.builder import ExpertSpec
 from ringwise.kernels.competence import best_shares
+from ringwise.log.log import Log
 
-#: The pull towards the prior shares, in units of Brier loss, which is about 1 for a wrong row.
+#: The ridge penalty towards the prior shares, in units of Brier loss. A wrong row costs about 1.
 _RIDGE = 100.0
 _PRIOR_ON_PAST = 0.3
 _PRIOR_ON_LONG_RUN = 0.3
 
 
-def fixed_rules(competence: CompetenceSet, n_families: int, has_long_run: bool) -> np.ndarray:
-    """Return a line of weights for each rule.
+@dataclass(frozen=True)
+class FixedRules:
+    """The fixed rules of one set of members.
 
-    The first go by the loss on a whole window. The others each trust one member: of the newest
-    batch, of the whole past, and the long-run expert, for which the past stands in until it exists.
+    Attributes
+    ----------
+    by_loss : ndarray of shape (n_rules, n_members)
+        Rules that weigh the members by their loss on a whole window of the competence set.
+    newest, past : ndarray of shape (n_families, n_members)
+        Rules that each trust one member: one of the newest batch, or one of all batches.
+    long_run : ndarray of shape (1, n_members)
+        The rule that trusts the long-run expert. Until there is one, it is the mean of `past`.
     """
-    alone = np.eye(len(competence.keys))
-    on_spans, past = alone[: len(alone) - has_long_run], alone[:n_families]
-    last = alone[-1] if has_long_run else past.mean(axis=0)
-    return np.vstack([competence.overall_weights(), on_spans[-n_families:], past, last])
 
+    by_loss: np.ndarray
+    newest: np.ndarray
+    past: np.ndarray
+    long_run: np.ndarray
 
-def with_long_run_rule(products: np.ndarray, n_families: int) -> np.ndarray:
-    """Extend a trial from before there was a last rule, by the one that stands in for it."""
-    for axis in (0, 1):
-        past = products.take(range(-n_families, 0), axis).mean(axis, keepdims=True)
-        products = np.concatenate([products, past], axis)
-    return products
+    @classmethod
+    def of(cls, log: Log, specs: Sequence[ExpertSpec], competence: CompetenceSet) -> "FixedRules":
+        alone = np.eye(len(specs))
+        is_long_run = np.array([isinstance(spec, LongRunSpec) for spec in specs])
+        newest, past = (
+            alone[np.array([spec.span.batches == batches for spec in specs]) & ~is_long_run]
+            for batches in (log.held[-1:], log.held)
+        )
+        long_run = alone[is_long_run] if is_long_run.any() else past.mean(axis=0, keepdims=True)
+        return cls(competence.overall_weights(), newest, past, long_run)
 
+    def weights(self) -> np.ndarray:
+        """Return the members' weights, with a line for each rule."""
+        return np.vstack([self.by_loss, self.newest, self.past, self.long_run])
 
-def best_mix(
-    products: np.ndarray, competence: CompetenceSet, n_families: int, earned: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shares of the local rules, and the members' weights from the fixed ones.
+    def best_mix(self, products: np.ndarray, long_run_share: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the shares of the local rules, and the members' weights from the fixed rules.
 
-    `earned` is the long-run expert's share beside one other expert, or None if there is none.
-    Against the best of many it must expect far less.
-    """
-    n_weighing, on_long_run = (
-        len(products) - 2 * n_families - 1,
-        _PRIOR_ON_LONG_RUN * (earned or 0) ** 4,
-    )
-    prior = np.zeros(len(products))
-    prior[:n_weighing] = (1 - _PRIOR_ON_PAST) / n_weighing
-    prior[-1 - n_families : -1] = _PRIOR_ON_PAST / n_families
-    prior *= 1 - on_long_run
-    prior[-1] = on_long_run
-    shares = best_shares(products, prior, _RIDGE)
-    fixed = shares[len(RULES) :, None] * fixed_rules(competence, n_families, earned is not None)
-    return shares[: len(RULES)], fixed.sum(axis=0)
+        `products` are as in `Trial`, for the local rules followed by the fixed ones.
+        `long_run_share` is the weight that the long-run expert earns beside one other expert.
+        Beside the best of many experts it can expect far less, hence the fourth power.
+        """
+        n_by_loss = len(RULES) + len(self.by_loss)
+        on_long_run = _PRIOR_ON_LONG_RUN * long_run_share**4
+        others = np.concatenate(
+            [
+                np.full(n_by_loss, (1 - _PRIOR_ON_PAST) / n_by_loss),
+                np.zeros(len(self.newest)),
+                np.full(len(self.past), _PRIOR_ON_PAST / len(self.past)),
+            ]
+        )
+        shares = best_shares(products, np.append(others * (1 - on_long_run), on_long_run), _RIDGE)
+        return shares[: len(RULES)], (shares[len(RULES) :, None] * self.weights()).sum(axis=0)

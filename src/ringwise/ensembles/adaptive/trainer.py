@@ -10,19 +10,17 @@ from ringwise.ensembles.builder import Builder, ExpertSpec, Span
 from ringwise.log.log import BatchInfo, Log
 from ringwise.monitoring.screening import Alert
 from ringwise.model.model import Ensemble
-from ringwise.ensembles.adaptive import rules, scales
+from ringwise.ensembles.adaptive import scales
 from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, remember, strata
-from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
 from ringwise.ensembles.adaptive.evidence import (
     PROBED_BATCHES,
     UPDATED,
-    Member,
+    Predictor,
     Trial,
-    errors_of,
     growth,
     is_drifting,
     long_run_share,
-    means_of,
     update_share,
 )
 from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
@@ -60,8 +58,7 @@ class AdaptiveTrainer:
     families: tuple[Recipe, ...]
     long_run: BoostedRecipe | None
     max_rows: int | None
-    class_weight: Any = None
-    amounts: bool = False
+    objective: Objective
 
     def specs(self, log: Log) -> list[ExpertSpec]:
         """List the experts that are needed whatever the evidence says."""
@@ -71,12 +68,12 @@ class AdaptiveTrainer:
             return [long_run, self._probe_spec(log)]
         return self._members(log)
 
-    def concerns(self, info: BatchInfo) -> Iterator[Alert]:
+    def alerts(self, info: BatchInfo) -> Iterator[Alert]:
         most = _WHOLE_BATCH * (self.max_rows or _SPAN_ROWS)
-        if info.n_rows > most and (self.max_rows or not self.long_run):
+        if info.n_learned > most and (self.max_rows or not self.long_run):
             yield Alert(
                 "sampled",
-                f"Batch {info.name!r} has {info.n_rows:,} rows, and its expert learns a sample of "
+                f"Batch {info.name!r} has {info.n_learned:,} rows, and its expert learns a sample of "
                 f"{most:,}. Raise {option('max_rows')}, or cut it up, to use them all.",
             )
 
@@ -89,7 +86,7 @@ class AdaptiveTrainer:
         if long_run and not self._needs_spans(builder, log):
             specs: list[ExpertSpec] = [long_run]
             builder.train(specs)
-            competence = remember(builder, [(scales.newest(log), _TRIAL_ROWS)], specs, known)
+            competence = remember(builder, self.objective, [(scales.newest(log), _TRIAL_ROWS)], specs, known)
             shares, fixed = np.zeros(0), np.ones(1)
             of_update = update_share(self._probes(builder, log))
         else:
@@ -97,30 +94,23 @@ class AdaptiveTrainer:
             competence, shares, fixed = self._mixed(builder, log, specs, known)
             of_update = 1.0
         builder.keep(specs)
-        spans = [(spec.span.start, spec.span.stop) for spec in specs]
-        if long_run:  # with its update, it has learned up to the newest batch
-            spans[-1] = 0, len(log.batches)
-        distinct = list(dict.fromkeys(spans))
+        spans: dict[tuple[int, int], int] = {}
+        members = []
+        for spec in specs:
+            expert, span, update = builder.held(spec.key), spec.span, None
+            if isinstance(spec, LongRunSpec):  # with its update, it has learned every batch
+                span, update = scales.whole_past(log), builder.held(update_key(builder, spec, log))
+            position = spans.setdefault((span.start, span.stop), len(spans))
+            members.append(Member(expert, position, update, of_update if update else 0.0))
         return AdaptiveEnsemble(
             classes,
-            np.array(distinct),
-            np.array([distinct.index(span) for span in spans]),
-            tuple(builder.held(spec.key) for spec in specs),
-            builder.held(update_key(builder, long_run, log)) if long_run else None,
-            of_update,
+            np.array(list(spans)),
+            tuple(members),
             competence,
             fixed.astype(np.float32),
             shares.astype(np.float32),
-            self._finish(builder, log, classes),
+            self.objective.output(log, classes, self._probes(builder, log)),
         )
-
-    def _finish(self, builder: Builder, log: Log, classes: np.ndarray) -> ClassOutput | RegressionOutput:
-        if self.amounts:
-            return RegressionOutput(growth(self._probes(builder, log)))
-        frequencies = (counts := log.counts(classes)) / counts.sum()
-        if self.class_weight == "balanced":
-            return ClassOutput(frequencies, 1 / np.where(frequencies > 0, frequencies, np.inf))
-        return ClassOutput(frequencies, weights_by_class(self.class_weight or {}, classes))
 
     def _long_run(self, log: Log) -> LongRunSpec | None:
         return long_run_spec(self.long_run, log, self.max_rows) if self.long_run else None
@@ -148,7 +138,7 @@ class AdaptiveTrainer:
     def _needs_spans(self, builder: Builder, log: Log) -> bool:
         if not self._long_run(log) or scales.whole_past(log).n_rows < _ALWAYS_SPANS_ROWS:
             return True
-        return is_drifting(self._probes(builder, log))
+        return is_drifting(self._probes(builder, log), self.objective.drift_thresholds)
 
     def _probes(self, builder: Builder, log: Log) -> list[Trial]:
         probes = (self._probe(builder, log, position) for position in _steps(log)[-PROBED_BATCHES:])
@@ -156,17 +146,17 @@ class AdaptiveTrainer:
 
     def _probe(self, builder: Builder, log: Log, position: int) -> Trial | None:
         """Return what `is_drifting` needs to know of one batch, if that can still be had."""
-        key, before = self._key("probe", log, position), log.first(position)
+        key, before = self.evidence_key("probe", log, position), log.first(position)
         if key not in builder.cache and before.held and (long_run := self._long_run(before)):
             old, new = self._probe_spec(before), self._probe_spec(log.first(position + 1))
             builder.train([long_run, old, new])
-            members = [Member(builder.cache[long_run.key])]
-            members += [_member(builder, spec, before) for spec in (long_run, old)]
-            members.append(_member(builder, new, None))
-            rows = builder.batch(new.span.batches[0]).lowest(_PROBE_ROWS)
+            members = [Predictor(builder.cache[long_run.key])]
+            members += [_predictor(builder, spec, before) for spec in (long_run, old)]
+            members.append(_predictor(builder, new, None))
+            rows = builder.rows(new.span.batches[0]).lowest(_PROBE_ROWS)
             alone = np.tile(np.eye(len(members), dtype=np.float32), (len(rows), 1, 1))
-            products = error_products(alone, errors_of(members, rows, None))
-            builder.cache[key] = Trial(products, means_of(members[UPDATED], rows))
+            products = error_products(alone, errors_of(self.objective, members, rows, None))
+            builder.cache[key] = Trial(products, self.objective.means(members[UPDATED], rows))
         return builder.cache.get(key)
 
     def _mixed(
@@ -178,14 +168,14 @@ class AdaptiveTrainer:
             builder.keep_samples(span, size)
         builder.train(specs)
         products, known = self._trials(builder, log, known)
-        competence = remember(builder, windows, specs, known)
+        competence = remember(builder, self.objective, windows, specs, known)
         # Held-out answers for the newest batch, the competence set's first rows, count too. No
         # trial can show that this batch has changed the concept, and a first batch has no trial.
         rows = builder.sample(*windows[0])
         rows = rows.take(np.arange(min(len(rows), _TRIAL_ROWS)))
-        products = products + self._products(builder, specs, competence, rows, None)
-        earned = long_run_share(self._probes(builder, log)) if self._long_run(log) else None
-        return competence, *rules.best_mix(products, competence, len(self.families), earned)
+        products = products + self._products(builder, log, specs, competence, rows, learned=True)
+        earned = long_run_share(self._probes(builder, log)) if self._long_run(log) else 0.0
+        return competence, *FixedRules.of(log, specs, competence).best_mix(products, earned)
 
     def _trials(
         self, builder: Builder, log: Log, known: CompetenceSet | None
@@ -197,63 +187,56 @@ class AdaptiveTrainer:
         """
         total: np.ndarray | float = 0.0
         for position in _steps(log)[-_horizon(log) :]:
-            before, key = log.first(position), self._key("trial", log, position)
-            if len(log.held) < len(log.filled):
-                self._carry_over(builder, log, position)
+            before, key = log.first(position), self.evidence_key("trial", log, position)
             if before.held and self._needs_spans(builder, log.first(position + 1)):
                 builder.keep(specs := self._members(before))
                 if key not in builder.cache:
                     builder.train(specs)
-                    known = remember(builder, strata(builder, before), specs, known)
+                    known = remember(builder, self.objective, strata(builder, before), specs, known)
                     rows = builder.sample(Span(log, position, position + 1), _TRIAL_ROWS)
-                    builder.cache[key] = Trial(self._products(builder, specs, known, rows, before))
+                    builder.cache[key] = Trial(self._products(builder, before, specs, known, rows))
             if key in builder.cache:
-                n_rows = cast(BatchInfo, log.batches[position]).n_rows
+                n_rows = cast(BatchInfo, log.batches[position]).n_learned
                 age = min(n_rows * _HORIZON / _HORIZON_ROWS, 1)
                 total = builder.cache[key].products + _DECAY**age * total
         return total, known
 
-    def _carry_over(self, builder: Builder, log: Log, position: int) -> None:
-        """Take up a trial of format 1, whose experts `max_batches` may have dropped."""
-        recipes = [recipe.identity for recipe in self.families]
-        old = builder.cache.get(
-            "trial-" + digest(recipes, self.max_rows, log.digests(position + 1))
-        )
-        if old:
-            products = rules.with_long_run_rule(old.products, len(self.families))
-            builder.cache[self._key("trial", log, position)] = Trial(products)
-
     def _products(
         self,
         builder: Builder,
+        log: Log,
         specs: list[ExpertSpec],
         competence: CompetenceSet,
         rows: Rows,
-        before: Log | None,
+        learned: bool = False,
     ) -> np.ndarray:
-        """Judge all rules on rows that follow the log `before`; or if None, that were learned."""
-        local = competence.weights(rows.table, np.arange(len(RULES)), before is None)
-        fixed = rules.fixed_rules(
-            competence, len(self.families), isinstance(specs[-1], LongRunSpec)
-        )
+        """Score all rules of the model of `log`, as `Trial.products`.
+
+        `rows` come after `log`. If `learned`, they are the first rows of the competence set, and
+        are predicted out of fold.
+        """
+        local = competence.weights(rows.table, np.arange(len(RULES)), learned)
+        fixed = FixedRules.of(log, specs, competence).weights()
         fixed = np.tile(fixed.astype(np.float32), (len(rows), 1, 1))
         weights = np.concatenate([local[:, :, : len(specs)], fixed], axis=1).transpose(0, 2, 1)
-        members = [_member(builder, spec, before) for spec in specs]
-        return error_products(weights.copy(), errors_of(members, rows, builder.n_jobs))
+        members = [_predictor(builder, spec, None if learned else log) for spec in specs]
+        errors = errors_of(self.objective, members, rows, builder.n_jobs)
+        return error_products(weights.copy(), errors)
 
     def _keep_evidence(self, builder: Builder, log: Log) -> None:
         """Keep what forgetting may bring back within the horizon, and the last steps' experts."""
         steps = _steps(log)
         for position in steps[-2 * _horizon(log) - PROBED_BATCHES :]:
-            builder.kept.update(self._key(kind, log, position) for kind in ("probe", "trial"))
+            builder.kept.update(self.evidence_key(kind, log, position) for kind in ("probe", "trial"))
         for stop in [*steps[-PROBED_BATCHES:], len(log.batches)]:
             if (before := log.first(stop)).held and (long_run := self._long_run(before)):
                 builder.keep([long_run, self._probe_spec(before)])
                 builder.kept.add(update_key(builder, long_run, before, train=False))
 
-    def _key(self, kind: str, log: Log, position: int) -> str:
+    def evidence_key(self, kind: str, log: Log, position: int) -> str:
+        """Return the key of a batch's "probe" or "trial", which depends on all earlier batches."""
         recipes = [recipe and recipe.identity for recipe in (*self.families, self.long_run)]
-        return f"{kind}-{digest(recipes, self.max_rows, log.digests(position + 1))}"
+        return f"{kind}-{digest(recipes, self.max_rows, log.digest(position + 1))}"
 
 
 def _steps(log: Log) -> list[int]:
@@ -262,15 +245,15 @@ def _steps(log: Log) -> list[int]:
 
 
 def _horizon(log: Log) -> int:
-    recent_rows = np.cumsum([info.n_rows for info in reversed(log.filled[1:])])
+    recent_rows = np.cumsum([info.n_learned for info in reversed(log.filled[1:])])
     return int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
 
 
-def _member(builder: Builder, spec: ExpertSpec, before: Log | None) -> Member:
+def _predictor(builder: Builder, spec: ExpertSpec, before: Log | None) -> Predictor:
     """Return an expert as it predicted after `before`; or if None, as it answers for its rows."""
     expert = builder.cache[spec.key]
     if before is None:
-        return Member(expert, held_out=builder.cache[spec.held_out_key])
+        return Predictor(expert, held_out=builder.cache[spec.held_out_key])
     if isinstance(spec, LongRunSpec):
-        return Member(expert, builder.cache[update_key(builder, spec, before)])
-    return Member(expert)
+        return Predictor(expert, builder.cache[update_key(builder, spec, before)])
+    return Predictor(expert)

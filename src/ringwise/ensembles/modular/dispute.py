@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ringwise.ensembles.modular.validation import ValidationSet
-from ringwise.experts.rows import fingerprints
+from ringwise.experts.rows import row_hashes
 from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.table import Table
 
@@ -58,7 +58,7 @@ class Dispute:
     @_Once
     def lots(self) -> np.ndarray:
         """A random uint64 for each row, fixed by the seed and the row's values."""
-        return fingerprints(self.table, self.seed)
+        return row_hashes(self.table, self.seed)
 
     def votes(self, voters: np.ndarray | None = None) -> np.ndarray:
         """Count the answers of all experts, or a mask of them. The shape is (n_rows, n_classes)."""
@@ -81,7 +81,7 @@ class Verdict(NamedTuple):
         In proportion to the probabilities.
     deciders : ndarray of shape (n_rows, n_experts), bool
     reasons : ndarray of shape (n_rows,)
-        Positions in `state.REASONS`.
+        Positions in `ensembles.base.REASONS`.
     """
 
     winners: np.ndarray

@@ -40,8 +40,8 @@ class ModularEnsemble:
     """`keys`, `experts`, `remembered` and `blocks` have an item per batch, oldest first.
 
     `keys` name the answers of an expert on its batch's remembered rows, so that a later ensemble
-    can tell which it may copy. `encoder` is for distances. One that is not `calibrated`, as those
-    of format 1 are, gives its combiner's raw support for probabilities.
+    can tell which it may copy. `encoder` is for distances. An ensemble that is not `calibrated`
+    gives its combiner's raw support as probabilities.
     """
 
     classes: np.ndarray
@@ -61,7 +61,7 @@ class ModularEnsemble:
         """Return every expert's class codes, with shape (n_rows, n_experts)."""
         answers = np.empty((len(table), len(self.experts)), dtype=np.int16)
         for column, (artifact, codes) in enumerate(zip(self.experts, self._codes, strict=True)):
-            answers[:, column] = codes[artifact.get().proba(table).argmax(axis=1)]
+            answers[:, column] = codes[artifact.get().outputs(table).argmax(axis=1)]
         return answers
 
     def dispute(self, table: Table, answers: np.ndarray, rows: np.ndarray) -> Dispute:
@@ -72,7 +72,7 @@ class ModularEnsemble:
     def best(self, table: Table) -> np.ndarray:
         return self._support(table, self.answers(table)).argmax(axis=1)
 
-    def proba(self, table: Table) -> np.ndarray:
+    def outputs(self, table: Table) -> np.ndarray:
         answers = self.answers(table)
         support = self._support(table, answers)
         if not self.calibrated:
@@ -132,6 +132,9 @@ class ModularEnsemble:
     @cached_property
     def _codes(self) -> list[np.ndarray]:
         return [class_positions(artifact.get().classes, self.classes) for artifact in self.experts]
+
+    def learners(self) -> list[tuple[int, Artifact]]:
+        return list(enumerate(self.experts))
 
     def artifacts(self) -> set[Artifact]:
         return {*self.experts, *self.remembered, *self.blocks}

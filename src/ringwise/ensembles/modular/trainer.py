@@ -46,11 +46,11 @@ class ModularTrainer:
         spans = (Span(log, position, position + 1) for position in log.held_positions)
         return [ExpertSpec(self.recipe, span, None, self.held_out) for span in spans]
 
-    def concerns(self, info: BatchInfo) -> Iterator[Alert]:
-        if info.n_rows < _SMALL_BATCH_ROWS:
+    def alerts(self, info: BatchInfo) -> Iterator[Alert]:
+        if info.n_learned < _SMALL_BATCH_ROWS:
             yield Alert(
                 "very few rows",
-                f"Batch {info.name!r} has only {info.n_rows} row{'s' * (info.n_rows > 1)}, too few "
+                f"Batch {info.name!r} has only {info.n_learned} row{'s' * (info.n_learned > 1)}, too few "
                 "for a good expert. Join small batches, or use the adaptive method, which does.",
             )
 
@@ -87,12 +87,11 @@ class ModularTrainer:
         return ensemble
 
     def _remembered(self, builder: Builder, span: Span) -> Artifact:
+        (info,) = span.batches
         if self.memory_fraction == 1:
-            return builder.held(batch_key(span.batches[0]))
+            return builder.held(info.rows_key, partial(builder.rows, info))
         size = max(math.ceil(self.memory_fraction * span.n_rows), 1)
-        if (key := sample_key(span, size)) not in builder.cache:
-            builder.cache[key] = builder.sample(span, size)
-        return builder.held(key)
+        return builder.held(sample_key(span, size), partial(builder.sample, span, size))
 
 
 def _copied_answers(
@@ -116,7 +115,7 @@ def _complete(answers: np.ndarray, builder: Builder, specs: list[ExpertSpec], ro
         if len(missing := np.flatnonzero(answers[:, column] < 0)):
             spec = specs[column]
             expert, held_out = builder.cache[spec.key], builder.cache[spec.held_out_key]
-            proba = expert.out_of_fold_proba(rows.table, rows.ids, missing, held_out)
+            proba = expert.out_of_fold_outputs(rows.table, rows.row_keys, missing, held_out)
             answers[missing, column] = proba.argmax(axis=1)
 
     list(map_threads(fill, reversed(range(len(specs))), builder.n_jobs))

@@ -46,7 +46,7 @@ class ConformalIntervals:
 
     def sizes(self, table: Table, predicted: np.ndarray) -> np.ndarray:
         """Return the absolute error to expect of each row."""
-        return self.expert.proba(_beside(table, predicted))[:, 0] + self.least_size
+        return self.expert.outputs(_beside(table, predicted))[:, 0] + self.least_size
 
     def bounds(self, table: Table, predicted: np.ndarray, coverage: float) -> np.ndarray:
         """Return intervals of shape (n_rows, 2). Each holds its prediction."""
@@ -65,9 +65,9 @@ def fit_intervals(
 ) -> ConformalIntervals:
     """Learn from rows, and what was `predicted` for them before they were learned."""
     rows = history.rows
-    errors = rows.truth(rows.classes)[:, 0] - predicted
+    errors = rows.y - predicted
     mean = float(np.average(np.abs(errors), weights=history.weights)) or 1e-300
-    sized = replace(rows, table=_beside(rows.table, predicted), amounts=np.abs(errors))
+    sized = replace(rows, table=_beside(rows.table, predicted), target=replace(rows.target, y=np.abs(errors)))
     link = Link(LOG, 0.0, mean)
     training = training_set_of(history._replace(rows=sized), (*kinds, "number"), rows.classes, link)
     training = replace(training, offset=np.zeros_like(training.offset))
@@ -80,11 +80,11 @@ def fit_intervals(
     sizes, folds = np.empty(len(rows)), _folds(history)
     for fold in np.unique(folds):
         held = folds == fold
-        sizes[held] = trained(~held).proba(training.take(np.flatnonzero(held)).X)[:, 0]
+        sizes[held] = trained(~held).outputs(training.take(np.flatnonzero(held)).X)[:, 0]
     scaled = errors / (sizes + _LEAST_SIZE * mean)
     quantiles = np.quantile(scaled, _LEVELS, weights=history.weights, method="inverted_cdf")
     expert = Expert(rows.classes, training.features, trained(folds >= 0))
-    lowest = 0.0 if rows.truth(rows.classes).min() >= 0 else -np.inf
+    lowest = 0.0 if rows.y.min() >= 0 else -np.inf
     return ConformalIntervals(expert, _LEAST_SIZE * mean, quantiles, len(rows), lowest)
 
 

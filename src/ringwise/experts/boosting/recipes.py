@@ -59,7 +59,7 @@ class BoostedRecipe(Recipe):
         folds = rows.folds(3)
         splits = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         learner, scores = train_stack(training, splits, self.networks, seed, None)
-        held_out = training.link.answers(scores)[np.argsort(np.concatenate(splits))]
+        held_out = training.link.outputs(scores)[np.argsort(np.concatenate(splits))]
         return Fitted(Expert(rows.classes, training.features, learner), held_out)
 
     def train_on_history(
@@ -71,15 +71,15 @@ class BoostedRecipe(Recipe):
         learner, scores = train_stack(training, splits, self.networks, seed, n_jobs)
         held = np.concatenate(splits)
         newest = np.flatnonzero(history.batches[held] == history.batches[-1])
-        newest = newest[np.argsort(rows.ids[held[newest]], kind="stable")][:_MOST_TRIED_ROWS]
-        held_out = HeldOut(rows.ids[held[newest]], training.link.answers(scores)[newest])
+        newest = newest[np.argsort(rows.row_keys[held[newest]], kind="stable")][:_MOST_TRIED_ROWS]
+        held_out = HeldOut(rows.row_keys[held[newest]], training.link.outputs(scores)[newest])
         return Expert(rows.classes, training.features, learner), held_out
 
 
-def updated_proba(base: Expert, update: Expert, table: Table, share: float = 1.0) -> np.ndarray:
+def updated_outputs(base: Expert, update: Expert, table: Table, share: float = 1.0) -> np.ndarray:
     """Answer with an expert and a share of its update."""
     link = cast(Additive, base.learner).link
-    return link.answers(scores_of(base, table) + np.float32(share) * scores_of(update, table))
+    return link.outputs(scores_of(base, table) + np.float32(share) * scores_of(update, table))
 
 
 def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: int) -> Expert:
@@ -95,9 +95,9 @@ def training_set_of(history: History, kinds: tuple[Kind, ...], classes: np.ndarr
     """Code a history for learners, with an output for each of `classes`."""
     rows, batches, weights = history
     features = Features.fit(rows.table, kinds, batches)
-    targets = link.targets(rows.truth(classes))
+    targets = link.targets(rows.target.perfect_outputs(classes))
     is_even = np.bincount(batches).max() <= len(rows) / 3
-    folds = batches % _BATCH_FOLDS if is_even else (rows.ids % _RANDOM_FOLDS).astype(np.intp)
+    folds = batches % _BATCH_FOLDS if is_even else (rows.row_keys % _RANDOM_FOLDS).astype(np.intp)
     weights, class_weight_offset = _with_class_weights_as_offset(rows, targets, weights)
     offset = class_weight_offset + _levels(targets, history, link)
     X, weights = features.transform(rows.table), (weights / weights.mean()).astype(np.float32)
@@ -108,7 +108,7 @@ def _with_class_weights_as_offset(
     rows: Rows, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Trade each class's mean weight for a shift in scores, since heavy rows are overfitted."""
-    if rows.weights is None or rows.amounts is not None:
+    if rows.weights is None or not len(rows.classes):
         return weights, np.zeros((len(targets), 1), np.float32)
     members = np.vstack([1 - targets, targets]) if len(targets) == 1 else targets
     means = ((members * rows.weights).sum(axis=1) + 1e-9) / (members.sum(axis=1) + 1e-9)
@@ -137,7 +137,7 @@ def _splits(history: History) -> list[np.ndarray]:
     if batches[first] >= 2 and first >= len(rows) / 2:
         return [np.arange(first, len(rows))]
     ranks, sizes = np.empty(len(rows), np.intp), np.bincount(batches)
-    ranks[np.lexsort((rows.ids, batches))] = np.arange(len(rows)) - np.searchsorted(
+    ranks[np.lexsort((rows.row_keys, batches))] = np.arange(len(rows)) - np.searchsorted(
         batches, batches
     )
     folds = ranks * _RANDOM_FOLDS // sizes[batches]

@@ -38,8 +38,8 @@ class Additive:
             part.add_scores(X, scores)
         return scores
 
-    def proba(self, X: np.ndarray) -> np.ndarray:
-        return self.link.answers(self.scores(X))
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        return self.link.outputs(self.scores(X))
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
         n_outputs = n_classes if self.link.kind == LOGIT and n_classes > 2 else 1

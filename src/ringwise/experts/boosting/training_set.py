@@ -35,16 +35,16 @@ class Link:
     @classmethod
     def for_rows(cls, rows: Rows) -> "Link":
         """Choose a link. Amounts that are never negative and vary widely are taken to multiply."""
-        if rows.amounts is None:
+        if isinstance(rows.target, ClassTarget):
             return cls(LOGIT)
-        mean = float(np.average(rows.amounts, weights=rows.weights))
-        spread = float(np.sqrt(np.average((rows.amounts - mean) ** 2, weights=rows.weights)))
-        if rows.amounts.min() >= 0 and spread > _LEAST_VARIATION * mean:
+        mean = float(np.average(rows.y, weights=rows.weights))
+        spread = float(np.sqrt(np.average((rows.y - mean) ** 2, weights=rows.weights)))
+        if rows.y.min() >= 0 and spread > _LEAST_VARIATION * mean:
             return cls(LOG, 0.0, mean)
         return cls(IDENTITY, mean, spread or 1.0)
 
     def targets(self, truth: np.ndarray) -> np.ndarray:
-        """Undo `answers` as far as the expected values. Two classes have one output."""
+        """Undo `outputs` as far as the expected values. Two classes have one output."""
         lines = (truth[:, 1:] if truth.shape[1] == 2 else truth).T
         scaled = (lines - self.centre) / self.scale
         return np.ascontiguousarray(scaled.clip(0) if self.kind == LOG else scaled, np.float32)
@@ -56,7 +56,7 @@ class Link:
         expect(wide, self.kind, means, np.empty_like(wide))
         return means[:, : scores.shape[1]]
 
-    def answers(self, scores: np.ndarray) -> np.ndarray:
+    def outputs(self, scores: np.ndarray) -> np.ndarray:
         """Return a line per row: its probabilities, or its one amount."""
         if self.kind != LOGIT:
             return self.centre + self.scale * self.means(scores).T.astype(np.float64)

@@ -1,0 +1,102 @@
+"""From a stored batch to the rows that experts are trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ringwise.exceptions import InputError, ModelError
+from ringwise.experts.rows import Rows, digest, keyed_rows, row_hashes
+from ringwise.log.batch import Batch
+from ringwise.log.cache import ArtifactCache
+from ringwise.log.log import BatchInfo
+from ringwise.tables.schema import Schema
+from ringwise.tables.table import Table
+from ringwise.tables.targets import Target
+
+#: A batch whose labels are all of one class is not learned while this share of it is pending.
+#: Its other outcome may simply take longer to arrive.
+_WAITING_SHARE = 0.1
+_SKETCH_ROWS = 128
+#: A batch that shrinks below this many rows loses its scores, which could reveal single rows.
+_LEAST_SCORED_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Selects a batch's labelled rows, gives them the model's columns, and draws their row keys.
+
+    Attributes
+    ----------
+    orderless : bool
+        Whether the order of the rows within a batch must have no effect on the model.
+    """
+
+    schema: Schema
+    seed: int
+    orderless: bool
+    _layouts: dict[tuple[str, ...], str] = field(default_factory=dict, init=False, repr=False)
+
+    def key(self, info: BatchInfo) -> str:
+        """Return the key of a batch's training rows. Renaming a column does not change it."""
+        if (layout := self._layouts.get(info.columns)) is None:
+            places = {name: place for place, name in enumerate(info.columns)}
+            sources = [places.get(name) for name in self.schema.names]
+            layout = digest(sources, self.schema.kinds, self.seed, self.orderless)
+            self._layouts[info.columns] = layout
+        return f"rows-{info.batch_key}-{layout}"
+
+    def rows(self, info: BatchInfo, cache: ArtifactCache) -> Rows:
+        """Return the training rows of a learned batch."""
+        if info.rows_key in cache:
+            return cache[info.rows_key]
+        if (projected := self.project(info.read(cache), info.columns)) is None:
+            raise ModelError(f"The model is damaged: batch {info.name!r} has lost its labels.")
+        return projected[1]
+
+    def project(self, batch: Batch, columns: Sequence[str]) -> tuple[str, Rows] | None:
+        """Return the digest of a batch's training rows, and the rows. None if there are none."""
+        table, target = batch.aligned(columns, self.schema), batch.target
+        counts = target.is_known & (target.each_weight > 0)
+        is_waiting = batch.has_one_class_so_far and batch.n_pending >= _WAITING_SHARE * len(batch)
+        if is_waiting or not counts.any():
+            return None
+        if not counts.all():
+            table, target = table.take(np.flatnonzero(counts)), target.take(counts)
+        if target.weights is not None and np.all(target.weights == 1):
+            target = target.weighted(None)
+        return self.keyed(table, target)
+
+    def keyed(self, table: Table, target: Target) -> tuple[str, Rows]:
+        """Return the digest that these rows would have as a batch, and the rows with their keys."""
+        content, rows = keyed_rows(table, target, self.seed, self.orderless)
+        return digest(content, self.schema.kinds, self.seed), rows
+
+    def describe(self, info: BatchInfo, cache: ArtifactCache) -> BatchInfo:
+        """Return the entry with the facts about its training rows brought up to date.
+
+        If the batch is in memory, its training rows are put into `cache`. They share most of its
+        memory.
+        """
+        batch = info.read(cache)
+        try:
+            projected = self.project(batch, info.columns)
+        except InputError as error:
+            raise InputError(f"In batch {info.name!r}, {error}") from None
+        bare = replace(info.undescribed(), rows_key=self.key(info))
+        if projected is None:
+            return bare
+        content, rows = projected
+        if cache.artifacts[info.batch_key].is_in_memory:
+            cache[bare.rows_key] = rows
+        sketch = short_hashes(rows.table)[:_SKETCH_ROWS].copy()
+        described = replace(bare.describing(rows, content), sketch=sketch)
+        is_large = len(rows) >= min(info.n_learned, _LEAST_SCORED_ROWS)
+        if is_large and info.classes.tolist() == rows.classes.tolist():
+            return replace(described, scores=info.scores, warning=info.warning, flags=info.flags)
+        return described
+
+
+def short_hashes(table: Table) -> np.ndarray:
+    """Return the sorted, distinct 32-bit hashes of the rows. The first few are a random sample."""
+    return np.unique((row_hashes(table) >> np.uint64(32)).astype(np.uint32))

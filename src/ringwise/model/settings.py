@@ -1,0 +1,33 @@
+"""An estimator's settings, checked and in the form that deriving a model needs."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from ringwise.ensembles.base import Trainer
+from ringwise.model.tasks import Task
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`categorical` and `id_column` are as the user gave them, and `Schema.under` applies them."""
+
+    task: Task
+    trainer: Trainer
+    seed: int
+    max_batches: int | None = None
+    n_jobs: int | None = None
+    categorical: Any = None
+    id_column: str | int | None = None
+
+
+def identity(setting: Any) -> Any:
+    """Reduce a trainer, or any part of one, to plain values that can be digested."""
+    if hasattr(setting, "identity"):
+        return setting.identity
+    if is_dataclass(setting):
+        return [identity(getattr(setting, field.name)) for field in fields(setting)]
+    if isinstance(setting, tuple | list):
+        return [identity(item) for item in setting]
+    return setting.tolist() if isinstance(setting, np.ndarray | np.generic) else setting
