@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 from sklearn import datasets
 
-from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.frames import as_frame
+from ringwise.reading.roles import FileUse
 
 _ADULT_TEST_ROWS, _ADULT_COMPLETE_TEST_ROWS = 16_281, 15_060
 
@@ -90,8 +92,9 @@ def gather(names: Iterable[str], folder: Path | None) -> tuple[dict[str, Data], 
 def _read(path: Path) -> Data | str:
     if not path.is_file():
         return f"There is no file {path}."
-    (batch,) = BatchReader(ReadOptions(), target="class").read([path])
-    return Data(batch.X.cast({pl.Categorical: pl.String}), batch.y)
+    ((_, schema, batch, _),) = BatchReader(ReadOptions(), FileUse(target="class")).read([path])
+    X = as_frame(batch.table, schema).cast({pl.Categorical: pl.String})
+    return Data(X, batch.target.outcomes())
 
 
 def _download(fetch: Callable[[], Data] | None) -> Data | str:

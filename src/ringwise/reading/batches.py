@@ -1,7 +1,7 @@
-"""From files to labelled batches."""
+"""Reading files as batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,46 +10,22 @@ import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
 from ringwise.exceptions import InputError, warn
-from ringwise.reading.layout import Layout
 from ringwise.io.opening import batch_name, check_files
 from ringwise.io.options import FileOptions
 from ringwise.io.raw import Piece, check_held
-from ringwise.reading.files import Chunk, FileReader
+from ringwise.log.batch import Batch, IncomingBatch
+from ringwise.reading.cells import category_text, read_dates
+from ringwise.reading.files import FilePart, FileReader
+from ringwise.reading.frames import id_table, inferred_kinds, read_target
+from ringwise.reading.labels import Labels
 from ringwise.reading.remote import FileReference, locate
-from ringwise.reading.roles import Storing
-from ringwise.reading.values import Labels, category_text, read_dates
+from ringwise.reading.roles import FileUse
 from ringwise.tables.cells import Kind
 from ringwise.tables.dates import in_time_order, share_of_dates
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Rows with their labels (whole numbers, truths, text or float amounts), and any weights.
-
-    Rows that are to be stored may have `ids`, and then None or NaN for a label that is pending.
-    `seem` is as in `Chunk`.
-    """
-
-    name: str
-    X: pl.DataFrame
-    y: np.ndarray
-    weights: np.ndarray | None = None
-    ids: np.ndarray | None = None
-    seem: dict[str, Kind] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Rows:
-    X: pl.DataFrame
-    labels: pl.Series
-    weights: np.ndarray | None
-    ids: pl.Series | None
-    seem: dict[str, Kind]
-
-    def take(self, rows: Any) -> "_Rows":
-        weights = None if self.weights is None else self.weights[rows]
-        ids = None if self.ids is None else self.ids[rows]
-        return _Rows(self.X[rows], self.labels[rows], weights, ids, self.seem)
+from ringwise.tables.schema import Schema
+from ringwise.tables.source import coded_text
+from ringwise.tables.table import Table
+from ringwise.tables.targets import ClassTarget, RegressionTarget, Target, read_weights
 
 
 class BatchReader:
@@ -59,115 +35,95 @@ class BatchReader:
     ----------
     options : FileOptions
         Pass `ReadOptions` unless the rows are only to be scored.
-    task, weight : str, optional
-        "classification" or "regression", and the column of weights. By default as in the layout.
-    layout : Layout, optional
-        How a model's first file was read. By default the first file here decides.
-    storing : Storing, optional
-        Given if a model is to store the rows.
+    schema : Schema, optional
+        A model's columns. By default they are inferred from the first file.
     classes : iterable
-        A model's classes, which new labels must not nearly match.
+        A model's classes. A new label that nearly matches one of them is questioned.
     strict : bool
-        Whether to refuse a label that may be no class, and not only warn of it.
+        Whether a doubtful label is an error instead of a warning.
 
     Attributes
     ----------
-    layout : Layout or None
-        How files are read, as far as those read so far have settled it.
+    schema : Schema or None
+        The columns after the rows that have been read so far.
     """
 
     def __init__(
         self,
         options: FileOptions,
+        use: FileUse,
+        schema: Schema | None = None,
         *,
-        target: str | None = None,
-        task: str | None = None,
-        weight: str | None = None,
-        by: str | None = None,
         rows_per_batch: int | None = None,
-        layout: Layout | None = None,
-        storing: Storing | None = None,
         classes: Iterable[Any] = (),
         strict: bool = False,
     ) -> None:
-        if by is not None and rows_per_batch is not None:
+        if use.by is not None and rows_per_batch is not None:
             raise InputError("Pass either --by or --rows-per-batch, not both.")
         if rows_per_batch is not None and rows_per_batch < 1:
             raise InputError(f"--rows-per-batch must be at least 1, not {rows_per_batch}.")
-        self.layout = layout
-        self._options, self._target, self._by, self._size = options, target, by, rows_per_batch
-        self._task, self._weight, self._storing = task, weight, storing
+        self.schema = schema
+        self._options, self._use, self._size = options, use, rows_per_batch
         self._labels = Labels(classes, strict)
 
-    def read(self, files: Sequence[str | Path]) -> Iterator[Batch]:
-        """Yield batches, holding one at a time unless a column names them."""
+    def read(self, files: Sequence[str | Path]) -> Iterator[IncomingBatch]:
+        """Yield the batches. Only one is held at a time, unless a column names them."""
         check_files(files)
-        if self._by is not None:
+        if self._use.by is not None:
             yield from self._grouped(part for _, parts in self._files(files) for part in parts)
             return
         _check_names_differ(files)
         for path, parts in self._files(files):
-            name, rows = batch_name(path), (rows for rows, _ in parts)
+            name = batch_name(path)
             if self._size is None:
-                yield self._batch(name, list(_limited(rows)))
+                yield self._batch(name, list(_limited(parts)))
             else:
-                for number, run in enumerate(_runs(rows, self._size), 1):
+                for number, run in enumerate(_runs(parts, self._size), 1):
                     yield self._batch(f"{name}-{number}", run)
 
     def _reader(self, path: str | Path) -> FileReader:
-        return FileReader(
-            path,
-            self._options,
-            self.layout,
-            target=self._target,
-            task=self._task,
-            weight=self._weight,
-            by=self._by,
-            storing=self._storing,
-            classes=self._labels.classes,
-            whole=not self._size,
-        )
+        classes, whole = self._labels.classes, not self._size
+        return FileReader(path, self._options, self.schema, self._use, classes=classes, whole=whole)
 
     def _files(
         self, files: Sequence[str | Path]
-    ) -> Iterator[tuple[str | Path, Iterator[tuple[_Rows, Piece]]]]:
-        """Yield each file's rows. On a cluster, workers read the files after the first."""
-        ahead: Iterator[tuple[FileReader, list[Chunk]] | None] = iter(())
-        basis = None
+    ) -> Iterator[tuple[str | Path, Iterator[FilePart]]]:
+        """Yield each file's parts. On a cluster, workers read the files after the first."""
+        ahead: Iterator[tuple[FileReader, list[FilePart]] | None] = iter(())
+        sent_schema = None
         for position, path in enumerate(files):
-            if position and on_cluster() and basis != self.layout:  # a file has settled something
-                basis = self.layout
+            if position and on_cluster() and sent_schema != self.schema:
+                sent_schema = self.schema
                 jobs = [(self._reader(each), locate(each)) for each in files[position:]]
                 ahead = map_jobs(_read_whole, jobs, None)
             if (result := next(ahead, None)) is None:
                 reader = self._reader(path)
-                yield path, self._admitted(reader, reader)
+                yield path, self._with_checked_labels(reader, reader)
             else:
-                yield path, self._admitted(*result)
+                yield path, self._with_checked_labels(*result)
 
-    def _admitted(
-        self, reader: FileReader, parts: Iterable[Chunk]
-    ) -> Iterator[tuple[_Rows, Piece]]:
+    def _with_checked_labels(
+        self, reader: FileReader, parts: Iterable[FilePart]
+    ) -> Iterator[FilePart]:
         doubts: list[str] = []
         for part in parts:
-            assert part.labels is not None
-            self.layout = reader.layout
-            labels, similar = part.labels.cells.to_series().alias(""), reader.options.similar_labels
-            if reader.task == "classification":
-                labels = self._labels.admit(part.labels, similar, reader.declared, doubts)
-            yield _Rows(part.X, labels, part.kept.weights, part.ids, part.seem), part.kept
+            assert part.target is not None
+            self.schema = part.schema
+            if not self._use.is_regression:
+                similar = reader.options.similar_labels
+                labels = self._labels.admit(part.target, similar, reader.declared, doubts)
+                part = replace(part, target=replace(part.target, cells=labels.to_frame()))
+            yield part
         for remark in (*reader.remarks, *doubts):
             warn(remark)
 
-    def _grouped(self, parts: Iterable[tuple[_Rows, Piece]]) -> Iterator[Batch]:
-        groups: dict[str, list[_Rows]] = {}
-        held = 0
+    def _grouped(self, parts: Iterable[FilePart]) -> Iterator[IncomingBatch]:
+        groups: dict[str, list[FilePart]] = {}
         orders: dict[str, str | None] = {}
-        for rows, kept in parts:
-            held = check_held(held + rows.X.height * rows.X.width)
-            names = self._group_names(kept, orders).to_frame("name").with_row_index()
+        for part in _limited(parts):
+            names = self._group_names(part.kept, orders).to_frame("name").with_row_index()
             for name, positions in names.group_by("name").agg("index").iter_rows():
-                groups.setdefault(name, []).append(rows.take(positions))
+                groups.setdefault(name, []).append(part.take(np.array(positions)))
         for name in in_time_order(groups):
             yield self._batch(name, groups.pop(name))
 
@@ -184,31 +140,40 @@ class BatchReader:
         moments, orders[kept.file] = read_dates(kept, column, given, usual, [])
         return moments.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
 
-    def _batch(self, name: str, parts: list[_Rows]) -> Batch:
-        # A column that the first parts lack, or have blank, has its true type only in later ones.
-        schema = parts[-1].X.schema
-        for part in parts[:-1]:
-            schema.update({n: dtype for n, dtype in part.X.schema.items() if dtype != pl.Float64})
-        frames = [part.X if part.X.schema == schema else _retyped(part.X, schema) for part in parts]
-        labels = pl.concat([part.labels for part in parts])
-        weights = None
-        if any(part.weights is not None for part in parts):
-            each = (np.ones(len(p.labels)) if p.weights is None else p.weights for p in parts)
-            weights = np.concatenate(list(each))
-        y = labels.to_numpy() if labels.dtype.is_float() else self._labels.values(labels)
-        ids = [part.ids for part in parts if part.ids is not None]
-        joined = pl.concat(ids).to_numpy() if ids else None
-        return Batch(name, pl.concat(frames), y, weights, joined, _agreed(parts))
+    def _batch(self, name: str, parts: list[FilePart]) -> IncomingBatch:
+        schema = self.schema
+        assert schema is not None
+        # Since a part was read, features can only have been appended, or have ceased to be blank.
+        tables = [part.table.widened(len(schema.names)) for part in parts]
+        table = tables[0] if len(tables) == 1 else Table.concat(tables)
+        ids = None
+        if given := [part.ids for part in parts if part.ids is not None]:
+            ids = id_table(coded_text(pl.concat(given)), str(schema.id_column))
+        batch = Batch(table, schema.kinds, self._target(parts), ids)
+        return IncomingBatch(name, schema, batch, inferred_kinds(table, schema, _agreed(parts)))
+
+    def _target(self, parts: list[FilePart]) -> Target:
+        cells = pl.concat(
+            [part.target.cells.to_series().alias("") for part in parts if part.target]
+        )
+        target_type = RegressionTarget if self._use.is_regression else ClassTarget
+        y = cells.to_numpy() if self._use.is_regression else self._labels.values(cells)
+        target = read_target(target_type, y, len(y), True, bool(cells.null_count()))
+        if all(part.kept.weights is None for part in parts):
+            return target
+        each = [np.ones(len(p)) if p.kept.weights is None else p.kept.weights for p in parts]
+        weights = np.concatenate(each, dtype=np.float64)
+        return target.weighted(read_weights(weights, len(y)) if self._use.stores else weights)
 
 
-def _agreed(parts: list[_Rows]) -> dict[str, Kind]:
-    """Return the kinds that columns seem to have in all parts that fill them."""
-    seem: dict[str, Kind] = {}
+def _agreed(parts: list[FilePart]) -> dict[str, Kind]:
+    """Combine the apparent kinds of some parts. Where they differ, the kind is "category"."""
+    kinds: dict[str, Kind] = {}
     for part in parts:
-        for name, kind in part.seem.items():
-            if kind != "blank" and seem.setdefault(name, kind) != kind:
-                seem[name] = "category"
-    return seem
+        for name, kind in part.apparent_kinds.items():
+            if kind != "blank" and kinds.setdefault(name, kind) != kind:
+                kinds[name] = "category"
+    return kinds
 
 
 def _check_names_differ(files: Sequence[str | Path]) -> None:
@@ -223,7 +188,7 @@ def _check_names_differ(files: Sequence[str | Path]) -> None:
 
 def _read_whole(
     job: tuple[FileReader, FileReference | None],
-) -> tuple[FileReader, list[Chunk]] | None:
+) -> tuple[FileReader, list[FilePart]] | None:
     """Read a file on a worker. One that it cannot see, or refuses, is left to the caller."""
     reader, place = job
     if place is None or not place.is_here():
@@ -235,30 +200,27 @@ def _read_whole(
         return None
 
 
-def _retyped(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    blank = [name for name, dtype in schema.items() if dtype != frame.schema.get(name)]
-    filled = frame.with_columns(pl.lit(None, schema[name]).alias(name) for name in blank)
-    return pl.DataFrame([filled.get_column(name) for name in schema])
-
-
-def _limited(parts: Iterable[_Rows]) -> Iterator[_Rows]:
+def _limited(parts: Iterable[FilePart]) -> Iterator[FilePart]:
+    """Pass parts on, and refuse more cells in all than can be held."""
     held = 0
-    for rows in parts:
-        held = check_held(held + rows.X.height * rows.X.width)
-        yield rows
+    for part in parts:
+        held = check_held(held + part.table.values.size)
+        yield part
 
 
-def _runs(parts: Iterable[_Rows], size: int) -> Iterator[list[_Rows]]:
-    """Regroup rows into runs of `size`; the last may be shorter."""
-    run: list[_Rows] = []
+def _runs(parts: Iterable[FilePart], size: int) -> Iterator[list[FilePart]]:
+    """Regroup rows into runs of `size`. The last run may be shorter."""
+    run: list[FilePart] = []
     held = 0
-    for rows in parts:
-        while held + rows.X.height >= size:
-            yield [*run, rows.take(slice(size - held))]
-            rows, run, held = rows.take(slice(size - held, None)), [], 0
-        if rows.X.height:
-            run.append(rows)
-            held += rows.X.height
-            check_held(held * rows.X.width)
+    for part in parts:
+        start = 0
+        while start < len(part):
+            stop = min(start + size - held, len(part))
+            run.append(part if stop - start == len(part) else part.take(np.arange(start, stop)))
+            held, start = held + stop - start, stop
+            check_held(held * len(part.table.levels))
+            if held == size:
+                yield run
+                run, held = [], 0
     if run:
         yield run

@@ -9,27 +9,27 @@ import numpy as np
 import polars as pl
 
 from ringwise.exceptions import InputError
-from ringwise.reading.batches import BatchReader
-from ringwise.reading.layout import Layout
 from ringwise.io.opening import check_files, open_table
 from ringwise.io.options import FileOptions
-from ringwise.reading.roles import Storing
-from ringwise.reading.values import id_text
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.cells import id_text
+from ringwise.reading.roles import FileUse
 from ringwise.tables.cells import quoted
+from ringwise.tables.schema import Schema
 
 _NO_IDS = "The model has no ids. To give it some, learn its files again with --id and --replace."
 
 
-def read_ids(path: str | Path, options: FileOptions, layout: Layout | None) -> list[str]:
+def read_ids(path: str | Path, options: FileOptions, schema: Schema | None) -> list[str]:
     """Read a table that has the model's column of ids, or one id a line."""
-    if layout is None or (name := layout.name_of("id")) is None:
+    if schema is None or (name := schema.id_column) is None:
         raise InputError(_NO_IDS)
     check_files([path])
     with open_table(path, replace(options, header=False)) as table:
         cells = pl.concat([piece.cells for piece in table.pieces], how="vertical_relaxed")
         header = table.names if table.named or cells.is_empty() else cells.row(0)
-    known = [layout.column(str(title)) for title in header]
-    if places := [at for at, column in enumerate(known) if column and column.kind == "id"]:
+    known = [schema.column(str(title)) for title in header]
+    if places := [at for at, column in enumerate(known) if column and column.role == "id"]:
         ids = cells.to_series(places[0]).slice(0 if table.named else 1)
     elif len(header) == 1 and known == [None]:
         ids = cells.to_series(0)
@@ -41,21 +41,23 @@ def read_ids(path: str | Path, options: FileOptions, layout: Layout | None) -> l
     return id_text(ids.alias("")).drop_nulls().to_list()
 
 
-def read_outcomes(
+def read_outcome_file(
     path: str | Path,
     options: FileOptions,
-    layout: Layout | None,
-    target: str | None,
+    schema: Schema | None,
+    use: FileUse,
     classes: Iterable[Any],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a file's ids and its labels, which are checked as in a file to be learned."""
-    if layout is None or layout.name_of("id") is None:
+) -> tuple[list[str | None], np.ndarray]:
+    """Return the ids and labels of a file's labelled rows. Labels are checked as in `learn`."""
+    if schema is None or schema.id_column is None:
         raise InputError(_NO_IDS)
-    columns = tuple(c for role in ("id", "label") for c in layout.columns if c.kind == role)
-    reduced = replace(layout, columns=columns, sheet=None)
-    reader = BatchReader(options, target=target, layout=reduced, storing=Storing(), classes=classes)
-    (batch,) = reader.read([path])
+    columns = tuple(filter(None, map(schema.with_role, ("id", "target"))))
+    reduced = replace(schema, columns=columns, sheet=None)
+    ((_, _, batch, _),) = BatchReader(options, use, reduced, classes=classes).read([path])
+    if batch.n_pending == len(batch):
+        raise InputError(f"{path} has no labels in a column {use.target or schema.target!r}.")
+    batch = batch.take(np.flatnonzero(batch.target.is_known))
     assert batch.ids is not None
-    if all(label is None or label != label for label in batch.y.tolist()):
-        raise InputError(f"{path} has no labels in a column {target or layout.target!r}.")
-    return batch.ids, batch.y
+    (levels,) = batch.ids.levels
+    ids = np.array([*levels, None])[batch.ids.positions(0, levels)]
+    return ids.tolist(), batch.target.outcomes()

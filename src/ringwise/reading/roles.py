@@ -1,92 +1,109 @@
-"""Which of a file's columns holds what: inputs, labels, weights and ids."""
+"""Deciding which of a file's columns are features, and which hold the target, weights and ids."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 from ringwise.exceptions import InputError, near_match
-from ringwise.reading.layout import AS_ASKED, Column, Layout, Role, infer_column, spelled_as
 from ringwise.io.options import FileOptions, ReadOptions
 from ringwise.io.raw import Piece, RawTable, find_column
-from ringwise.tables.cells import listed
+from ringwise.reading.inference import infer_column, with_reading_rules
+from ringwise.tables.cells import Kind, listed
+from ringwise.tables.columns import USER, Column, Role
+from ringwise.tables.schema import Schema
 
-_FLAGS: dict[str, Role] = {
-    "drop": "unused",
-    "number": "number",
-    "category": "category",
-    "date": "date",
-}
+NAMES_BATCHES = "names the batches"
+_FLAGS = ("drop", "number", "category", "date")
 
 
-@dataclass(frozen=True)
-class Storing:
-    """What the user says of files whose rows a model is to store.
+@dataclass(frozen=True, kw_only=True)
+class FileUse:
+    """What a command wants from its files. Columns are named as the user typed them.
 
     Attributes
     ----------
-    id : str or None
-        The column of ids; by default the layout's. With ids, rows without a label are kept.
-    add : tuple of str
-        Columns to learn from once a file has them.
-    renamed : tuple of (str, str)
-        Pairs of names that mean one column.
+    purpose : {"predict", "evaluate", "store"}
+        For "predict", the target is not read. For "evaluate", rows without a target are skipped.
+        For "store", the rows go into a model: ids are read, and rows with an id may be pending.
+    task : {"classification", "regression"}
+    target, weight, id : str or None
+        The columns with these roles. By default they are the schema's.
+    by : str or None
+        A column whose values name the batches. A new schema does not use it as a feature.
+    keep : sequence of str
+        Columns to return as they stand in the file.
+    add : sequence of str
+        Columns that become features once a file has them.
+    renamed : sequence of (str, str)
+        Old and new names, which are applied to a new schema.
+    allow_missing : bool
+        Whether the features that a file lacks are taken as blank.
     """
 
+    purpose: Literal["predict", "evaluate", "store"] = "evaluate"
+    task: str = "classification"
+    target: str | None = None
+    weight: str | None = None
     id: str | None = None
-    add: tuple[str, ...] = ()
-    renamed: tuple[tuple[str, str], ...] = ()
+    by: str | None = None
+    keep: Sequence[str] = ()
+    add: Sequence[str] = ()
+    renamed: Sequence[tuple[str, str]] = ()
     allow_missing: bool = False
 
+    @property
+    def reads_target(self) -> bool:
+        return self.purpose != "predict"
 
-@dataclass(frozen=True)
-class Request:
-    """The columns that a caller asks for, as the user named them. See `FileReader`."""
+    @property
+    def stores(self) -> bool:
+        return self.purpose == "store"
 
-    labelled: bool
-    task: str
-    target: str | None
-    weight: str | None
-    by: str | None
-    keep: Sequence[str]
-    storing: Storing | None
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
 
 class Roles:
-    """Finds everything that is asked for by name, before any row is converted.
+    """Finds every column that is asked for, before any row is converted.
 
     Attributes
     ----------
     sources : dict
-        The file's name for each of the layout's columns that it has.
-    label, weight, id : str or None
-        The file's columns that hold these.
+        For each of the schema's columns that the file has, its name in the file.
+    target, weight, id : str or None
+        The file's columns with these roles.
+    kept : list of str
+        The file's columns to return as they are.
     declared : bool
-        Whether the user said that the labels are categories, however they look.
+        Whether the user said that the labels are classes, however they look.
     keeps_pending : bool
-        Whether rows without a label are kept.
+        Whether rows without a target are kept.
     """
 
     def __init__(
-        self, table: RawTable, layout: Layout | None, options: FileOptions, request: Request
+        self, table: RawTable, schema: Schema | None, options: FileOptions, use: FileUse
     ) -> None:
-        self._table, self._layout, self._options, self._request = table, layout, options, request
-        self._names, storing = _borrowed_names(layout, table), request.storing
+        self._table, self._schema, self._options, self._use = table, schema, options, use
+        self._names = _borrowed_names(schema, table)
         self.remarks: list[str] = []
-        known_id = layout and layout.name_of("id")
-        self.keeps_pending = bool(storing and (storing.id or known_id))
+        self.keeps_pending = use.stores and bool(use.id or (schema and schema.id_column))
         target = self._find_target()
         self.sources = {name: name for name in table.names}
-        if layout is not None:
-            self.sources = self._matched(layout, target)
-        self.label = target or self._remembered("label") or table.target
-        self._kinds = self._overruled()
+        if schema is not None:
+            self.sources = self._matched(schema, target)
+        self.target = target or self._remembered("target") or table.target
+        self._flags = self._flagged_columns()
         self.declared, self.weight, self.id = False, None, self._remembered("id")
-        shown = [self.id] if self.id and not request.labelled else []
-        self.kept = list(dict.fromkeys([*shown, *map(self._find, request.keep)]))
-        if request.labelled:
+        shown = [self.id] if self.id and not use.reads_target else []
+        self.kept = list(
+            dict.fromkeys([*shown, *map(self._find, [use.by] if use.by else use.keep)])
+        )
+        if use.reads_target:
             self._check_target()
-            self.weight = self._special("weight", request.weight, isinstance(options, ReadOptions))
-            self.id = self._special("id", storing.id, True) if storing else None
-        self.added = self._added()
+            self.weight = self._find_role("weight", use.weight, isinstance(options, ReadOptions))
+            self.id = self._find_role("id", use.id, True) if use.stores else None
+        self._added = self._find_added()
 
     def _find(self, wanted: str) -> str:
         found = find_column(wanted, self._names, self._table.file)
@@ -98,174 +115,204 @@ class Roles:
         except InputError:
             return None
 
-    def _find_target(self) -> str | None:
-        """A target that the layout knows may go by another name, and one may be still to come."""
-        if (wanted := self._request.target) is None:
-            return None
-        known = self._layout and self._layout.named and self._layout.column(wanted)
-        may_lack = self.keeps_pending or (known and known.kind == "label")
-        return self._if_there(wanted) if may_lack else self._find(wanted)
+    def _known(self, name: str) -> Column | None:
+        return self._schema.column(name) if self._schema and self._schema.named else None
 
-    def _matched(self, layout: Layout, target: str | None) -> dict[str, str]:
-        storing = self._request.storing
-        sources = layout.match(self._table, target, storing.renamed if storing else ())
-        missing = [column.name for column in layout.inputs if column.name not in sources]
-        is_allowed = storing and storing.allow_missing and len(missing) < len(layout.inputs)
-        if not missing or is_allowed or (self._table.sparse and all(map(_is_sparse, missing))):
+    def _find_target(self) -> str | None:
+        """Find the column given to --target. A known target may be there under an alias."""
+        if (wanted := self._use.target) is None:
+            return None
+        known = self._known(wanted)
+        may_be_absent = self.keeps_pending or (known and known.role == "target")
+        return self._if_there(wanted) if may_be_absent else self._find(wanted)
+
+    def _matched(self, schema: Schema, target: str | None) -> dict[str, str]:
+        table, use = self._table, self._use
+        if schema.named and table.named:
+            sources = _match_by_name(schema, table)
+        else:
+            sources = _match_by_position(schema, table, target)
+        missing = [name for name in schema.names if name not in sources]
+        is_allowed = use.allow_missing and len(missing) < len(schema.names)
+        if not missing or is_allowed or (table.sparse and all(map(_is_sparse, missing))):
             return sources
-        hint = near_match(missing[0], set(self._table.names) - set(sources.values()))
+        hint = near_match(missing[0], set(table.names) - set(sources.values()))
         if not sources:
             hint = hint or " Pass --no-header if it has no header."
-        elif storing:
+        elif use.stores:
             hint += " Pass --rename OLD=NEW if it has a new name, or else --allow-missing."
         plural = "s" * (len(missing) > 1)
-        raise InputError(f"{self._table.file} lacks the column{plural} {listed(missing)}.{hint}")
+        raise InputError(f"{table.file} lacks the column{plural} {listed(missing)}.{hint}")
 
     def _remembered(self, role: Role) -> str | None:
-        name = self._layout.name_of(role) if self._layout else None
+        name = self._schema.name_of(role) if self._schema else None
         return self.sources.get(name or "")
 
     def _source_of(self, wanted: str) -> str | None:
-        """Find a column by the layout's names, in which case this file may lack it, or its own."""
-        if self._layout and self._layout.named and (known := self._layout.column(wanted)):
-            return self.sources.get(known.name)
-        return self._find(wanted)
+        """Find a column by the schema's names or by the file's. The file may lack the former."""
+        known = self._known(wanted)
+        return self.sources.get(known.name) if known else self._find(wanted)
 
-    def _overruled(self) -> dict[str, Role]:
-        kinds: dict[str, Role] = {}
-        for flag, kind in _FLAGS.items():
+    def _flagged_columns(self) -> dict[str, str]:
+        """Map each column that is given to --drop, --number, --category or --date to that flag."""
+        flags: dict[str, str] = {}
+        for flag in _FLAGS:
             for name in filter(None, map(self._source_of, getattr(self._options, flag, ()))):
-                if kinds.setdefault(name, kind) != kind:
+                if flags.setdefault(name, flag) != flag:
                     raise InputError(f"Column {name!r} is given two kinds; --{flag} is one.")
-        return kinds
+        return flags
 
-    def _inputs(self) -> list[str | None]:
-        return [self.sources.get(c.name) for c in self._layout.inputs] if self._layout else []
+    def _features(self) -> list[str | None]:
+        return list(map(self.sources.get, self._schema.names)) if self._schema else []
 
     def _check_target(self) -> None:
-        target, layout = self.label, self._layout
-        earlier = layout is not None and any(c.remark for c in layout.columns if c.kind == "label")
-        self._label_kind = self._kinds.pop(target or "", None)
-        self.declared = self._request.task == "classification" and bool(self._label_kind or earlier)
+        target, use = self.target, self._use
+        known = self._schema and self._schema.with_role("target")
+        flag = self._target_flag = self._flags.pop(target or "", None)
+        self.declared = not use.is_regression and bool(flag or (known and known.declared_by))
         if target is None:
             self._check_may_lack_target()
-        elif target in self._inputs() or (self._request.by and target in self.kept):
-            used = (
-                "the column given to --by" if target in self.kept else "one of the model's inputs"
-            )
-            raise InputError(f"{target!r} cannot hold the labels: it is {used}.")
-        elif self._request.task == "regression" and self._label_kind not in (None, "number"):
+        elif use.by and target in self.kept:
+            raise InputError(f"{target!r} cannot hold the labels: it is the column given to --by.")
+        elif target in self._features():
+            raise InputError(f"{target!r} cannot hold the labels: it is one of the model's inputs.")
+        elif use.is_regression and flag not in (None, "number"):
             raise InputError(f"{target!r} holds the amounts, so it can only be read as numbers.")
-        elif self._request.task == "classification" and self._label_kind not in (None, "category"):
+        elif not use.is_regression and flag not in (None, "category"):
             raise InputError(
                 f"{target!r} holds the labels, so it can only be read as categories. "
                 "To predict amounts, start a model with --task regression."
             )
 
     def _check_may_lack_target(self) -> None:
-        table, layout = self._table, self._layout
-        if (wanted := (layout.target if layout else None) or self._request.target) is None:
+        table, schema = self._table, self._schema
+        if (wanted := (schema.target if schema else None) or self._use.target) is None:
             last = table.names[-1] if table.named else -1
             raise InputError(f"Name the column of labels with --target, as in --target {last!r}.")
-        hint = near_match(wanted, set(table.names) - set(self.sources.values() if layout else ()))
+        hint = near_match(wanted, set(table.names) - set(self.sources.values() if schema else ()))
         lacks = f"{table.file} lacks the column of labels, {wanted!r}"
-        if not self.keeps_pending or (hint and layout):
+        if not self.keeps_pending or (hint and schema):
             raise InputError(f"{lacks}.{hint}")
-        if layout and not layout.inputs:  # a file of nothing but outcomes
+        if schema and not schema.features:  # the file should hold only ids and labels
             raise InputError(f"{lacks}. Name it with --target.")
         self.remarks.append(f"{lacks}, so its rows wait for ringwise label.{hint}")
 
-    def _special(self, role: Role, wanted: str | None, needed: bool) -> str | None:
+    def _find_role(self, role: Role, wanted: str | None, needed: bool) -> str | None:
         """Find the column of weights or of ids."""
-        known, remembered = self._layout and self._layout.name_of(role), self._remembered(role)
+        known, remembered = self._schema and self._schema.name_of(role), self._remembered(role)
         name = self._source_of(wanted) if wanted else remembered
         if known and not remembered and needed:
             hint = near_match(known, self._table.names)
             raise InputError(f"{self._table.file} lacks the column of {role}s, {known!r}.{hint}")
         if remembered and name != remembered:
             raise InputError(f"The model's {role}s are in the column {known!r}, not {wanted!r}.")
-        if name is not None and name in self._inputs():
+        if name is not None and name in self._features():
             raise InputError(
                 f"{name!r} cannot hold the {role}s: the model learns from it. To end that, pass it "
                 "to --drop as well."
             )
-        if name and (
-            self._kinds.pop(name, "unused") != "unused" or name in (self.label, self.weight)
-        ):
+        if name and (self._flags.pop(name, "drop") != "drop" or name in (self.target, self.weight)):
             raise InputError(f"{name!r} cannot hold the {role}s: it has another use.")
         return name
 
-    def _added(self) -> list[str]:
-        """List the columns that become inputs with this file. Giving one a kind adds it too."""
-        storing = self._request.storing
-        asked = [*filter(None, map(self._if_there, storing.add if storing else ()))]
-        if taken := [name for name in asked if name in (self.label, self.weight, self.id)]:
+    def _find_added(self) -> list[str]:
+        """List the columns that become features with this file. Declaring a kind also adds one."""
+        asked = [*filter(None, map(self._if_there, self._use.add))]
+        if taken := [name for name in asked if name in (self.target, self.weight, self.id)]:
             raise InputError(f"{taken[0]!r} cannot be learned from: it has another use.")
-        asked += [name for name, kind in self._kinds.items() if kind != "unused" and storing]
-        inputs = self._inputs()
-        return [name for name in self._table.names if name in asked and name not in inputs]
+        if self._use.stores:
+            asked += [name for name, flag in self._flags.items() if flag != "drop"]
+        features = self._features()
+        return [name for name in self._table.names if name in asked and name not in features]
 
-    def layout(self, piece: Piece) -> Layout:
-        """Return the layout as this file leaves it, given its first rows."""
-        layout = self._first(piece) if self._layout is None else self._amended(self._layout, piece)
-        target = self.label or self._request.target
-        if self._request.labelled and layout.target is None and layout.named:
-            layout = layout.with_columns([Column(str(target), "label")])
-        options = self._options
-        return replace(layout, blank=options.blank, similar_labels=options.similar_labels)
+    def schema(self, piece: Piece) -> Schema:
+        """Return the schema by which this file is read, given its first rows."""
+        use, options = self._use, self._options
+        schema = self._first(piece) if self._schema is None else self._amended(self._schema, piece)
+        if use.reads_target and schema.target is None and schema.named:
+            kind: Kind = "number" if use.is_regression else "category"
+            schema = schema.with_columns([Column(str(self.target or use.target), "target", kind)])
+        if self._schema is None:
+            schema = self._renamed(schema)
+        return replace(schema, blank=options.blank, similar_labels=options.similar_labels)
 
-    def _first(self, piece: Piece) -> Layout:
+    def _first(self, piece: Piece) -> Schema:
         table, options = self._table, self._options
         columns = tuple(self._new_column(name, piece) for name in table.names)
-        if not any(column.is_input for column in columns):
-            left_out = [f"{c.name!r} {c.remark}" for c in columns if c.kind == "unused"]
-            why = "; ".join(left_out[:3]) + ". --number or --category keeps a column"
-            why = why if left_out else "it has one column. Pass --separator if it should have more"
+        if not any(column.is_feature for column in columns):
+            unused = [c for c in columns if c.role == "unused"]
+            reasons = [f"{column.name!r} {column.explanation}" for column in unused[:3]]
+            why = "; ".join(reasons) + ". --number or --category keeps a column"
+            why = why if unused else "it has one column. Pass --separator if it should have more"
             raise InputError(f"{table.file} has nothing to learn from: {why}.")
-        how = table.named, options.header, options.sheet, table.separator
-        return Layout(columns, *how, task=self._request.task)
+        return Schema(
+            columns,
+            table.named,
+            from_file=True,
+            separator=table.separator,
+            header=options.header,
+            sheet=options.sheet,
+        )
+
+    def _renamed(self, schema: Schema) -> Schema:
+        sources = [self.sources.get(column.name) for column in schema.columns]
+        for old, new in self._use.renamed:
+            schema = schema.renamed(old, new)
+        pairs = zip(schema.columns, sources, strict=True)
+        self.sources = {column.name: source for column, source in pairs if source}
+        return schema
 
     def _new_column(self, name: str, piece: Piece) -> Column:
-        cells, as_number = piece.column(name), Column(name, "number")
+        cells, flag = piece.column(name), self._flags.get(name)
         if name == self.id:
             return Column(name, "id")
         if name == self.weight:
-            return replace(spelled_as(as_number, cells), kind="weight")
-        if name == self.label and self._request.task == "regression":
-            return replace(spelled_as(as_number, cells, bool(self._label_kind)), kind="label")
-        if name == self.label:
-            return Column(name, "label", AS_ASKED if self.declared else "")
-        if kind := self._kinds.get(name):
-            return spelled_as(Column(name, kind, AS_ASKED), cells, ignore_unit=True)
-        if self._request.by and name in self.kept and name not in self.added:
-            return Column(name, "unused", "names the batches")
-        return infer_column(name, cells, keep=name in self.added)
+            return with_reading_rules(Column(name, "weight", "number"), cells)
+        if name == self.target and self._use.is_regression:
+            target = Column(name, "target", "number")
+            return with_reading_rules(target, cells, ignore_unit=bool(self._target_flag))
+        if name == self.target:
+            return Column(name, "target", "category", USER if self.declared else "")
+        if flag == "drop":
+            return Column(name, "unused", declared_by=USER)
+        if flag:
+            feature = Column(name, "feature", cast(Kind, flag), USER)
+            return with_reading_rules(feature, cells, ignore_unit=True)
+        if self._use.by and name in self.kept and name not in self._added:
+            return Column(name, "unused", remark=NAMES_BATCHES)
+        return infer_column(name, cells, keep=name in self._added)
 
-    def _amended(self, layout: Layout, piece: Piece) -> Layout:
-        """Let options add columns and settle blank ones. They cannot change what is settled."""
+    def _amended(self, schema: Schema, piece: Piece) -> Schema:
+        """Add the columns that the options name, and give blank columns their declared kinds."""
         ours = {source: name for name, source in self.sources.items()}
-        changed = []
-        for column in layout.inputs:
-            kind = self._kinds.get(self.sources.get(column.name, ""))
-            if kind and kind != column.kind and (column.kind != "blank" or kind == "unused"):
-                flag = "drop" if kind == "unused" else kind
-                raise InputError(
-                    f"The first learn settled column {column.name!r}: the model reads it as a "
-                    f"{column.kind}. To change that, use ringwise rebuild --{flag}."
-                )
-            changed += [replace(column, kind=kind, remark=AS_ASKED)] if kind else []
-        dropped = [name for name, kind in self._kinds.items() if kind == "unused"]
-        new = [*self.added, *(name for name in dropped if name not in ours)]
-        for role, name in ("weight", self.weight), ("id", self.id):
-            new += [name] if name and not any(c.kind == role for c in layout.columns) else []
-        for name in new:
-            changed.append(replace(self._new_column(name, piece), name=ours.setdefault(name, name)))
+        changed = [self._declared(column) for column in schema.features]
+        new = [name for name, flag in self._flags.items() if flag == "drop" and name not in ours]
+        if self.weight and schema.with_role("weight") is None:
+            new.append(self.weight)
+        if self.id and schema.id_column is None:
+            new.append(self.id)
+        added = []
+        for source in (*self._added, *new):
+            old = schema.column(ours[source]) if source in ours else None
+            column = replace(self._new_column(source, piece), name=ours.setdefault(source, source))
+            column = replace(column, aliases=old.aliases) if old else column
+            (added if column.is_feature else changed).append(column)
         self.sources = {name: source for source, name in ours.items()}
         self._remark_on_new_columns()
-        return layout.with_columns(changed)
+        return schema.with_features(added).with_columns(changed)
+
+    def _declared(self, feature: Column) -> Column:
+        if (flag := self._flags.get(self.sources.get(feature.name, ""))) is None:
+            return feature
+        if flag != feature.kind and (feature.kind != "blank" or flag == "drop"):
+            raise InputError(
+                f"The first learn settled column {feature.name!r}: the model reads it as a "
+                f"{feature.kind}. To change that, use ringwise rebuild --{flag}."
+            )
+        return feature.with_kind(cast(Kind, flag), USER)
 
     def _remark_on_new_columns(self) -> None:
-        used = {*self.sources.values(), *self.kept, self.label}
+        used = {*self.sources.values(), *self.kept, self.target}
         new = [name for name in self._table.names if name not in used]
         if new and isinstance(self._options, ReadOptions):
             self.remarks.append(
@@ -274,12 +321,35 @@ class Roles:
             )
 
 
-def _borrowed_names(layout: Layout | None, table: RawTable) -> list[str]:
-    """Call the columns of a file without a header as the first file did, if they are as many."""
-    if layout is None or table.named or not layout.named:
+def _match_by_name(schema: Schema, table: RawTable) -> dict[str, str]:
+    try:
+        places = schema.places(table.names, schema.columns)
+    except InputError as error:
+        raise InputError(f"{table.file}: {str(error)[0].lower()}{str(error)[1:]}") from None
+    return {name: table.names[position] for name, position in places.items()}
+
+
+def _match_by_position(schema: Schema, table: RawTable, target: str | None) -> dict[str, str]:
+    """Pair the schema's names with the file's. `target` is the column given to --target."""
+    ours = [column.name for column in schema.columns if column.role != "target"]
+    theirs = [name for name in table.names if name != (target or table.target)]
+    if target is None and schema.target and len(table.names) == len(schema.columns):
+        ours, theirs = [column.name for column in schema.columns], table.names
+    if len(ours) != len(theirs):
+        advice = "" if schema.target or target else " Name its labels with --target."
+        raise InputError(
+            f"{table.file} has {len(table.names)} columns, but the model takes {len(ours)} by "
+            f"position, and the labels.{advice}"
+        )
+    return dict(zip(ours, theirs, strict=True))
+
+
+def _borrowed_names(schema: Schema | None, table: RawTable) -> list[str]:
+    """Give a file without a header the first file's column names, if the numbers agree."""
+    if schema is None or table.named or not schema.named:
         return table.names
-    every = [column.name for column in layout.columns]
-    unlabelled = [name for name in every if name != layout.target]
+    every = [column.name for column in schema.columns]
+    unlabelled = [name for name in every if name != schema.target]
     return next((n for n in (every, unlabelled) if len(n) == len(table.names)), table.names)
 
 

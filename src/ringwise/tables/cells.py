@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ringwise.exceptions import InputError, warn
+from ringwise.exceptions import warn
 
 #: A "blank" column has held no value yet. The first batch that fills it settles its kind.
 Kind = Literal["number", "category", "date", "blank"]

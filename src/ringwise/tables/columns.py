@@ -68,6 +68,11 @@ class Column:
     def is_feature(self) -> bool:
         return self.role == "feature"
 
+    @property
+    def explanation(self) -> str:
+        """Why the column has its kind or role, in a few words for the user."""
+        return "as asked" if self.declared_by == USER else self.remark
+
     def with_kind(self, kind: Kind, declared_by: str = "") -> "Column":
         """Set the kind. If it changes, the reading rules of the old kind are discarded."""
         if (kind, declared_by) == (self.kind, self.declared_by):

@@ -228,10 +228,7 @@ class _Polars(_Data):
         if dtype == pl.String or self.is_categorical(position):
             if len(series) < _FEW_ROWS:
                 return _objects(series.to_list())
-            text = series.cast(pl.String)
-            distinct = text.unique().drop_nulls()
-            codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-            return Coded([*distinct.to_list(), None], codes.to_numpy())
+            return coded_text(series.cast(pl.String))
         if exact and dtype.is_integer() and series.null_count():
             return _objects(series.to_list())
         if not exact and (dtype.is_numeric() or dtype == pl.Boolean):
@@ -242,6 +239,15 @@ class _Polars(_Data):
         import polars as pl
 
         return isinstance(self._dtypes[position], pl.Categorical | pl.Enum)
+
+
+def coded_text(text: Any) -> Coded:
+    """Find the distinct cells of a polars column of text. None, for a blank, comes last."""
+    import polars as pl
+
+    distinct = text.unique().drop_nulls()
+    codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(len(distinct))
+    return Coded([*distinct.to_list(), None], codes.to_numpy())
 
 
 class _Narwhals(_Data):

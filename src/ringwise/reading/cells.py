@@ -1,27 +1,17 @@
-"""Converting a file's columns to numbers, dates, categories and labels, alike in every file."""
+"""Converting a file's cells to numbers, dates and categories, with errors that name the row."""
 
 import math
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ringwise.exceptions import InputError
-from ringwise.reading.layout import Column
-from ringwise.io.raw import Piece, tidy
-from ringwise.tables.cells import as_text, quoted
+from ringwise.io.raw import Piece
+from ringwise.tables.cells import Coded
+from ringwise.tables.columns import Column
 from ringwise.tables.dates import MOMENT, day_readings, moments, shown_order
-from ringwise.tables.labels import (
-    FEW_NUMBERS,
-    MAX_CLASSES,
-    MISSING_LABEL,
-    check_not_amounts,
-    doubt_labels,
-)
 from ringwise.tables.numbers import (
     in_doubt,
     only,
@@ -32,13 +22,11 @@ from ringwise.tables.numbers import (
     units,
     without_blank_words,
 )
+from ringwise.tables.source import coded_text
+from ringwise.tables.values import file_category
 
-_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
-_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", re.ASCII)
-#: Three zeros are left alone, since they may be thousands.
-_WHOLE_WITH_ZEROS = r"^\+?(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})$"
-#: Other ways to count time: the least and greatest count taken for one, the count at the start of
-#: 1970, and microseconds a count.
+#: Times that are written as numbers. For each: the smallest and the largest plausible number, the
+#: number that means 1970-01-01, and the microseconds in one unit.
 _COUNTS = {
     "a spreadsheet's day numbers, counted from 1900": (3_000, 80_000, 25_569, 86_400e6),
     "seconds since 1970": (1e8, 5e9, 0, 1e6),
@@ -208,151 +196,25 @@ def read_dates(
     return found, order
 
 
-def category_text(cells: pl.Series, verbatim: bool = False, digits: int = 0) -> pl.Series:
-    """Spell categories so that 1 and 1.0 are the same one. A question mark is a blank.
+def category_text(cells: pl.Series) -> pl.Series:
+    """Spell cells as categories, so that 1 and 1.0 are the same one and "?" is blank.
 
     >>> category_text(pl.Series(["1.0", "007", "NA", "?"])).to_list()
     ['1', '007', 'NA', None]
     """
+    distinct, rows = distinct_text(cells)
+    names = [file_category(cell, Column("")) for cell in distinct]
+    return pl.Series(names, dtype=pl.String).gather(rows)
+
+
+def distinct_text(cells: pl.Series) -> Coded:
+    """Return a column's distinct cells as text, with None last, and each row's position."""
     text = cells.cast(pl.String)
     if cells.dtype == pl.Boolean:
-        return text.str.to_titlecase()
-    if not verbatim:
-        text = text.str.replace(_WHOLE_WITH_ZEROS, "$1")
-    if digits:
-        text = text.str.zfill(digits).zip_with(text.str.contains(r"^\d+$").fill_null(False), text)
-    return only(text, text != "?")
-
-
-def label_text(cells: pl.Series) -> pl.Series:
-    """Spell labels like categories, and +1 like 1."""
-    return category_text(cells).str.replace(r"^\+([1-9]\d*)$", "$1")
+        text = text.str.to_titlecase()
+    return coded_text(text)
 
 
 def id_text(cells: pl.Series) -> pl.Series:
-    """Spell ids exactly. Only where a file's own type made floats of them is 1.0 the same as 1."""
+    """Spell ids exactly. 1.0 is the same as 1 only in a file that stores its ids as floats."""
     return category_text(cells) if cells.dtype.is_float() else cells.cast(pl.String)
-
-
-def _likeness(label: str) -> str | float:
-    """Reduce a label to what a slip of the hand, or a spreadsheet, would leave unchanged."""
-    bare = label.removesuffix(".") or label
-    is_short_number = len(bare) < 16 and _NUMBER.fullmatch(bare)
-    return float(bare.replace(",", ".")) if is_short_number else bare.casefold()
-
-
-def missing_labels(text: pl.Series, classes: Iterable[str]) -> list[str]:
-    """List the labels that are words for a missing one. Among numbers, so is "NA"."""
-    labels = set(text.drop_nulls().unique()) - set(classes)
-    missing = {label for label in labels if re.fullmatch(MISSING_LABEL, label)}
-    others = {*labels, *classes} - missing - {"NA"}
-    if "NA" in labels and len(others) > 1 and all(map(_NUMBER.fullmatch, others)):
-        missing.add("NA")
-    return sorted(missing)
-
-
-class Labels:
-    """The labels met so far, against which each new one is checked.
-
-    Parameters
-    ----------
-    classes : iterable
-        A model's classes.
-    strict : bool
-        Whether a doubtful label is refused, and not only remarked on.
-    """
-
-    def __init__(self, classes: Iterable[Any] = (), strict: bool = False) -> None:
-        classes = list(classes)
-        names = [as_text(label) for label in classes]
-        self._strict, self._are_text = strict, any(isinstance(c, str) for c in classes)
-        spellings = label_text(tidy(pl.Series(names, dtype=pl.String))).to_list()
-        self._known = dict(zip(spellings, names, strict=True)) | {name: name for name in names}
-        self._alike = {_likeness(name): name for name in names}
-
-    @property
-    def classes(self) -> list[str]:
-        return list(dict.fromkeys(self._known.values()))
-
-    def admit(
-        self, piece: Piece, similar: str | None, declared: bool, remarks: list[str]
-    ) -> pl.Series:
-        """Check a piece's one column of labels, and return it in the known spellings."""
-        name, classes = piece.cells.columns[0], self.classes
-        text = piece.column(name)
-        counts = dict(text.drop_nulls().alias("label").value_counts().iter_rows())
-        new = [x for x in text.drop_nulls().unique(maintain_order=True) if x not in self._known]
-        if not declared and len(new) > len(classes):
-            _check_discrete(piece, counts, new[0])
-        # The estimators take many numbers for an amount, unless they come as text.
-        self._are_text |= declared and not classes and len(new) > FEW_NUMBERS
-        if len(new) + len(classes) > MAX_CLASSES:
-            raise InputError(
-                f"{piece.file}, column {name!r}: the labels exceed the limit of "
-                f"{MAX_CLASSES:,} classes. Is this the right --target?"
-            )
-        for label in new:
-            self._known[label] = self._twin(piece, label, similar)
-        if new and similar != "keep":
-            self._question(piece, counts, classes, similar == "merge", remarks)
-        changes = {label: self._known[label] for label in counts if self._known[label] != label}
-        return text.replace(changes) if changes else text
-
-    def _twin(self, piece: Piece, label: str, similar: str | None) -> str:
-        twin, name = self._alike.setdefault(_likeness(label), label), piece.cells.columns[0]
-        is_truth = label.casefold() in ("true", "false")  # each program has its own case
-        if twin != label and similar is None and not is_truth:
-            piece.refuse(
-                name,
-                piece.column(name) == label,
-                f"is nearly the known label {quoted(twin)}. Pass --similar-labels merge if "
-                "they are one class, or --similar-labels keep if they are two.",
-            )
-        return label if similar == "keep" else self._known.get(twin, twin)
-
-    def _question(
-        self, piece: Piece, counts: dict[str, int], old: list[str], merge: bool, remarks: list[str]
-    ) -> None:
-        name, merged = piece.cells.columns[0], Counter[str]()
-        for label in sorted(counts):
-            merged[self._known[label]] += counts[label]
-        for number, (label, reason, twin) in enumerate(doubt_labels(merged, old)):
-            if merge and twin and "spelling" in reason:
-                self._known |= {each: twin for each, to in self._known.items() if to == label}
-                remarks.append(f"{piece.file}: the label {quoted(label)} is read as {twin!r}.")
-            elif self._strict or number < 5:
-                fault = f"{reason}. Correct it, or pass --similar-labels keep if it is a class."
-                described = piece.describe(name, piece.column(name) == label, fault)
-                if self._strict:
-                    raise InputError(described)
-                remarks.append(described)
-
-    def values(self, text: pl.Series) -> np.ndarray:
-        """Return admitted labels with the type that Python would give them, or the model has."""
-        if text.null_count():  # pending ones are None
-            labels = np.full(len(text), None)
-            labels[text.is_not_null().to_numpy()] = self.values(text.drop_nulls()).tolist()
-            return labels
-        distinct = text.unique().to_list()
-        if not self._are_text and set(self.classes) <= {"True", "False"}:
-            return (text == "True").to_numpy()
-        if not self._are_text and all(map(_WHOLE.fullmatch, self.classes)):
-            return text.cast(pl.Int64).to_numpy()
-        # Objects, because NumPy's own text would give every row the room of the longest label.
-        return np.array(distinct, dtype=object)[text.cast(pl.Enum(distinct)).to_physical()]
-
-
-def _check_discrete(piece: Piece, counts: dict[str, int], first: str) -> None:
-    labels = pl.Series(list(counts))
-    both = readings(labels)
-    numbers = both["point"].fill_null(both["comma"]).to_numpy()
-    is_number = np.isfinite(numbers)
-    if is_number.mean() < 0.9 or labels.str.contains(r"^0\d").any():
-        return
-    distinct, codes = np.unique(numbers[is_number], return_inverse=True)
-    sizes = np.bincount(codes, np.array(list(counts.values()))[is_number])
-    name = piece.cells.columns[0]
-    where = piece.describe(name, piece.column(name) == first, "is in a column that")
-    check_not_amounts(
-        distinct, sizes, where, "pass --task regression", "pass the column to --category"
-    )
