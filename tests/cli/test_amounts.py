@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import ringwise
-from ringwise.reading.batches import BatchReader
 from ringwise.io.options import FileOptions, ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.roles import FileUse
 
 
 def sales(name, weights=None):
@@ -19,14 +20,19 @@ def sales(name, weights=None):
 
 def test_amounts_and_weights_are_read_like_any_numbers(shell):
     Path("a.csv").write_text("x;w;y\n1;0,5;1.234,50 €\n2;2;(7,25 €)\n5;1;NA\n3;1;1.000 €\n")
-    reader = BatchReader(ReadOptions(), target="y", task="regression", weight="w")
+    reader = BatchReader(ReadOptions(), FileUse(target="y", task="regression", weight="w"))
     with pytest.warns(ringwise.RingwiseWarning, match="skipped 1 row"):
         (first,) = reader.read(["a.csv"])
     with pytest.warns(ringwise.RingwiseWarning, match="skipped 1 row"):
-        (again,) = BatchReader(FileOptions(), layout=reader.layout).read(["a.csv"])
-    for batch in first, again:
-        assert batch.X.columns == ["x"]
-        assert (batch.y.tolist(), batch.weights.tolist()) == ([1234.5, -7.25, 1000], [0.5, 2, 1])
+        (again,) = BatchReader(FileOptions(), FileUse(task="regression"), reader.schema).read(
+            ["a.csv"]
+        )
+    for _, schema, batch, _ in first, again:
+        assert schema.names == ("x",)
+        assert (batch.target.y.tolist(), batch.target.weights.tolist()) == (
+            [1234.5, -7.25, 1000],
+            [0.5, 2, 1],
+        )
 
 
 def test_the_task_and_the_weights_are_remembered(shell):

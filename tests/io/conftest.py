@@ -1,8 +1,10 @@
 import pytest
 
 from ringwise.io import delimited
-from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.frames import as_frame
+from ringwise.reading.roles import FileUse
 
 
 @pytest.fixture
@@ -23,8 +25,9 @@ def read(save):
 
     def columns(*contents, target="y", name="{}.csv", **options):
         files = [save(text, name.format(number)) for number, text in enumerate(contents, 1)]
-        *_, batch = BatchReader(ReadOptions(**options), target=target).read(files)
-        return batch.X.to_dict(as_series=False) | {"y": batch.y.tolist()}
+        *_, last = BatchReader(ReadOptions(**options), FileUse(target=target)).read(files)
+        X, y = as_frame(last.batch.table, last.schema), last.batch.target.outcomes()
+        return X.to_dict(as_series=False) | {"y": y.tolist()}
 
     return columns
 

@@ -3,13 +3,14 @@
 import pytest
 
 from ringwise.exceptions import InputError
-from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.roles import FileUse
 
 
-def batches(files, **how):
-    reader = BatchReader(ReadOptions(), target="y", **how)
-    return {batch.name: batch.X.to_series().to_list() for batch in reader.read(files)}
+def batches(files, by=None, **how):
+    reader = BatchReader(ReadOptions(), FileUse(target="y", by=by), **how)
+    return {each.name: each.batch.table.values[:, 0].tolist() for each in reader.read(files)}
 
 
 def test_runs_of_rows_cross_the_blocks_of_a_file(save, small_blocks):

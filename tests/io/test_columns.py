@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 
 from ringwise.exceptions import InputError, RingwiseWarning
-from ringwise.reading.batches import BatchReader
-from ringwise.reading.layout import infer_column
 from ringwise.io.options import ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.inference import infer_column
+from ringwise.reading.roles import FileUse
 
 
 def table(*cells, separator=","):
@@ -87,9 +88,9 @@ def test_a_column_waits_for_its_first_value(read, small_blocks):
 
 
 def test_a_settled_kind_cannot_be_changed_later(save):
-    first = BatchReader(ReadOptions(), target="y")
+    first = BatchReader(ReadOptions(), FileUse(target="y"))
     list(first.read([save(table("1", "5"))]))
-    later = BatchReader(ReadOptions(category=("x",)), layout=first.layout)
+    later = BatchReader(ReadOptions(category=("x",)), FileUse(), first.schema)
     with pytest.raises(InputError, match="The first learn settled column 'x'"):
         list(later.read(["table.csv"]))
 
@@ -160,7 +161,8 @@ def test_the_order_of_day_and_month(read):
     ],
 )
 def test_ids_and_free_text_are_left_out_and_nothing_else_is(name, cells, kind):
-    assert infer_column(name, pl.Series(cells)).kind == kind
+    column = infer_column(name, pl.Series(cells))
+    assert (column.kind if column.is_feature else column.role) == kind
 
 
 def test_a_whole_number_is_one_label_however_it_is_written(read):
@@ -196,14 +198,18 @@ def test_a_respelled_label_is_questioned_or_merged(read):
     with pytest.warns(RingwiseWarning, match="is read as"):
         assert read(*files, similar_labels="merge")["y"] == ["no", "yes"]
     with pytest.raises(InputError, match="--similar-labels keep"):
-        list(BatchReader(ReadOptions(), target="y", classes=["no"], strict=True).read(["2.csv"]))
+        list(
+            BatchReader(ReadOptions(), FileUse(target="y"), classes=["no"], strict=True).read(
+                ["2.csv"]
+            )
+        )
 
 
 def test_labels_take_the_type_of_the_models_classes(save):
     file = save(labelled("True", "False"))
-    for classes, kind in ([], bool), ([False], bool), (["False", "True"], object):
-        (batch,) = BatchReader(ReadOptions(), target="y", classes=classes).read([file])
-        assert batch.y.dtype == kind
+    for classes, kind in ([], bool), ([False], bool), (["False", "True"], np.str_):
+        (read,) = BatchReader(ReadOptions(), FileUse(target="y"), classes=classes).read([file])
+        assert np.issubdtype(read.batch.target.classes.dtype, kind)
 
 
 def test_a_continuous_target_is_refused_unless_declared(read):

@@ -10,8 +10,10 @@ import pytest
 from xlsxwriter import Workbook
 
 from ringwise.exceptions import InputError, RingwiseWarning
-from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.frames import as_frame
+from ringwise.reading.roles import FileUse
 
 TYPED = {
     "size": [0.1 + 0.023456789012345, None, 1234567.0],
@@ -173,12 +175,13 @@ def test_arff_as_weka_specifies_it(save):
 3.5\t'b, \\'c\\''\t02/11/2024\tyes, {2.5} % tabs and a weight
 {2 01/02/2024}
 """
-    (batch,) = BatchReader(ReadOptions()).read([save(text, "a.arff")])
-    assert batch.X.rows() == [
+    ((_, schema, batch, _),) = BatchReader(ReadOptions(), FileUse()).read([save(text, "a.arff")])
+    assert as_frame(batch.table, schema).rows() == [
         (3.5, "b, 'c'", datetime(2024, 2, 11)),
         (0, "a", datetime(2024, 1, 2)),
     ]
-    assert (batch.y.tolist(), batch.weights.tolist()) == (["yes", "no"], [2.5, 1])
+    assert batch.target.outcomes().tolist() == ["yes", "no"]
+    assert batch.target.weights.tolist() == [2.5, 1]
 
 
 def test_libsvm_files_of_different_widths_line_up(read):

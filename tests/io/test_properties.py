@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
 from ringwise.exceptions import InputError
+from ringwise.tables.columns import Column
 from ringwise.tables.dates import in_time_order
 from ringwise.tables.kinds import convert, judge
 from ringwise.tables.spellings import plain_spelling
@@ -126,6 +127,6 @@ def test_any_text_is_judged_converted_and_sorted():
         words = ["".join(chance.choices(parts, k=chance.randint(1, 7))) for _ in range(20)]
         assert judge(text := pl.Series(words)).kind in ("number", "category", "date")
         for kind in "number", "date":
-            assert [len(each) for each in convert(text, kind)] == [20, 20]
+            assert [len(each) for each in convert(text, Column("x", kind=kind))] == [20, 20]
         assert sorted(in_time_order(words)) == sorted(words)
         assert all(isinstance(plain_spelling(word), str) for word in words)

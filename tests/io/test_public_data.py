@@ -4,18 +4,19 @@ import re
 
 import pytest
 
-from ringwise.reading.batches import BatchReader
 from ringwise.io.options import ReadOptions
+from ringwise.reading.batches import BatchReader
+from ringwise.reading.frames import as_frame
+from ringwise.reading.roles import FileUse
 
 
 def read_one(path, target=None, **options):
-    reader = BatchReader(ReadOptions(**options), target=target)
-    (batch,) = reader.read([path])
-    return batch, reader.layout
+    (read,) = BatchReader(ReadOptions(**options), FileUse(target=target)).read([path])
+    return as_frame(read.batch.table, read.schema), read.batch.target.outcomes(), read.schema
 
 
-def figures(batch):
-    return *batch.X.shape, len(set(batch.y)), sum(batch.X.null_count().row(0))
+def figures(X, y):
+    return *X.shape, len(set(y)), sum(X.null_count().row(0))
 
 
 def test_every_clean_file_has_its_published_counts(data_dir):
@@ -26,9 +27,9 @@ def test_every_clean_file_has_its_published_counts(data_dir):
     )
     counts = {name: tuple(map(int, numbers)) for name, *numbers in listed}
     for path in data_dir.glob("*/*.csv.gz"):
-        if path.stat().st_size < 5_000_000 and not path.parent.name.startswith("dated"):
-            batch, _ = read_one(path, "class", drop=("batch",) * path.name.startswith("gas"))
-            assert figures(batch) == counts[path.name], path.name
+        if path.stat().st_size < 5_000_000 and path.parent.name in ("paper", "small", "streams", "uci"):
+            X, y, _ = read_one(path, "class", drop=("batch",) * path.name.startswith("gas"))
+            assert figures(X, y) == counts[path.name], path.name
 
 
 @pytest.mark.parametrize(
@@ -41,9 +42,9 @@ def test_every_clean_file_has_its_published_counts(data_dir):
     ],
 )
 def test_raw_files(data_dir, name, target, expected, left_out):
-    batch, layout = read_one(data_dir / "raw" / name, target)
-    assert figures(batch) == expected
-    assert [column.name for column in layout.columns if column.kind == "unused"] == left_out
+    X, y, schema = read_one(data_dir / "raw" / name, target)
+    assert figures(X, y) == expected
+    assert [column.name for column in schema.columns if column.role == "unused"] == left_out
 
 
 @pytest.mark.filterwarnings("ignore:.*as a title")
@@ -56,7 +57,7 @@ def test_raw_files(data_dir, name, target, expected, left_out):
     ],
 )
 def test_a_raw_file_equals_its_clean_copy(data_dir, raw, clean):
-    ours, _ = read_one(data_dir / "raw" / raw, "-1", header=raw != "adult.test")
-    theirs, _ = read_one(data_dir / clean, "class")
-    assert ours.X.rows() == theirs.X.rows()
-    assert [label.rstrip(".") for label in ours.y] == theirs.y.tolist()
+    X, y, _ = read_one(data_dir / "raw" / raw, "-1", header=raw != "adult.test")
+    clean_X, clean_y, _ = read_one(data_dir / clean, "class")
+    assert X.rows() == clean_X.rows()
+    assert [label.rstrip(".") for label in y] == clean_y.tolist()

@@ -48,8 +48,10 @@ def test_columns_are_matched_by_name():
     schema = Schema.infer(frame)
     shuffled = frame.select("member", "day", pl.lit(0).alias("extra"), "town", "size")
     np.testing.assert_array_equal(schema.read(shuffled).values, schema.read(frame).values)
-    with pytest.raises(InputError, match=r"lacks the column 'town'\. Did you mean 'Town'"):
-        schema.read(frame.rename({"town": "Town"}))
+    with pytest.raises(InputError, match=r"lacks the column 'town'\. Did you mean 'towns'"):
+        schema.read(frame.rename({"town": "towns"}))
+    recased = schema.read(frame.rename({"town": "Town"}))
+    np.testing.assert_array_equal(recased.values, schema.read(frame).values)
 
 
 @pytest.mark.parametrize("library", ["polars", "pandas"])

@@ -5,24 +5,25 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs, on_cluster
-from ringwise.monitoring.profiles import PROFILED_ROWS, spread_rows
-from ringwise.inspection.output import OutputOptions, answer_columns
 from ringwise.exceptions import InputError, warn
-from ringwise.reading.layout import Layout
+from ringwise.inspection.output import OutputOptions, answer_columns
 from ringwise.io.options import FileOptions
+from ringwise.monitoring.profiles import PROFILED_ROWS, spread_rows
 from ringwise.reading.files import FileReader
 from ringwise.reading.remote import FileReference, locate
+from ringwise.reading.roles import FileUse
 from ringwise.tables.spellings import respelled
 from ringwise.tables.table import Table
 
 if TYPE_CHECKING:
-    from ringwise.model.model import State
+    from ringwise.model.model import Model
 
-#: The model's columns and the kept ones.
-Rows = tuple[pl.DataFrame, pl.DataFrame]
+#: The features of some rows, and the columns that are copied to the output.
+Slice = tuple[Table, pl.DataFrame]
 
 #: An explanation takes many lines a row, so fewer rows are explained at once.
 _EXPLAINED_ROWS = 10_000
@@ -37,9 +38,9 @@ class Sample(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, state: "State", X: pl.DataFrame, size: int) -> "Sample":
-        table = state.schema.read(X[spread_rows(X.height, size)])
-        return cls(respelled(table, state.vocabularies), X.height)
+    def of(cls, model: "Model", table: Table, size: int) -> "Sample":
+        sample = table.take(spread_rows(len(table), size))
+        return cls(respelled(sample, model.vocabularies), len(table))
 
     @classmethod
     def join(cls, samples: Iterable["Sample"], size: int) -> "Sample":
@@ -60,32 +61,30 @@ class Sample(NamedTuple):
 class Answerer:
     """A model, how it reads files, and which columns to write."""
 
-    state: "State"
-    layout: Layout
+    model: "Model"
     options: FileOptions
-    target: str | None
-    keep: Sequence[str]
+    use: FileUse
     outputs: OutputOptions
 
     def reader(self, path: str) -> FileReader:
-        return FileReader(
-            path, self.options, self.layout, labelled=False, target=self.target, keep=self.keep
-        )
+        return FileReader(path, self.options, self.model.schema, self.use)
 
-    def slices(self, reader: FileReader) -> Iterator[Rows]:
+    def slices(self, reader: FileReader) -> Iterator[Slice]:
         """Yield as many rows at a time as are answered at once."""
         explains = self.outputs.explain or self.outputs.reasons
-        size = _EXPLAINED_ROWS if explains else _PROBABILITIES // len(self.state.classes)
+        size = _EXPLAINED_ROWS if explains else _PROBABILITIES // self.model.n_outputs
         for part in reader:
-            for start in range(0, part.X.height, size):
-                yield part.X.slice(start, size), part.kept.cells.slice(start, size)
+            for start in range(0, len(part), size):
+                rows = np.arange(start, min(start + size, len(part)))
+                table = part.table if len(part) <= size else part.table.take(rows)
+                yield table, part.kept.cells.slice(start, size)
 
-    def answer(self, rows: Rows) -> tuple[pl.DataFrame, Sample]:
-        (X, kept), state = rows, self.state
-        columns = answer_columns(state, X, self.outputs)
+    def answer(self, rows: Slice) -> tuple[pl.DataFrame, Sample]:
+        (table, kept), model = rows, self.model
+        columns = answer_columns(model, table, self.outputs)
         if clash := [column.name for column in columns if column.name in kept.columns]:
             raise InputError(f"--keep {clash[0]!r}: the answers have a column of that name.")
-        return pl.DataFrame([*kept, *columns]), Sample.of(state, X, PROFILED_ROWS)
+        return pl.DataFrame([*kept, *columns]), Sample.of(model, table, PROFILED_ROWS)
 
 
 def answer_files(
@@ -112,7 +111,7 @@ def answer_files(
             inspect(path, sample.table)
 
 
-def _work(answerer: Answerer, task: Rows | FileReference | None) -> Any:
+def _work(answerer: Answerer, task: Slice | FileReference | None) -> Any:
     """Answer some rows, or a whole file. One function does both, so the model is sent once.
 
     A file that this worker cannot see, or refuses, gives None and is left to the caller.

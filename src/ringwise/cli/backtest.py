@@ -26,7 +26,7 @@ from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
     from ringwise.evaluation.backtesting import Backtest
-    from ringwise.reading.batches import Batch
+    from ringwise.log.batch import IncomingBatch
 
 #: An SVM's time grows with the square of its rows. Past this, the usual methods would take hours.
 _MOST_SVM_ROWS = 5_000
@@ -84,17 +84,17 @@ def backtest(
     from ringwise.evaluation import backtesting
     from ringwise.evaluation.contenders import USUAL, contender
     from ringwise.reading.batches import BatchReader
+    from ringwise.reading.roles import FileUse
     from ringwise.tables.estimator import check_number
 
     check_number("--window", window, 1, whole=True)
     kind = task or "classification"
     methods = {name: contender(name, expert, window, kind) for name in method or USUAL[kind]}
-    reader = BatchReader(
-        reading, target=target, task=task, weight=weight, by=by, rows_per_batch=rows_per_batch
-    )
+    use = FileUse(task=kind, target=target, weight=weight, by=by)
+    reader = BatchReader(reading, use, rows_per_batch=rows_per_batch)
     with cluster(scheduler):
         read = list(reader.read(files))
-        tell_left_out(reader.layout)
+        tell_left_out(reader.schema)
         if len(files) == 1 and batches is by is rows_per_batch is None:
             batches = 10
         stream = _named(read) if batches is None else _cut(read, batches)
@@ -126,35 +126,25 @@ def _write(result: "Backtest", predictions: Path | None, output: Path | None) ->
         note(f"Wrote {output}.")
 
 
-def _named(batches: list["Batch"]) -> dict[str, tuple[Any, Any, Any]]:
-    stream = {}
-    for batch in batches:
-        if batch.name in stream:
-            raise InputError(f"Two files would both be the batch {batch.name!r}. Rename one.")
-        stream[batch.name] = batch.X, batch.y, batch.weights
-    return stream
+def _named(batches: list["IncomingBatch"]) -> dict[str, tuple[Any, Any, Any]]:
+    from ringwise.reading.frames import as_frame
+
+    return {
+        str(name): (as_frame(batch.table, schema), batch.target.outcomes(), batch.target.weights)
+        for name, schema, batch, _ in batches
+    }
 
 
-def _cut(batches: list["Batch"], count: int) -> dict[str, tuple[Any, Any, Any]]:
-    import numpy as np
-    import polars as pl
-
+def _cut(batches: list["IncomingBatch"], count: int) -> dict[str, tuple[Any, Any, Any]]:
+    """Join all rows, and cut them into `count` batches of equal size."""
     from ringwise.evaluation.splitting import cut_evenly
+    from ringwise.reading.frames import as_frame
+    from ringwise.tables.table import Table
 
-    # A column that the first files leave blank has its true type only in the last.
-    types = batches[-1].X.schema
-    frames = [
-        batch.X.with_columns(
-            pl.lit(None, kind).alias(name)
-            for name, kind in types.items()
-            if batch.X.schema[name] != kind
-        )
-        for batch in batches
-    ]
-    X, y = pl.concat(frames), np.concatenate([batch.y for batch in batches])
-    weights = np.concatenate(
-        [np.ones(len(b.y)) if b.weights is None else b.weights for b in batches]
-    )
+    # Only the last schema has the kind of a column that the first files leave blank.
+    X = as_frame(Table.concat([each.batch.table for each in batches]), batches[-1].schema)
+    target = batches[0].batch.target.concat([each.batch.target for each in batches])
+    y, weights = target.outcomes(), target.each_weight
     return {name: (X[rows], y[rows], weights[rows]) for name, rows in cut_evenly(len(y), count)}
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ringwise.cli.figures import Positive
-from ringwise.cli.options import OPENING, Files, Flag, Json, Model, Opening, Target, Trust
+from ringwise.cli.options import OPENING, Files, Flag, Json, ModelPath, Opening, Target, Trust
 from ringwise.cli.outputs import check_report
 from ringwise.cli.printing import Figure, counted, note, print_json, print_table, progress, say
 from ringwise.cli.stored import open_fitted
@@ -14,7 +14,7 @@ from ringwise.exceptions import InputError, warn
 
 
 def check(
-    model: Model,
+    model: ModelPath,
     file: Files,
     /,
     *,
@@ -48,15 +48,16 @@ def check(
     from ringwise.inspection import checking
     from ringwise.io.opening import check_files
     from ringwise.reading.files import FileReader
+    from ringwise.reading.roles import FileUse
 
     check_files([file])
-    state, layout = open_fitted(model, trust, summarised=True)
-    label = state.class_of_interest(positive)
-    reader = FileReader(file, opening, layout, labelled=False, target=target)
+    fitted = open_fitted(model, trust, summarised=True)
+    label = fitted.class_of_interest(positive)
+    reader = FileReader(file, opening, fitted.schema, FileUse(purpose="predict", target=target))
     with progress("Checking"):
-        parts = (Sample.of(state, part.X, checking.CHECKED_ROWS) for part in reader)
+        parts = (Sample.of(fitted, part.table, checking.CHECKED_ROWS) for part in reader)
         sample = Sample.join(parts, checking.CHECKED_ROWS)
-        result = replace(checking.check(state, sample.table, label), rows=sample.n_rows)
+        result = replace(checking.check(fitted, sample.table, label), rows=sample.n_rows)
     for remark in reader.remarks:
         warn(remark)
     if as_json:
@@ -69,7 +70,7 @@ def check(
             "",
         ):
             say(sentence)
-        measures = state.task.measures
+        measures = fitted.task.metrics
         lines = [
             (measures[n].title, Figure(measures[n].spell(v))) for n, v in result.expected.items()
         ]
@@ -78,7 +79,7 @@ def check(
     if output is not None:
         from ringwise.report.check import page
 
-        page(result, state, sample.table, file).write(output)
+        page(result, fitted, sample.table, file).write(output)
         note(f"Wrote {output}.")
     if strict and len(result.findings):
         changed = counted(len(result.findings), "column")

@@ -91,18 +91,23 @@ def compare(
 def _read(files: Sequence[str], target: str | None, options: "ReadOptions") -> dict[str, Any]:
     """Return (X, y) by name. Files that would share a name go by their paths."""
     from ringwise.reading.batches import BatchReader
+    from ringwise.reading.frames import as_frame
+    from ringwise.reading.roles import FileUse
 
     if not files:
         raise InputError("Name at least one file, or - for standard input.")
     batches = {}
     for file in dict.fromkeys(files):
-        reader = BatchReader(options, target=target)
+        reader = BatchReader(options, FileUse(target=target))
         (batches[file],) = reader.read([file])
-        tell_left_out(reader.layout)
+        tell_left_out(reader.schema)
     names = [batch.name for batch in batches.values()]
     return {
-        batch.name if names.count(batch.name) == 1 else file: (batch.X, batch.y)
-        for file, batch in batches.items()
+        str(name) if names.count(name) == 1 else file: (
+            as_frame(batch.table, schema),
+            batch.target.outcomes(),
+        )
+        for file, (name, schema, batch, _) in batches.items()
     }
 
 

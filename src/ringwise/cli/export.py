@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ringwise.cli.options import Flag, Model, Trust
+from ringwise.cli.options import Flag, ModelPath, Trust
 from ringwise.cli.printing import say
 from ringwise.exceptions import InputError
 
@@ -24,7 +24,7 @@ _OTHER_FORMATS = {
 
 
 def export(
-    model: Model,
+    model: ModelPath,
     destination: Path,
     /,
     *,

@@ -22,8 +22,9 @@ def print_measures(
     titles: Mapping[str, str] | None = None,
 ) -> None:
     """Print every measure of `lines` between two sets of other fields, and whose they are."""
+    from ringwise.metrics.base import in_order
+    from ringwise.metrics.classification import CLASSIFICATION_METRICS
     from ringwise.metrics.regression import REGRESSION_METRICS
-    from ringwise.metrics.classification import CLASSIFICATION_METRICS, in_order
     from ringwise.tables.cells import as_text
 
     known = CLASSIFICATION_METRICS | REGRESSION_METRICS

@@ -5,14 +5,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.options import OPENING, Json, Model, Opening, Scheduler, Trust
+from ringwise.cli.options import OPENING, Json, ModelPath, Opening, Scheduler, Trust
 from ringwise.cli.printing import counted, print_json, progress, say
 from ringwise.cli.stored import editing_fitted, tell_tally
 from ringwise.exceptions import InputError
 
 
 def forget(
-    model: Model,
+    model: ModelPath,
     /,
     *batches: Annotated[str, Parameter(help="Names, as ringwise show lists them.")],
     ids: Annotated[str | None, Parameter(metavar="FILE")] = None,

@@ -5,13 +5,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.options import OPENING, Json, Model, Opening, Scheduler, Target, Trust
+from ringwise.cli.options import OPENING, Json, ModelPath, Opening, Scheduler, Target, Trust
 from ringwise.cli.printing import counted, note, progress, say
 from ringwise.cli.stored import editing_fitted, tell_tally
 
 
 def label(
-    model: Model,
+    model: ModelPath,
     file: Annotated[str, Parameter(help="A table with the model's id and target columns.")],
     /,
     *,

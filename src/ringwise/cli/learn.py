@@ -23,7 +23,7 @@ from ringwise.cli.options import (
     Files,
     Flag,
     Json,
-    Model,
+    ModelPath,
     Reading,
     Renames,
     RowsPerBatch,
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 
 
 def learn(
-    model: Model,
+    model: ModelPath,
     /,
     *files: Files,
     target: Target = None,

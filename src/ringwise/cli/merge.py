@@ -37,16 +37,3 @@ def merge(
         merged = merging.merge(loaded)
         edit.commit(merged, notes_of(merged))
     say(f"Wrote {out}. It has {counted(len(merged.batches_), 'batch')}.")
-
-
-def _check_same_target(notes: list[dict[str, object]]) -> None:
-    from ringwise.reading.layout import Layout
-    from ringwise.io.raw import folded
-    from ringwise.tables.cells import listed
-
-    layouts = [Layout.of_model(None, each, "") for each in notes]
-    targets = {
-        folded(layout.target): layout.target for layout in layouts if layout and layout.target
-    }
-    if len(targets) > 1:
-        raise InputError(f"The models predict different columns: {listed([*targets.values()])}.")

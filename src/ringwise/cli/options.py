@@ -20,7 +20,7 @@ Opening = Annotated[FileOptions, _READING]
 OPENING = FileOptions()
 
 Flag = Annotated[bool, Parameter(show_default=False)]
-Model = Annotated[Path, Parameter(help="The model's folder.")]
+ModelPath = Annotated[Path, Parameter(help="The model's folder.")]
 Settings = Annotated[
     tuple[str, ...],
     Parameter(

@@ -16,7 +16,7 @@ from ringwise.cli.options import (
     Files,
     Flag,
     Json,
-    Model,
+    ModelPath,
     Opening,
     Scheduler,
     Target,
@@ -30,8 +30,8 @@ from ringwise.exceptions import InputError, warn
 if TYPE_CHECKING:
     import polars as pl
 
-    from ringwise.model.model import State
     from ringwise.inspection.decisions import Goal
+    from ringwise.model.model import Model
     from ringwise.tables.table import Table
 
 
@@ -78,7 +78,7 @@ _DECIDING = Parameter(name="*", group=Group("Deciding", sort_key=0), show_defaul
 
 
 def predict(
-    model: Model,
+    model: ModelPath,
     /,
     *files: Files,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
@@ -123,6 +123,7 @@ def predict(
     from ringwise.cli.answers import Answerer, answer_files
     from ringwise.inspection.output import OutputOptions
     from ringwise.io.opening import check_files
+    from ringwise.reading.roles import FileUse
 
     goal, output = deciding.goal(), None if str(output) == "-" else output
     check_files(files)
@@ -132,18 +133,20 @@ def predict(
     if interval is not None and not 0.001 <= interval <= 0.999:
         raise InputError(f"--interval must be from 0.001 to 0.999, as in 0.9, not {interval:g}.")
     summarised = bool(strict or reasons or (goal and goal.needs_answers))
-    state, layout = open_fitted(model, trust, summarised)
-    _check_flags(state.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
-    label, proba = state.class_of_interest(positive), bool(proba or goal or reasons)
+    fitted = open_fitted(model, trust, summarised)
+    _check_flags(fitted.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
+    label, proba = fitted.class_of_interest(positive), bool(proba or goal or reasons)
     outputs = OutputOptions(proba, interval, explain, reasons, label)
-    answerer = Answerer(state, layout, opening, target, keep, outputs)
-    watch, facts = _Watch(state, strict), dict[str, Any]()
+    answerer = Answerer(
+        fitted, opening, FileUse(purpose="predict", target=target, keep=keep), outputs
+    )
+    watch, facts = _Watch(fitted, strict), dict[str, Any]()
     with cluster(scheduler):
         frames: Iterable[pl.DataFrame] = answer_files(answerer, files, watch)
         if output or as_json or not sys.stdout.isatty():
             frames = _counting(frames)
         if goal:
-            frames, facts["decision"] = _decided(frames, state, goal, label)
+            frames, facts["decision"] = _decided(frames, fitted, goal, label)
         if strict and output is None:
             frames = list(frames)  # what is printed cannot be taken back
         facts |= _deliver(frames, output, exact, as_json)
@@ -169,17 +172,17 @@ def _check_flags(task: str, flags: dict[str, Any]) -> None:
 class _Watch:
     """Warns of each file's changed columns, or refuses the file."""
 
-    state: "State"
+    model: "Model"
     strict: bool
     findings: list[dict[str, str]] = field(default_factory=list)
 
     def __call__(self, file: str, sample: "Table") -> None:
-        from ringwise.monitoring.column_drift import in_words
         from ringwise.inspection.checking import changed_columns
+        from ringwise.monitoring.column_drift import in_words
 
-        if not (self.state.summary or self.strict):
+        if not (self.model.summary or self.strict):
             return
-        if findings := changed_columns(self.state, sample):
+        if findings := changed_columns(self.model, sample):
             message = f"{file} is unlike recent batches. {in_words(findings)}"
             if self.strict:
                 advice = "If the file is right, predict it without --strict."
@@ -189,7 +192,7 @@ class _Watch:
 
 
 def _decided(
-    frames: Iterable["pl.DataFrame"], state: "State", goal: "Goal", positive: Any
+    frames: Iterable["pl.DataFrame"], model: "Model", goal: "Goal", positive: Any
 ) -> tuple[Iterable["pl.DataFrame"], dict[str, Any]]:
     """Return the frames with decisions for predictions, and the facts of the rule."""
     import polars as pl
@@ -197,14 +200,13 @@ def _decided(
     from ringwise.inspection import decisions
     from ringwise.inspection.output import with_decisions
 
-    label = decisions.flagged_class(state, positive)
+    label = decisions.flagged_class(model, positive)
     if goal.top is not None:
         flag = partial(decisions.top_rows, count=goal.top)
-        return [with_decisions(pl.concat(frames), state, label, flag)], {"top": goal.top}
-    chosen = decisions.choose_threshold(state, goal, label)
+        return [with_decisions(pl.concat(frames), model, label, flag)], {"top": goal.top}
+    chosen = decisions.choose_threshold(model, goal, label)
     note(chosen.sentence())
-    decide = partial(with_decisions, state=state, positive=label, flag=chosen.flags)
-    return map(decide, frames), chosen._asdict()
+    return (with_decisions(frame, model, label, chosen.flags) for frame in frames), chosen._asdict()
 
 
 def _deliver(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.cluster import cluster
 from ringwise.cli.columns import drop_columns
-from ringwise.cli.options import Columns, Model, Scheduler, Settings, Trust
+from ringwise.cli.options import Columns, ModelPath, Scheduler, Settings, Trust
 from ringwise.cli.printing import counted, progress, say
 from ringwise.cli.settings import configured, parse_settings
 from ringwise.exceptions import InputError, near_match
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def rebuild(
-    model: Model,
+    model: ModelPath,
     /,
     *,
     settings: Settings = (),

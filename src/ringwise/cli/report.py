@@ -5,14 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ringwise.cli.options import Model, Trust
+from ringwise.cli.options import ModelPath, Trust
 from ringwise.cli.outputs import check_report
 from ringwise.cli.printing import progress, say
 from ringwise.exceptions import InputError
 
 
 def report(
-    model: Model,
+    model: ModelPath,
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ringwise.cli.figures import Positive, print_measures
-from ringwise.cli.options import OPENING, Files, Json, Model, Opening, Target, Trust
+from ringwise.cli.options import OPENING, Files, Json, ModelPath, Opening, Target, Trust
 from ringwise.cli.printing import print_json, print_table, progress, say
 from ringwise.cli.stored import open_fitted
 from ringwise.exceptions import warn
 
 if TYPE_CHECKING:
     from ringwise.metrics.classification import ClassPredictions
-    from ringwise.model.model import State
+    from ringwise.model.model import Model
     from ringwise.reading.batches import BatchReader
 
 #: About this many cells are read at once.
@@ -24,7 +24,7 @@ _MOST_MISTAKES = 15
 
 
 def score(
-    model: Model,
+    model: ModelPath,
     /,
     *files: Files,
     target: Target = None,
@@ -44,20 +44,23 @@ def score(
     by
         Also give a line for each value of this column.
     """
-    from ringwise.reading.batches import BatchReader
     from ringwise.io.opening import check_files
+    from ringwise.reading.batches import BatchReader
+    from ringwise.reading.roles import FileUse
 
     check_files(files)
-    state, layout = open_fitted(model, trust)
-    label = state.class_of_interest(positive)
-    size = None if by else _CELLS // max(len(layout.inputs), len(state.classes))
-    reader = BatchReader(
-        opening, target=target, by=by, rows_per_batch=size, layout=layout, classes=state.classes
-    )
-    answered = list(_answered(state, reader, files))
+    fitted = open_fitted(model, trust)
+    label = fitted.class_of_interest(positive)
+    size = None if by else _CELLS // max(len(fitted.schema.names), fitted.n_outputs)
+    use = FileUse(task=fitted.task.name, target=target, by=by)
+    reader = BatchReader(opening, use, fitted.schema, rows_per_batch=size, classes=fitted.classes)
+    answered = list(_answered(fitted, reader, files))
 
     def line(parts: Sequence[Any]) -> dict[str, Any]:
-        return {"rows": sum(map(len, parts)), **state.task.scores(state.task.joined(parts), label)}
+        return {
+            "rows": sum(map(len, parts)),
+            **fitted.task.scores(fitted.task.joined(parts), label),
+        }
 
     everything = [whole for _, whole, _ in answered]
     result = line(everything) | {
@@ -65,15 +68,15 @@ def score(
         "files": [{"file": file, **line([whole])} for file, whole, _ in answered],
         "groups": [{"value": k, **line(v)} for k, v in _groups(answered).items()] if by else [],
     }
-    if details := _DETAILS.get(state.task.name):
-        result |= details(state.task.joined(everything), state)
+    if details := _DETAILS.get(fitted.task.name):
+        result |= details(fitted.task.joined(everything), fitted)
     print_json(result) if as_json else _print(result, by)
 
 
-def _of_classes(answers: "ClassPredictions", state: "State") -> dict[str, Any]:
+def _of_classes(answers: "ClassPredictions", model: "Model") -> dict[str, Any]:
     from ringwise.tables.cells import as_text
 
-    classes, confusion = list(map(as_text, state.classes.tolist())), _confusion(answers, state)
+    classes, confusion = list(map(as_text, model.classes.tolist())), _confusion(answers, model)
     if unknown := [name for name in confusion if name not in classes]:
         listed = ", ".join(map(repr, unknown[:10])) + ", ..." * (len(unknown) > 10)
         warn(f"The model has never learned {listed}, so those rows count as wrong.")
@@ -84,17 +87,16 @@ _DETAILS = {"classification": _of_classes}
 Answered = tuple[str, "ClassPredictions", dict[str, "ClassPredictions"]]
 
 
-def _answered(state: "State", reader: "BatchReader", files: Sequence[str]) -> Iterator[Answered]:
+def _answered(model: "Model", reader: "BatchReader", files: Sequence[str]) -> Iterator[Answered]:
     """Yield each file's name and its answers: whole, and in the reader's batches."""
     from ringwise.inspection.scoring import Scorer
 
     with progress("Scoring rows") as advance:
         for file in files:
-            scorer, parts = Scorer(state), {}
-            for batch in reader.read([file]):
-                outcomes = state.task.read(batch.y, len(batch.y), declared=True)
-                parts[batch.name] = scorer.add(batch.X, outcomes._replace(weights=batch.weights))
-                advance(len(batch.y))
+            scorer, parts = Scorer(model), {}
+            for name, _, batch, _ in reader.read([file]):
+                parts[str(name)] = scorer.add(batch.table, batch.target)
+                advance(len(batch))
             yield file, scorer.answers(file), parts
 
 
@@ -108,7 +110,7 @@ def _groups(answered: list[Answered]) -> dict[str, list["ClassPredictions"]]:
     return {name: groups[name] for name in in_time_order(groups)}
 
 
-def _confusion(answers: "ClassPredictions", state: "State") -> dict[str, dict[str, int]]:
+def _confusion(answers: "ClassPredictions", model: "Model") -> dict[str, dict[str, int]]:
     """Count, for each true class, the rows given each of the model's classes."""
     import numpy as np
 
@@ -118,7 +120,7 @@ def _confusion(answers: "ClassPredictions", state: "State") -> dict[str, dict[st
     names, width = [as_text(label) for label in answers.classes.tolist()], len(answers.classes)
     cells = answers.truth * width + answers.proba.argmax(axis=1)
     counts = np.bincount(cells, minlength=width**2).reshape(width, width).tolist()
-    known = class_positions(state.classes, answers.classes).tolist()
+    known = class_positions(model.classes, answers.classes).tolist()
     return {
         names[true]: {names[said]: counts[true][said] for said in known}
         for true in dict.fromkeys([*known, *range(width)])

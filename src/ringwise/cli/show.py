@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.columns import tell_columns
 from ringwise.cli.figures import Positive, print_measures
-from ringwise.cli.options import Flag, Json, Model, Trust
+from ringwise.cli.options import Flag, Json, ModelPath, Trust
 from ringwise.cli.printing import counted, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ringwise.model.model import State
+    from ringwise.model.model import Model
 
 _MOST_CLASSES = 20
 _MOST_COLUMNS = 10
 
 
 def show(
-    model: Model,
+    model: ModelPath,
     /,
     *,
     positive: Positive = None,
@@ -40,23 +40,23 @@ def show(
 
     n_parts = reading.verify(model, trust) if verify else None
     stored = reading.open_model(model, trust=trust)
-    state, task = stored.model, reading.INCREMENTAL_KINDS[stored.kind]
-    layout = Layout.of_model(state.schema if state else None, stored.notes, task.name)
+    fitted, task = stored.model, reading.INCREMENTAL_KINDS[stored.kind]
+    layout = Layout.of_model(fitted.schema if fitted else None, stored.notes, task.name)
     facts = {
         "estimator": stored.kind,
         "settings": stored.settings,
-        "seed": state and state.seed,
-        "fingerprint": state and fingerprint(state),
+        "seed": fitted and fitted.seed,
+        "fingerprint": fitted and fingerprint(fitted),
         "predict_only": stored.predict_only,
-        "experts": state.n_experts if state else 0,
+        "experts": fitted.n_experts if fitted else 0,
         "target": layout and layout.target,
-        "classes": state.classes.tolist() if state and task.name == "classification" else [],
+        "classes": fitted.classes.tolist() if fitted and task.name == "classification" else [],
         "task": task.name,
-        "pending": sum(entry.n_pending for entry in state.ledger.held) if state else 0,
+        "pending": sum(entry.n_pending for entry in fitted.ledger.held) if fitted else 0,
         "columns": [asdict(column) for column in layout.columns] if layout else [],
-        "positive": state and state.class_of_interest(positive),
-        "importances": _importances(state) if state else {},
-        "batches": _batches(state, positive) if state else [],
+        "positive": fitted and fitted.class_of_interest(positive),
+        "importances": _importances(fitted) if fitted else {},
+        "batches": _batches(fitted, positive) if fitted else [],
     }
     if as_json:
         print_json(facts | ({"verified_parts": n_parts} if verify else {}))
@@ -74,16 +74,16 @@ def show(
         say(f"Verified {counted(n_parts, 'part')}: none is damaged.")
 
 
-def _importances(state: "State") -> dict[str, float]:
+def _importances(model: "Model") -> dict[str, float]:
     """Rank the columns. A model of format 1 would have to train for that, so it is left out."""
     from ringwise.inspection.reasons import ranked_columns
 
-    return ranked_columns(state) if state.summary else {}
+    return ranked_columns(model) if model.summary else {}
 
 
-def _batches(state: "State", positive: str | None) -> list[dict[str, Any]]:
-    label = state.class_of_interest(positive)
-    return [state.batch_line(entry, label) | {"held": entry.held} for entry in state.ledger.filled]
+def _batches(model: "Model", positive: str | None) -> list[dict[str, Any]]:
+    label = model.class_of_interest(positive)
+    return [model.batch_line(entry, label) | {"held": entry.held} for entry in model.ledger.filled]
 
 
 def _print_summary(facts: dict[str, Any]) -> None:

@@ -10,11 +10,11 @@ from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
     from ringwise.log.edits import Tally
-    from ringwise.model.model import State
+    from ringwise.model.model import Model
     from ringwise.reading.layout import Layout
 
 
-def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["State", "Layout"]:
+def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["Model", "Layout"]:
     """Return a model that can predict, and how it reads files. Loads no scikit-learn.
 
     With `summarised`, a model of format 1 has its summary derived, which does need scikit-learn.
@@ -49,10 +49,10 @@ def editing_fitted(
 
     Folder(path).manifest()  # editing would take a missing model for a new one
     with editing(path, trust) as edit:
-        if edit.model is None or (state := state_of(edit.model)) is None:
+        if edit.model is None or (model := state_of(edit.model)) is None:
             raise InputError(f"{if_empty}The model has no batches.")
-        yield edit.model, Layout.of_model(state.schema, edit.notes, state.task.name)
-        if state_of(edit.model) is not state:
+        yield edit.model, Layout.of_model(model.schema, edit.notes, model.task.name)
+        if state_of(edit.model) is not model:
             edit.commit(edit.model, edit.notes)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from ringwise.exceptions import InputError, require
 from ringwise.experts.rows import digest, row_hashes
-from ringwise.tables.cells import Kind, converted
+from ringwise.tables.cells import Kind
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
+from ringwise.tables.values import converted
 
 
 @dataclass(frozen=True, eq=False)
