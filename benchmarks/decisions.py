@@ -60,7 +60,7 @@ class Step(NamedTuple):
 
     @property
     def counts(self):
-        return self.state.log.counts(self.state.classes)
+        return self.state.log.learned.class_weights(self.state.classes)
 
     def changed(self, X):
         return {each.column for each in changed_columns(self.state, self.state.schema.read(X), 1)}
@@ -131,7 +131,7 @@ def is_doubted(step, missing):
         step.counts.argmax()
     )
     classes, counts = np.unique(y, return_counts=True)
-    info = replace(state.log.held[-1], classes=classes, counts=counts)
+    info = replace(state.log.learned.held[-1], classes=classes, counts=counts)
     answers = ClassPredictions(state.classes, y, step.proba)
     return bool(labelling.doubt(info, answers, state.log, lambda _: answers))
 
@@ -160,7 +160,7 @@ def against_shap(step):
     both = Table.concat([state.recent().background, state.schema.read(X)])
 
     def proba(values):
-        return state.ensemble.proba(Table(np.ascontiguousarray(values), both.levels))[:, rare]
+        return state.ensemble.outputs(Table(np.ascontiguousarray(values), both.levels))[:, rare]
 
     background = shap.utils.sample(both.values[: -len(X)], 100)
     explainer = shap.PermutationExplainer(proba, background, seed=0)

@@ -46,7 +46,7 @@ def against_libsvm(stream):
 
 def against_tree(stream):
     q, X = stream.problem.q, stream.test_sample(TEST_ROWS).X
-    ensemble, tree = fitted(stream, q)._state.ensemble, KDTree(stream.train.X)
+    ensemble, tree = fitted(stream, q)._model.ensemble, KDTree(stream.train.X)
     answers, queries = ensemble.answers(Table.of_numbers(X)), X.astype(np.float32)
 
     def block(rows):

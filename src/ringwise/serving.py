@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 
 from ringwise import __version__
-from ringwise.model.model import Model
-from ringwise.inspection.output import OutputOptions, answer_columns
 from ringwise.exceptions import InputError, ModelError
+from ringwise.inspection.output import OutputOptions, answer_columns
+from ringwise.model.model import Model
 from ringwise.store import models
 from ringwise.store.reading import open_model
 from ringwise.tables.estimator import check_number
@@ -38,7 +38,7 @@ def export_to_mlflow(source: Path, destination: Path, trust: bool, until: str | 
         copy, whole = Path(draft) / "model", Path(draft) / "mlflow"
         models.export(source, copy, trust, until)
         try:
-            state = _opened(copy)
+            model = _opened(copy)
         except ModelError:
             raise InputError(
                 "The model holds an estimator of your own, which a server could load only by "
@@ -48,7 +48,7 @@ def export_to_mlflow(source: Path, destination: Path, trust: bool, until: str | 
             os.fspath(whole),
             loader_module=__name__,
             data_path=os.fspath(copy),
-            signature=_signature(state),
+            signature=_signature(model),
             pip_requirements=[f"ringwise=={__version__}", *(f"{n}=={version(n)}" for n in _PINNED)],
         )
         shutil.rmtree(destination, ignore_errors=True)
@@ -56,24 +56,24 @@ def export_to_mlflow(source: Path, destination: Path, trust: bool, until: str | 
 
 
 def _opened(path: str | Path) -> Model:
-    state = open_model(path).model
-    assert state is not None  # an empty model is not exported
-    return state
+    model = open_model(path).model
+    assert model is not None  # an empty model is not exported
+    return model
 
 
-def _signature(state: Model) -> Any:
+def _signature(model: Model) -> Any:
     """No column is `required`, since to MLflow that also means that it has no blanks."""
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-    columns = zip(state.schema.names, state.schema.kinds, strict=True)
+    columns = zip(model.schema.names, model.schema.kinds, strict=True)
     inputs = Schema([ColSpec(_TYPES[kind], name, required=False) for name, kind in columns])
     outputs: list[Any] = [
         ColSpec(_output_type(each.dtype), each.name)
-        for each in _Served(state).answers(dict.fromkeys(state.schema.names), 0, 0.0)
+        for each in _Served(model).answers(dict.fromkeys(model.schema.names), 0, 0.0)
     ]
     params = [ParamSpec("reasons", "long", 0)]
-    params += [ParamSpec("interval", "double", 0.0)] * state.task.has_intervals
+    params += [ParamSpec("interval", "double", 0.0)] * model.task.has_intervals
     return ModelSignature(inputs, Schema(outputs), ParamSchema(params))
 
 
@@ -85,16 +85,16 @@ def _output_type(kind: pl.DataType) -> str:
 class _Served:
     """Answers with the columns of `ringwise predict --proba`."""
 
-    def __init__(self, state: Model) -> None:
-        self.state = state
+    def __init__(self, model: Model) -> None:
+        self.model = model
 
     def answers(self, X: Any, reasons: int, interval: float) -> list[pl.Series]:
         check_number("reasons", reasons, 0, whole=True)
         if interval:
             check_number("interval", interval, 0.001, 0.999)
-        positive = self.state.class_of_interest()
+        positive = self.model.class_of_interest()
         return answer_columns(
-            self.state, X, OutputOptions(True, interval or None, False, reasons, positive)
+            self.model, X, OutputOptions(True, interval or None, False, reasons, positive)
         )
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
@@ -103,7 +103,9 @@ class _Served:
 
         outputs = params or {}
         try:
-            columns = self.answers(model_input, outputs.get("reasons", 0), outputs.get("interval", 0))
+            columns = self.answers(
+                model_input, outputs.get("reasons", 0), outputs.get("interval", 0)
+            )
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         return pd.DataFrame({column.name: column.to_numpy() for column in columns})

@@ -12,7 +12,7 @@ from ringwise.experts.rows import Rows
 from ringwise.tables.estimator import TableEstimator, draw_seed
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
-from ringwise.tables.targets import Target, read_values, read_weights
+from ringwise.tables.targets import RegressionTarget, read_weights
 
 
 class _Retrained(RegressorMixin, TableEstimator, metaclass=ABCMeta):
@@ -25,7 +25,9 @@ class _Retrained(RegressorMixin, TableEstimator, metaclass=ABCMeta):
         kept = getattr(self, "kept_", [])
         schema = self._schema.settle(X) if kept else Schema.infer(X)
         table = schema.read(X, type(self).__name__)
-        target = RegressionTarget.read(y, len(table)).weighted(read_weights(sample_weight, len(table)))
+        target = RegressionTarget.read(y, len(table)).weighted(
+            read_weights(sample_weight, len(table))
+        )
         rows = Rows(table, target, np.zeros(len(table), np.uint64))  # these rows are never sampled
         self._learn([*kept, rows], schema)
         self.kept_, self._schema = [*kept, rows], schema

@@ -13,7 +13,7 @@ from ringwise.tables.estimator import TableClassifier, draw_seed
 from ringwise.tables.labels import class_positions, merge_classes, read_labels
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
-from ringwise.tables.targets import Target, read_weights
+from ringwise.tables.targets import ClassTarget, read_weights
 
 _BLOCK_ROWS = 8_192
 

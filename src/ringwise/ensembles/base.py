@@ -85,6 +85,7 @@ class Trainer(Protocol):
 
     #: Whether the order of the rows within a batch must have no effect.
     orderless: ClassVar[bool]
+    takes_weights: ClassVar[bool]
 
     def specs(self, log: Log) -> list[ExpertSpec]:
         """List the experts that `log` is sure to need, so that they can be trained in advance."""

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ringwise.model.model import Model
+from ringwise.ensembles.adaptive.objectives import BrierScore
 from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
 from ringwise.estimators.base_classifier import IncrementalClassifier
 from ringwise.exceptions import warn
 from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
+from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.estimator import check_choice, check_number
 
@@ -91,9 +92,9 @@ class AdaptiveClassifier(IncrementalClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _review_settings(self, state: Model) -> None:
+    def _review_settings(self, model: Model) -> None:
         if isinstance(self.class_weight, dict):
-            named, labels = (set(map(as_text, each)) for each in (self.class_weight, state.classes))
+            named, labels = (set(map(as_text, each)) for each in (self.class_weight, model.classes))
             # If every class has a weight, the others may be for classes that are still to come.
             if (unknown := named - labels) and (unweighted := labels - named):
                 warn(
@@ -115,4 +116,4 @@ class AdaptiveClassifier(IncrementalClassifier):
             families = (recipe := recipe_for(self.estimator, scale=True),)
             long_run = recipe if isinstance(recipe, BoostedRecipe) else None
         max_rows = self.max_rows and int(self.max_rows)
-        return AdaptiveTrainer(families, long_run, max_rows, self.class_weight)
+        return AdaptiveTrainer(families, long_run, max_rows, BrierScore(self.class_weight))

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from ringwise.reading.frames import Arrival
+from ringwise.ensembles.adaptive.objectives import SquaredError
+from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
+from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.log.placing import LearnOptions
 from ringwise.model.tasks import REGRESSION
-from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
-from ringwise.estimators.base import IncrementalEstimator, model_of, learn_batches
-from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.tables.estimator import check_number
 
 
@@ -116,14 +116,12 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         allow_missing : bool, default=False
             Take the columns that `X` lacks as blank, instead of raising `InputError`.
         """
-        arrival = Arrival(batch, X, y, sample_weight, add, allow_missing)
-        for _ in learn_batches(self, [arrival], LearnOptions(replace, strict, before)):
-            pass
-        return self
+        how = {"weights": sample_weight, "add": add, "allow_missing": allow_missing}
+        return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), **how)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the expected amount of each row."""
-        return model_of(self).proba(X, *self._caller)[:, 0]
+        return model_of(self).outputs(X, *self._caller)[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Return bounds, of shape (n_rows, 2), that hold about `coverage` of the true amounts.
@@ -139,5 +137,5 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
             check_number("max_rows", self.max_rows, 10, whole=True)
         recipe = BoostedRecipe(networks=True)
         return AdaptiveTrainer(
-            (recipe,), recipe, self.max_rows and int(self.max_rows), amounts=True
+            (recipe,), recipe, self.max_rows and int(self.max_rows), SquaredError()
         )

@@ -1,44 +1,47 @@
-"""What the incremental estimators share: the scikit-learn face of a `Model`."""
+"""What the incremental estimators share: the scikit-learn interface to a `Model`."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
-from ringwise.batches.editing import edits
-from ringwise.model.draft import Draft
-from ringwise.reading.frames import Arrival, IncomingBatch, Intake
-from ringwise.log.placing import LearnOptions
-from ringwise.log.naming import batch_name, learn_in_groups, split_batches
-from ringwise.model.fingerprint import fingerprint
-from ringwise.model.model import Model
-from ringwise.model.tasks import Task
-from ringwise.model.updater import Outcome, Trainer, Updater
+from ringwise.ensembles.base import Trainer
 from ringwise.estimators.views import ViewsMixin
 from ringwise.exceptions import InputError, warn
+from ringwise.log.batch import IncomingBatch
+from ringwise.log.edits import Tally
+from ringwise.log.naming import batch_name, split_batches
+from ringwise.log.placing import LearnOptions
+from ringwise.model.draft import Draft
+from ringwise.model.model import Model
+from ringwise.model.settings import Settings
+from ringwise.model.tasks import Task
+from ringwise.reading.frames import read_batch
 from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
-from ringwise.tables.labels import merge_classes, read_labels
+from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema
 
 if TYPE_CHECKING:
     import polars as pl
 
-_TURNS: "WeakKeyDictionary[Any, RLock]" = WeakKeyDictionary()
+# These are kept outside the estimators, so that an estimator can be copied and pickled.
+_WRITE_LOCKS: "WeakKeyDictionary[Any, RLock]" = WeakKeyDictionary()
+_DEFERRED_DRAFTS: "WeakKeyDictionary[Any, Draft]" = WeakKeyDictionary()
 
-M = TypeVar("M", bound="IncrementalEstimator")
+E = TypeVar("E", bound="IncrementalEstimator")
 
 
 class IncrementalEstimator(ViewsMixin, TableEstimator):
-    """Learns, forgets and explains. A subclass turns its settings into a `Trainer`.
+    """Learns and forgets batches. A subclass turns its parameters into a `Trainer`.
 
-    All that is fitted is one immutable `Model`. Changes take turns and swap it whole, so a reader
-    in another thread never waits.
+    Everything that is fitted is in one immutable `Model`. A change holds a lock and then replaces
+    that model, so a thread that predicts meanwhile never waits.
     """
 
     max_batches: int | None
@@ -48,59 +51,77 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     random_state: Any
 
     _task: ClassVar[Task]
-    _state: Model | None = None
-    _notes: dict[str, Any]
+    _model: Model | None = None
 
     def _trainer(self) -> Trainer:
         raise NotImplementedError
 
     def _review(self, y: Any) -> None:
-        """Warn of doubtful outcomes in a table that is fitted."""
+        """Warn of suspicious values in the target that is passed to `fit`."""
 
-    def _review_settings(self, state: Model) -> None:
-        """Warn of settings that have no effect on what was learned."""
+    def _review_settings(self, model: Model) -> None:
+        """Warn of parameters that had no effect on what was learned."""
 
     def fit(self, X: Any, y: Any, batches: Any = None, sample_weight: Any = None) -> Self:
-        """Learn afresh.
+        """Discard what was learned before, and learn these rows.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-            May hold text, dates and blanks.
+            May hold text, dates and missing values.
         y : array of shape (n_rows,)
-            With an `id_column`, None or NaN is a label that is still to come.
+            With an `id_column`, None or NaN marks a label that has not arrived yet.
         batches : array of shape (n_rows,), optional
-            The batch of each row. Batches are learned in order of time. By default there is one.
+            The batch of each row. Batches are learned in order of time. By default all rows are
+            one batch.
         sample_weight : array of shape (n_rows,), optional
-            How many rows each row stands for, in training, mixing and scores.
+            How many rows each row stands for, in training and in scores.
+
+        Returns
+        -------
+        self
         """
-        updater = _updater_after(self, None)
-        _check_takes(self, sample_weight)
-        whole = _intake(self, None).read(Arrival(None, X, y, sample_weight), declared=False)
-        self._review(y)
-        incomings = [whole] if batches is None else split_batches(whole, batches)
-        for state, _ in learn_in_groups(updater, None, incomings, LearnOptions()):
-            last = state
-        self._review_settings(last)
-        with turn_of(self):
-            return restore(self, last, {})
+        with drafting(self, afresh=True) as draft:
+            whole = self._read(draft, X, y, weights=sample_weight)
+            self._review(y)
+            parts = [whole] if batches is None else split_batches(whole, batches)
+            list(draft.learn(parts, LearnOptions()))
+        return self
 
     def forget(self, *batches: Any) -> Self:
-        """Take batches out, so that no prediction depends on what they held.
+        """Take batches out, so that no prediction depends on their rows any more.
 
-        Forgetting every batch leaves the model unfitted.
+        Forgetting every batch leaves the estimator unfitted.
+
+        Parameters
+        ----------
+        *batches : str
+            The names of the batches, as in `batches_`.
+
+        Returns
+        -------
+        self
         """
         listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
-        with _edited(self) as draft:
-            draft.ledger = draft.ledger.without(*map(batch_name, listed))
+        with self._editing() as draft:
+            draft.forget(*map(batch_name, listed))
         return self
 
     def forget_rows(self, ids: Any) -> Self:
         """Erase the rows that have these ids, as if no batch had ever held them.
 
-        Ids are compared as text. A warning counts those that the model does not have.
+        Parameters
+        ----------
+        ids : array of shape (n_ids,)
+            Values of `id_column`. A warning counts the ids that the model does not have.
+
+        Returns
+        -------
+        self
         """
-        _warn_of_unknown(erase_rows(self, ids))
+        with self._editing() as draft:
+            tally = draft.erase(ids)
+        _warn_of_unknown(tally)
         return self
 
     def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
@@ -109,13 +130,19 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         Parameters
         ----------
         ids : array of shape (n_rows,)
-            A warning counts those that the model does not have.
+            Values of `id_column`. A warning counts the ids that the model does not have.
         y : array of shape (n_rows,)
             None or NaN leaves a row as it is.
         batch : str, optional
-            Where to look, for ids that are in several batches.
+            The batch to search, for ids that occur in several.
+
+        Returns
+        -------
+        self
         """
-        _warn_of_unknown(label_rows(self, ids, y, batch))
+        with self._editing() as draft:
+            tally = draft.label(ids, y, None if batch is None else batch_name(batch))
+        _warn_of_unknown(tally)
         return self
 
     def change_columns(
@@ -125,55 +152,72 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         rename: Mapping[str, str] | None = None,
         kinds: Mapping[str, str] | None = None,
     ) -> Self:
-        """Change the columns of every batch, and derive the model again if that calls for it.
+        """Change the columns of every batch, and retrain if the change calls for that.
 
         Parameters
         ----------
         drop : list of str
-            Columns to take out, with their values. Later tables may still have them.
+            Columns to take out, with their stored values. Later tables may still have them.
         rename : dict, optional
-            New names by old. Later tables may use either.
+            Maps old names to new names. Later tables may use either.
         kinds : dict, optional
-            "number", "category" or "date" by name, as far as the stored values allow.
-        """
-        with turn_of(self):
-            state = model_of(self).whole()
-            ledger = edits.rename_columns(state.ledger, rename or {})
-            state = dataclasses.replace(state, ledger=ledger, schema=ledger.schema())
-            if len(drop) or kinds:
-                edits.change_columns(draft := Draft.of(state), _names(drop), kinds or {})
-                return restore(
-                    self, _updater_after(self, state).derive(draft, state), notes_of(self)
-                )
-            return restore(self, state, notes_of(self))
-
-    def rebuild(self) -> Self:
-        """Derive every expert and weight again from the batches, with the current settings."""
-        with _edited(self) as draft:
-            draft.basis = None
-        return self
-
-    def explain(self, X: Any) -> "pl.DataFrame":
-        """Say which batches decide each row.
+            Maps names to "number", "category" or "date". The stored values must allow the kind.
 
         Returns
         -------
-        polars.DataFrame
-            A line per row and deciding expert: the `row`'s position, the `batches` that the
-            expert learned, its `weight` (a row's weights sum to 1), its `answer`, its
-            `local_accuracy` near the row, and the `reason`: "unanimous" if the experts agree,
-            "selected" if one decided, "tied" if several had an equal claim, else "mixed". For
-            amounts, `local_error` is the mean absolute error near the row.
+        self
         """
-        return model_of(self).explain(X, self.n_jobs, type(self).__name__)
+        with self._editing() as draft:
+            draft.change_columns(_names(drop), rename, kinds)
+        return self
+
+    def rebuild(self) -> Self:
+        """Train everything again from the stored batches, with the current parameters.
+
+        Returns
+        -------
+        self
+        """
+        with self._editing() as draft:
+            draft.rebuild()
+        return self
+
+    @contextmanager
+    def deferred(self) -> Iterator[Self]:
+        """Collect the changes that are made in a `with` block, and retrain once at its end.
+
+        Inside the block, the estimator still predicts as it did before the block. If the block
+        raises an exception, none of its changes is made.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from ringwise import AdaptiveClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = AdaptiveClassifier().partial_fit(X[::2], y[::2], batch="jan")
+        >>> with model.deferred():
+        ...     _ = model.partial_fit(X[1::2], y[1::2], batch="feb")
+        ...     _ = model.forget("jan")
+        >>> model.batches_
+        ['feb']
+        """
+        with drafting(self) as draft:
+            if self in _DEFERRED_DRAFTS:
+                yield self
+                return
+            _DEFERRED_DRAFTS[self], draft.is_deferred = draft, True
+            try:
+                yield self
+            finally:
+                del _DEFERRED_DRAFTS[self]
 
     @property
     def batches_(self) -> list[str]:
-        return [entry.name for entry in model_of(self).ledger.held]
+        return [info.name for info in model_of(self).log.held]
 
     @property
     def fingerprint_(self) -> str:
-        return fingerprint(model_of(self))
+        return model_of(self).fingerprint
 
     @property
     def history_(self) -> "pl.DataFrame":
@@ -191,168 +235,116 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     def n_experts_(self) -> int:
         return model_of(self).n_experts
 
+    def _learn_one(
+        self, X: Any, y: Any, batch: Any, options: LearnOptions, classes: Any = None, **how: Any
+    ) -> Self:
+        """Do the work of `partial_fit`. `how` has further arguments of `read_batch`."""
+        name = None if batch is None else batch_name(batch)
+        if options.before is not None:
+            options = options._replace(before=batch_name(options.before))
+        with drafting(self) as draft:
+            if classes is not None and len(classes):
+                draft.declare(read_labels(list(classes), len(classes), declared=True)[0])
+            how["declared"] = draft.model.is_trained or classes is not None
+            how["add"] = _names(how["add"])
+            list(draft.learn([self._read(draft, X, y, name=name, **how)], options))
+        return self
+
+    def _read(self, draft: Draft, X: Any, y: Any, **how: Any) -> IncomingBatch:
+        return read_batch(
+            X,
+            y,
+            schema=draft.schema if draft.log.held else None,
+            target_type=self._task.target_type,
+            categorical=self.categorical_features,
+            id_column=self.id_column,
+            owner=type(self).__name__,
+            **how,
+        )
+
+    def _settings(self, model: Model | None) -> Settings:
+        """Check the parameters. A model keeps its seed unless `random_state` is another integer."""
+        check_n_jobs(self.n_jobs)
+        if self.max_batches is not None:
+            check_number("max_batches", self.max_batches, 1, whole=True)
+        if isinstance(self.id_column, bool) or not isinstance(
+            self.id_column, str | Integral | None
+        ):
+            raise InputError(
+                f"id_column must be a column's name or position, not {self.id_column!r}."
+            )
+        keeps_seed = model and model.log.held and not isinstance(self.random_state, Integral)
+        return Settings(
+            self._task,
+            self._trainer(),
+            model.seed if model and keeps_seed else draw_seed(self.random_state),
+            self.max_batches,
+            self.n_jobs,
+            self.categorical_features,
+            self.id_column,
+        )
+
+    @contextmanager
+    def _editing(self) -> Iterator[Draft]:
+        """Like `drafting`, for the changes that need a fitted estimator."""
+        with drafting(self) as draft:
+            if not draft.log.held:
+                raise NotFittedError(
+                    f"This {type(self).__name__} is not fitted yet. Call fit first."
+                )
+            yield draft
+
     def _viewed(self, summarised: bool = True) -> Model:
-        return summarised_state(self) if summarised else model_of(self)
+        return model_of(self, summarised)
 
     def _columns(self) -> Schema:
         return model_of(self).schema
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._state is not None
+        return self._model is not None and bool(self._model.log.held)
 
 
-# Ringwise itself reaches a model through these functions, which keeps its public face small.
+def model_of(estimator: IncrementalEstimator, summarised: bool = False) -> Model:
+    """Return what an estimator has learned, or raise `NotFittedError`.
 
-
-def state_of(model: Any) -> Model | None:
-    """Return what a batch estimator has learned. None if it is unfitted, or another estimator."""
-    return model._state if isinstance(model, IncrementalEstimator) else None
-
-
-def model_of(model: IncrementalEstimator) -> Model:
-    """Like `state_of`, but raise `NotFittedError` in place of None."""
-    while (state := model._state) is None:
-        check_is_fitted(model)
-    return state
-
-
-def summarised_state(model: IncrementalEstimator) -> Model:
-    """Like `model_of`, but derive the summary that a model stored in format 1 lacks."""
-    state = model_of(model)
-    if state.summary is None and state.log.held and not state.predicts_only:
-        with turn_of(model):
-            if (state := model_of(model)).summary is None:
-                model._state = state = updater_of(model, state.seed, state.declared).summarised(
-                    state
-                )
-    return state
-
-
-def notes_of(model: Any) -> dict[str, Any]:
-    """Return how the command line reads this model's files."""
-    return getattr(model, "_notes", {})
-
-
-def restore(model: M, state: Model | None, notes: dict[str, Any]) -> M:
-    """Give a model a state that was stored or derived elsewhere."""
-    model._state, model._notes = state, notes
+    With `summarised`, a stored model that lacks its summary gets one first.
+    """
+    while (model := estimator._model) is None or not model.log.held:
+        check_is_fitted(estimator)
+    if summarised and model.summary is None and model.is_trained and not model.predicts_only:
+        with _WRITE_LOCKS.setdefault(estimator, RLock()):
+            draft = Draft(model := model_of(estimator), estimator._settings(model))
+            draft.summarise()
+            estimator._model = model = draft.model
     return model
 
 
-def task_of(model: IncrementalEstimator) -> Task:
-    return model._task
+@contextmanager
+def drafting(estimator: IncrementalEstimator, afresh: bool = False) -> Iterator[Draft]:
+    """Yield a draft of an estimator's model, then give the estimator the model that it calls for.
 
-
-def trainer_of(model: IncrementalEstimator) -> Trainer:
-    """Check a model's settings, and return them as a trainer."""
-    return model._trainer()
-
-
-def updater_of(model: IncrementalEstimator, seed: int, declared: np.ndarray | None) -> Updater:
-    """Check a model's settings, and return what makes its changes."""
-    check_n_jobs(model.n_jobs)
-    if model.max_batches is not None:
-        check_number("max_batches", model.max_batches, 1, whole=True)
-    if isinstance(model.id_column, bool) or not isinstance(model.id_column, str | Integral | None):
-        raise InputError(f"id_column must be a column's name or position, not {model.id_column!r}.")
-    settings = model.max_batches, model.n_jobs, model.categorical_features, model.id_column
-    return Updater(trainer_of(model), model._task, seed, declared, *settings)
-
-
-def _updater_after(
-    model: IncrementalEstimator, state: Model | None, classes: Any = None
-) -> Updater:
-    declared = state.declared if state else None
-    if classes is not None and len(classes):
-        named, _ = read_labels(list(classes), len(classes), declared=True)
-        declared = named if declared is None else merge_classes([declared, named])
-    keeps_seed = state and not isinstance(model.random_state, Integral)
-    seed = state.seed if state and keeps_seed else draw_seed(model.random_state)
-    return updater_of(model, seed, declared)
-
-
-def _intake(model: IncrementalEstimator, state: Model | None) -> Intake:
-    intake = Intake(model._task, type(model).__name__, model.categorical_features, model.id_column)
-    if state:
-        intake.rules = state.ledger.rules.under(model.categorical_features, model.id_column)
-        intake.schema = dataclasses.replace(state.ledger, rules=intake.rules).schema()
-    return intake
-
-
-def _check_takes(model: IncrementalEstimator, weights: Any) -> None:
-    if weights is not None and not has_fit_parameter(model, "sample_weight"):
-        owner = type(model).__name__
-        raise InputError(f"{owner} takes no weights for rows. The adaptive model does.")
+    If the block raises, the estimator stays as it was. With `afresh`, the draft starts empty.
+    """
+    with _WRITE_LOCKS.setdefault(estimator, RLock()):
+        if deferred := _DEFERRED_DRAFTS.get(estimator):
+            if afresh:
+                raise InputError("fit cannot be deferred. Call partial_fit for each batch instead.")
+            with deferred.all_or_nothing():
+                yield deferred
+            return
+        before = None if afresh else estimator._model
+        draft = Draft(before, estimator._settings(before))
+        yield draft
+        model = draft.derive()
+        if model.is_trained and model.ensemble is not (before and before.ensemble):
+            estimator._review_settings(model)
+        estimator._model = model
 
 
 def _names(columns: Any) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
-def _warn_of_unknown(tally: edits.Tally) -> None:
+def _warn_of_unknown(tally: Tally) -> None:
     if tally.unknown:
         warn(f"{tally.unknown:,} of the ids are unknown to the model.")
-
-
-def turn_of(model: IncrementalEstimator) -> AbstractContextManager[Any]:
-    """Return the lock of a model's changes. It is kept outside, so that models can be copied."""
-    return _TURNS.setdefault(model, RLock())
-
-
-@contextmanager
-def _edited(model: IncrementalEstimator) -> Iterator[Draft]:
-    """Yield a draft of a model's batches, then give the model the state that it calls for."""
-    with turn_of(model):
-        state = model_of(model).whole()
-        updater, draft = _updater_after(model, state), Draft.of(state)
-        yield draft
-        if draft.ledger is not state.ledger or draft.basis is None:
-            model._state = updater.derive(draft, state)
-            if model._state:
-                model._review_settings(model._state)
-
-
-def erase_rows(model: IncrementalEstimator, ids: Any) -> edits.Tally:
-    """Do the work of `forget_rows`, and tell what it changed."""
-    with _edited(model) as draft:
-        return edits.erase(draft, ids)
-
-
-def label_rows(model: IncrementalEstimator, ids: Any, y: Any, batch: Any) -> edits.Tally:
-    """Do the work of `update_labels`, and tell what it changed."""
-    with _edited(model) as draft:
-        return edits.label(draft, model._task, ids, y, None if batch is None else batch_name(batch))
-
-
-def cut_after(model: M, batch: str) -> M:
-    """Leave out the batches after one."""
-    with _edited(model) as draft:
-        position, _ = draft.ledger.find_held(batch, "the model cannot be taken back to it")
-        if position + 1 < len(draft.ledger.entries):
-            draft.ledger = draft.ledger.spliced(position + 1, len(draft.ledger.entries))
-    return model
-
-
-def learn_batches(
-    model: IncrementalEstimator, arrivals: Iterable[Arrival], terms: LearnOptions, classes: Any = None
-) -> Iterator[Outcome]:
-    """Learn each table in turn, and yield what became of it.
-
-    The result is that of `partial_fit`, but the experts of a few batches train side by side.
-    """
-
-    def read(arrival: Arrival) -> IncomingBatch:
-        _check_takes(model, arrival.weights)
-        name = None if arrival.name is None else batch_name(arrival.name)
-        declared = bool(model._state and model._state.log.held) or classes is not None
-        return intake.read(arrival._replace(name=name, add=_names(arrival.add)), declared)
-
-    terms = terms if terms.before is None else terms._replace(before=batch_name(terms.before))
-    with turn_of(model):
-        state = model._state and model._state.whole()
-        updater, intake = _updater_after(model, state, classes), _intake(model, state)
-        for changed, outcome in learn_in_groups(updater, state, map(read, arrivals), terms):
-            model._state = changed
-            yield outcome
-        if model._state is not None and model._state is not state:
-            model._review_settings(model._state)

@@ -1,16 +1,14 @@
 """What the incremental estimators of classes add: probabilities, and decisions."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from ringwise.reading.frames import Arrival
+from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.inspection import decisions
 from ringwise.log.placing import LearnOptions
 from ringwise.model.tasks import CLASSIFICATION
-from ringwise.estimators.base import IncrementalEstimator, model_of, learn_batches, turn_of
-from ringwise.inspection import decisions
 from ringwise.tables.estimator import TableClassifier
 from ringwise.tables.labels import known_labels, review_labels
 
@@ -66,15 +64,13 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         allow_missing : bool, default=False
             Take the columns that `X` lacks as blank, instead of raising `InputError`.
         """
-        known = self._state.classes if self._state else ()
+        known = self._model.classes if self._model else ()
         self._review(y, [*known, *(() if classes is None else classes)], strict)
-        arrival = Arrival(batch, X, y, sample_weight, add, allow_missing)
-        for _ in learn_batches(self, [arrival], LearnOptions(replace, strict, before), classes):
-            pass
-        return self
+        how = {"weights": sample_weight, "add": add, "allow_missing": allow_missing}
+        return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), classes, **how)
 
     def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
-        self._review(y, self.classes_.tolist())
+        self._review(y, self._model.classes.tolist() if self._model else ())
         return super().update_labels(ids, y, batch)
 
     def set_positive(self, positive: Any) -> Self:
@@ -82,19 +78,17 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
 
         None goes back to the default: the rarer of two classes. No prediction changes.
         """
-        with turn_of(self):
-            state = model_of(self)
-            label = None if positive is None else state.class_of_interest(positive)
-            self._state = dataclasses.replace(state, positive=label)
+        with self._editing() as draft:
+            draft.set_positive(positive)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
-        return model_of(self).proba(X, self.n_jobs, type(self).__name__)
+        return model_of(self).outputs(X, *self._caller)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row."""
-        return model_of(self).predict(X, self.n_jobs, type(self).__name__)
+        return model_of(self).labels(X, *self._caller)
 
     def choose_threshold(
         self,
@@ -147,8 +141,8 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
             As for `choose_threshold`.
         """
         goal = decisions.Goal(threshold, top, precision, recall, costs)
-        state = self._viewed(summarised=goal.needs_answers)
-        return decisions.decide(state, state.proba(X, *self._caller), goal, positive)
+        model = self._viewed(summarised=goal.needs_answers)
+        return decisions.decide(model, model.outputs(X, *self._caller), goal, positive)
 
     @property
     def classes_(self) -> np.ndarray:

@@ -6,22 +6,13 @@ from typing import Any
 
 from sklearn.base import clone
 
-from ringwise.log.edits import joined
-from ringwise.model.summary import identity
-from ringwise.estimators.base import (
-    IncrementalEstimator,
-    M,
-    model_of,
-    notes_of,
-    restore,
-    trainer_of,
-    updater_of,
-)
+from ringwise.estimators.base import E, IncrementalEstimator, model_of
 from ringwise.exceptions import InputError
-from ringwise.tables.labels import merge_classes
+from ringwise.model.draft import Draft
+from ringwise.model.settings import identity
 
 
-def merge(models: Iterable[M]) -> M:
+def merge(models: Iterable[E]) -> E:
     """Return the model that learning the batches of all `models`, in that order, would give.
 
     They must have the same settings and columns, and batches of different names. They are left as
@@ -40,14 +31,13 @@ def merge(models: Iterable[M]) -> M:
     models = list(models)
     if not models or not all(isinstance(model, IncrementalEstimator) for model in models):
         raise InputError("merge takes a list of models that have learned batches.")
-    first, states = models[0], [model_of(model).whole() for model in models]
+    first, fitted = models[0], [model_of(each) for each in models]
     for other in models[1:]:
         _check_same_settings(first, other)
-    declared = [state.declared for state in states if state.declared is not None]
     merged = clone(first)
-    updater = updater_of(merged, states[0].seed, merge_classes(declared) if declared else None)
-    state = updater.derive(joined(states), None)
-    return restore(merged, state and replace(state, positive=states[0].positive), notes_of(first))
+    settings = replace(merged._settings(fitted[0]), seed=fitted[0].seed)
+    merged._model = Draft.merging(fitted, settings).derive()
+    return merged
 
 
 def _check_same_settings(one: Any, other: Any) -> None:
@@ -55,7 +45,7 @@ def _check_same_settings(one: Any, other: Any) -> None:
         raise InputError(f"Cannot merge {type(one).__name__} with {type(other).__name__}.")
     ours, theirs = (model.get_params(deep=False) for model in (one, other))
     alike = {"n_jobs"}
-    if identity(trainer_of(one)) == identity(trainer_of(other)):  # however an expert was named
+    if identity(one._trainer()) == identity(other._trainer()):  # however an expert was named
         alike |= {"estimator", "class_weight"}
     for name, value in ours.items():
         if name not in alike and repr(identity(value)) != repr(identity(theirs[name])):

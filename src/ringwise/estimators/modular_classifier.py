@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
-from ringwise.estimators.base import model_of
-from ringwise.estimators.base_classifier import IncrementalClassifier
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.ensembles.modular.ensemble import ModularEnsemble
 from ringwise.ensembles.modular.trainer import ModularTrainer
+from ringwise.estimators.base import model_of
+from ringwise.estimators.base_classifier import IncrementalClassifier
 from ringwise.experts.estimators import recipe_for
 from ringwise.tables.estimator import check_choice, check_number
 

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ringwise.model.model import Model
-from ringwise.inspection import checking, reasons
+from ringwise.inspection import checking, experts, reasons
 from ringwise.inspection.scoring import Scorer
+from ringwise.model.model import Model
 from ringwise.tables.estimator import check_number
-from ringwise.tables.schema import Source
 from ringwise.tables.targets import read_weights
 
 
@@ -34,11 +33,28 @@ class ViewsMixin:
             the class `positive`, or among more than two classes the mean over them. For amounts:
             `rmse`, `mae`, `r2`, `bias`, and the `coverage` that 90% intervals reached.
         """
-        state = self._viewed(summarised=False)
-        label, scorer = state.class_of_interest(positive), Scorer(state, *self._caller)
-        target = state.task.read(y, n_rows := Source(X).n_rows, declared=True)
-        scorer.add(X, target._replace(weights=read_weights(sample_weight, n_rows)))
-        return state.task.scores(scorer.answers("X"), label)
+        model = self._viewed(summarised=False)
+        label, scorer = model.class_of_interest(positive), Scorer(model, self.n_jobs)
+        table = model.schema.read(X, type(self).__name__)
+        target = model.task.target_type.read(y, len(table), declared=True)
+        scorer.add(table, target.weighted(read_weights(sample_weight, len(table))))
+        return model.task.scores(scorer.predictions("X"), label)
+
+    def explain(self, X: Any) -> pl.DataFrame:
+        """Say which batches decide each row.
+
+        Returns
+        -------
+        polars.DataFrame
+            A line for each row and each expert that had a part in its prediction. `row` is the
+            row's position, and `batches` names what the expert learned. `weight` is the expert's
+            weight; a row's weights sum to 1. `answer` is the expert's own prediction, and
+            `local_accuracy` is its accuracy on the row's neighbours. For regression, `local_error`
+            is its mean absolute error there. `reason` is "unanimous" if the experts agree,
+            "selected" if one of them decided, "tied" if several had an equal claim, and otherwise
+            "mixed".
+        """
+        return experts.explain(self._viewed(summarised=False), X, *self._caller)
 
     def reasons(self, X: Any, n: int | None = None, of: Any = None) -> pl.DataFrame:
         """Say which columns moved each row's probability or amount, by estimates of Shapley values.
@@ -70,8 +86,8 @@ class ViewsMixin:
         Check
             Its `findings` name the columns that have changed, and `expected` holds the scores.
         """
-        state, (n_jobs, owner) = self._viewed(), self._caller
-        return checking.check(state, next(state.blocks(X, None, owner)), positive, n_jobs)
+        model, (n_jobs, owner) = self._viewed(), self._caller
+        return checking.check(model, next(model.blocks(X, None, owner)), positive, n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -9,17 +9,18 @@ import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs
-from ringwise.log.naming import group_rows
-from ringwise.metrics.classification import CLASSIFICATION_METRICS, class_of_interest, headline
-from ringwise.model.tasks import CLASSIFICATION, Task
 from ringwise.evaluation.contenders import resolve_contenders
-from ringwise.evaluation.replaying import Batch, Replay, outcomes, takes_weights
+from ringwise.evaluation.replaying import Replay, ReplayedBatch, takes_weights
 from ringwise.evaluation.significance import paired_test
 from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
 from ringwise.exceptions import InputError, warn
+from ringwise.log.naming import group_rows
+from ringwise.metrics.base import headline
+from ringwise.metrics.classification import CLASSIFICATION_METRICS
+from ringwise.model.tasks import CLASSIFICATION, Task
 from ringwise.tables.estimator import check_n_jobs, draw_seed
-from ringwise.tables.labels import class_positions, merge_classes
-from ringwise.tables.schema import Source
+from ringwise.tables.labels import merge_classes
+from ringwise.tables.source import Source
 from ringwise.tables.targets import Target, read_weights
 
 METRICS = tuple(CLASSIFICATION_METRICS)
@@ -64,8 +65,8 @@ class Backtest:
         """
         seconds = (pl.col("predict_seconds") + pl.col("learn_seconds")).sum().alias("seconds")
         means, name = self.scores.group_by("method", maintain_order=True), ranked_by(self)
-        return means.agg(pl.col(*self._task.measures).mean(), seconds).sort(
-            pl.col(name) * -self._task.measures[name].sign, nulls_last=True, maintain_order=True
+        return means.agg(pl.col(*self._task.metrics).mean(), seconds).sort(
+            pl.col(name) * -self._task.metrics[name].sign, nulls_last=True, maintain_order=True
         )
 
     def predictions(self) -> pl.DataFrame:
@@ -162,7 +163,7 @@ def backtest(
     seed = draw_seed(random_state)
     kind, models = resolve_contenders(methods, task, seed, n_jobs)
     stream = _stream(kind, _named_batches(kind, X, y, sample_weight, batches))
-    label = _positive(stream, positive)
+    label = _positive(kind, stream, positive)
     if any(batch.target.weights is not None for batch in stream):
         _warn_of_unweighted(models)
     lines, answers = [], {}
@@ -174,7 +175,7 @@ def backtest(
         answers[method] = answers_given
         if progress:
             progress(done, len(models))
-    figures = dict.fromkeys((*kind.measures, "predict_seconds", "learn_seconds"), pl.Float64)
+    figures = dict.fromkeys((*kind.metrics, "predict_seconds", "learn_seconds"), pl.Float64)
     types = {"method": pl.String, "batch": pl.String, "rows": pl.Int64, **figures}
     scores = pl.DataFrame(lines, schema=types | {"warning": pl.String}, orient="row")
     return Backtest(scores, seed, label, answers, kind)
@@ -193,16 +194,16 @@ def _named_batches(
         groups = cut_evenly(len(target.y), 10 if batches is None else int(batches))
     else:
         groups = group_rows(batches, len(target.y))
-    X, columns = indexable(X), [c for c in (outcomes(target), target.weights) if c is not None]
+    X, columns = indexable(X), [c for c in (target.outcomes(), target.weights) if c is not None]
     return {name: (take_rows(X, rows), *(c[rows] for c in columns)) for name, rows in groups}
 
 
 def _target(task: Task, X: Any, y: Any, weights: Any = None) -> Target:
     n_rows = Source(X).n_rows
-    return task.read(y, n_rows, declared=False)._replace(weights=read_weights(weights, n_rows))
+    return task.target_type.read(y, n_rows).weighted(read_weights(weights, n_rows))
 
 
-def _stream(task: Task, named: dict[str, tuple[Any, ...]]) -> list[Batch]:
+def _stream(task: Task, named: dict[str, tuple[Any, ...]]) -> list[ReplayedBatch]:
     """Check each batch, and give all the same classes."""
     targets = []
     for name, batch in named.items():
@@ -213,18 +214,16 @@ def _stream(task: Task, named: dict[str, tuple[Any, ...]]) -> list[Batch]:
     if len(targets) < 2:
         raise InputError("A backtest needs at least two batches: one to learn, one to predict.")
     classes = merge_classes(each.classes for each in targets)
-    wide = (
-        t._replace(classes=classes, y=class_positions(t.classes, classes)[t.y]) for t in targets
-    )
-    return [Batch(name, indexable(named[name][0]), t) for name, t in zip(named, wide, strict=True)]
+    wide = (target.with_classes(classes) for target in targets)
+    return [
+        ReplayedBatch(name, indexable(named[name][0]), t)
+        for name, t in zip(named, wide, strict=True)
+    ]
 
 
-def _positive(stream: list[Batch], named: Any) -> Any:
-    first = stream[0].target
-    if named is not None and first.amounts is not None:
-        raise InputError(f"The backtest is of amounts, so it has no class {named!r}.")
-    counts = [np.bincount(t.y, t.weights, len(t.classes)) for *_, t in stream]
-    return class_of_interest(first.classes, np.sum(counts, axis=0), named)
+def _positive(task: Task, stream: list[ReplayedBatch], named: Any) -> Any:
+    totals = np.sum([batch.target.class_totals()[1] for batch in stream], axis=0)
+    return task.class_of_interest(stream[0].target.classes, totals, named)
 
 
 def _warn_of_unweighted(models: dict[str, Any]) -> None:
@@ -237,7 +236,7 @@ def findings(result: Backtest) -> list[str]:
     name, own = ranked_by(result), result.methods[0]
     ranked, measure = (
         dict(result.summary().select("method", name).rows()),
-        result._task.measures[name],
+        result._task.metrics[name],
     )
     sentences = [f"{own} has a mean {measure.title} of {measure.spell(ranked[own])}."]
     if rival := next((method for method in ranked if method != own), None):

@@ -20,7 +20,7 @@ from ringwise.exceptions import InputError, warn
 from ringwise.neural.members import seeded
 from ringwise.tables.estimator import check_choice, check_n_jobs, check_number, draw_seed
 from ringwise.tables.labels import read_labels
-from ringwise.tables.schema import Source
+from ringwise.tables.source import Source
 
 _SCORES = {
     "table": pl.String,

@@ -10,12 +10,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from ringwise import baselines
 from ringwise.baselines.amounts import MeanRegressor, RetrainedBoostingRegressor
 from ringwise.baselines.boosting import RetrainedBoosting
-from ringwise.model.tasks import CLASSIFICATION, REGRESSION, Task
+from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
 from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
 from ringwise.estimators.modular_classifier import ModularClassifier
-from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.exceptions import InputError
+from ringwise.model.tasks import CLASSIFICATION, REGRESSION, Task
 from ringwise.tables.estimator import check_choice
 
 MEANINGS = {

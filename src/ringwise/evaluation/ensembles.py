@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ringwise._parallel import map_threads
-from ringwise.neural.ensemble import EnsembleClassifier, EncodedRows
+from ringwise.neural.ensemble import EncodedRows, EnsembleClassifier
 from ringwise.neural.members import Committee, Learner, Member, member_stream
 from ringwise.tables.estimator import check_choice
 

@@ -11,28 +11,23 @@ import numpy as np
 from sklearn.base import clone
 
 from ringwise._parallel import single_threaded
-from ringwise.model.tasks import Task
 from ringwise.estimators.base import IncrementalEstimator
 from ringwise.evaluation.splitting import take_rows
 from ringwise.exceptions import InputError
+from ringwise.model.tasks import Task
 from ringwise.tables.estimator import TableEstimator
 from ringwise.tables.labels import read_labels
-from ringwise.tables.targets import AMOUNT, Target
+from ringwise.tables.targets import NO_CLASSES, Target
 
 _REHEARSAL_ROWS = 60
 
 
-class Batch(NamedTuple):
+class ReplayedBatch(NamedTuple):
     """Rows as the user gave them. The classes of `target` are those of all batches."""
 
     name: str
     X: Any
     target: Target
-
-
-def outcomes(target: Target) -> np.ndarray:
-    """Return the labels or the amounts."""
-    return target.classes[target.y] if target.amounts is None else target.amounts
 
 
 def takes_weights(model: Any) -> bool:
@@ -60,7 +55,7 @@ def _amounts(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(model, IncrementalEstimator):
         with suppress(InputError):  # too few rows for intervals
             outputs.append(model.predict_interval(X))
-    return AMOUNT, np.column_stack(outputs)
+    return NO_CLASSES, np.column_stack(outputs)
 
 
 _OUTPUTS = {"classification": _probabilities, "regression": _amounts}
@@ -71,7 +66,7 @@ class Replay:
     """Call it with a method's name and model."""
 
     task: Task
-    stream: list[Batch]
+    stream: list[ReplayedBatch]
     positive: Any
 
     def __call__(self, contender: tuple[str, Any]) -> tuple[list[tuple[Any, ...]], list[Any]]:
@@ -85,7 +80,7 @@ class Replay:
                     start = time.perf_counter()
                     if lines:
                         outputs = _OUTPUTS[self.task.name](model, batch.X)
-                        answers.append(self.task.answers(batch.target, *outputs))
+                        answers.append(self.task.paired(batch.target, *outputs))
                     scored = time.perf_counter()
                     _learn(model, batch)
                 except ValueError as error:
@@ -93,7 +88,7 @@ class Replay:
                 seconds = scored - start, time.perf_counter() - scored
             said = str(caught[0].message).partition(". ")[0].rstrip(".") + "." if caught else None
             figures = self._figures(model, answers[-1]) if lines else {}
-            scores = map(figures.get, self.task.measures)
+            scores = map(figures.get, self.task.metrics)
             lines.append((method, batch.name, len(batch.target.y), *scores, *seconds, said))
         return lines, answers
 
@@ -110,22 +105,22 @@ class Replay:
             for _, X, target in self.stream[:3]:
                 rows = np.arange(0, len(target.y), 1 + len(target.y) // _REHEARSAL_ROWS)
                 few = take_rows(X, rows)
-                copy.partial_fit(few, outcomes(target)[rows]).predict(few)
+                copy.partial_fit(few, target.outcomes()[rows]).predict(few)
 
     def _figures(self, model: Any, answers: Any) -> dict[str, float | None]:
         return {
             name: value
             for name, value in self.task.scores(answers, self.positive).items()
-            if hasattr(model, "predict_proba") or not self.task.measures[name].needs_proba
+            if hasattr(model, "predict_proba") or not self.task.metrics[name].needs_proba
         }
 
 
-def _learn(model: Any, batch: Batch) -> None:
+def _learn(model: Any, batch: ReplayedBatch) -> None:
     extra: dict[str, Any] = {}
     if isinstance(model, IncrementalEstimator):
         extra["batch"] = batch.name
-    elif not isinstance(model, TableEstimator) and batch.target.amounts is None:
+    elif not isinstance(model, TableEstimator) and len(batch.target.classes):
         extra = {"classes": batch.target.classes} if _takes(model.partial_fit, "classes") else {}
     if batch.target.weights is not None and takes_weights(model):
         extra["sample_weight"] = batch.target.weights
-    model.partial_fit(batch.X, outcomes(batch.target), **extra)
+    model.partial_fit(batch.X, batch.target.outcomes(), **extra)

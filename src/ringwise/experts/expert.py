@@ -10,6 +10,7 @@ from ringwise.experts.rows import locate
 from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.encodings.features import Features
 from ringwise.tables.table import Table
+from ringwise.tables.targets import n_outputs
 
 _BLOCK_ROWS = 8_192
 

@@ -16,6 +16,7 @@ from ringwise.neural.training import Training, train_network
 from ringwise.tables.cells import Kind
 from ringwise.tables.encodings.encoder import Encoder, Scaling
 from ringwise.tables.labels import class_positions
+from ringwise.tables.targets import n_outputs
 
 _CROSS_VALIDATION_FOLDS = 3
 _FOREST_FOLDS = 4
@@ -60,7 +61,9 @@ class Recipe(ABC):
         if outputs is None:
             outputs = self._cross_validate(rows, kinds, seed)
         order = np.argsort(rows.row_keys, kind="stable")
-        return expert, HeldOut(rows.row_keys[order], outputs[order].astype(rows.target.output_dtype))
+        return expert, HeldOut(
+            rows.row_keys[order], outputs[order].astype(rows.target.output_dtype)
+        )
 
     def _cross_validate(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> np.ndarray:
         folds, proba = rows.folds(_CROSS_VALIDATION_FOLDS), np.zeros((len(rows), len(rows.classes)))

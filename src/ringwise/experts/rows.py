@@ -8,6 +8,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.kernels.rng import generator, hash_rows, random_bits
+from ringwise.tables.labels import class_positions
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
 
@@ -114,7 +115,9 @@ class Rows:
         require(self.target.is_known.all(), "a row has no class")
 
 
-def keyed_rows(table: Table, target: Target, seed: int, orderless: bool = False) -> tuple[str, Rows]:
+def keyed_rows(
+    table: Table, target: Target, seed: int, orderless: bool = False
+) -> tuple[str, Rows]:
     """Give the rows of one batch their keys. Return a digest of their content, and the rows.
 
     If `orderless`, neither the digest nor any row's key depends on the order of the rows.

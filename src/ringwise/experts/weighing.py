@@ -77,7 +77,9 @@ def reweighted(
         factors = factors * shares / np.maximum(means, 1e-12)
         factors = factors.clip(first / _MOST_CORRECTION, first * _MOST_CORRECTION)
     corrected = replace(expert, learner=Reweighted(expert.learner, factors, n_folds))
-    return corrected, HeldOut(held_out.row_keys, _scaled(held_out.outputs, factors).astype(np.float32))
+    return corrected, HeldOut(
+        held_out.row_keys, _scaled(held_out.outputs, factors).astype(np.float32)
+    )
 
 
 def _scaled(proba: np.ndarray, factors: np.ndarray) -> np.ndarray:

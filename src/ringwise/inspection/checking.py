@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ringwise.monitoring.column_drift import LEAST_ROWS, Finding, find_changes
-from ringwise.metrics.classification import ClassPredictions, Ranking, for_class, rank, weights_of
-from ringwise.monitoring.profiles import Profile, spread_rows
-from ringwise.model.model import Model
 from ringwise.inspection.decisions import recent_predictions
 from ringwise.inspection.reasons import ranked_columns
+from ringwise.metrics.base import weights_of
+from ringwise.metrics.classification import ClassPredictions, Ranking, for_class, rank
+from ringwise.model.model import Model
+from ringwise.monitoring.column_drift import LEAST_ROWS, Finding, find_changes
+from ringwise.monitoring.profiles import Profile, spread_rows
 from ringwise.tables.table import Table
 
 #: The scores to expect are those of a sample of this many rows.
@@ -64,48 +65,48 @@ def caveat(result: Check) -> str:
     ) + " With changed columns, it may be far off." * (not result.findings.is_empty())
 
 
-def changed_columns(state: Model, table: Table, n_jobs: int | None = -1) -> list[Finding]:
+def changed_columns(model: Model, table: Table, n_jobs: int | None = -1) -> list[Finding]:
     """Compare a table with recent batches. This is the cheap part: it predicts none of the rows."""
     if len(table) < LEAST_ROWS:
         return []
-    recent = [artifact.get() for artifact in state.recent().profiles]
-    findings = find_changes(Profile.of(table), recent, state.schema)
+    recent = [artifact.get() for artifact in model.recent().profiles]
+    findings = find_changes(Profile.of(table), recent, model.schema)
     if len(findings) > 1:
-        weights = ranked_columns(state, n_jobs)
+        weights = ranked_columns(model, n_jobs)
         findings.sort(key=lambda finding: -weights[finding.column])
     return findings
 
 
-def check(state: Model, table: Table, positive: Any = None, n_jobs: int | None = -1) -> Check:
+def check(model: Model, table: Table, positive: Any = None, n_jobs: int | None = -1) -> Check:
     """Find a table's changed columns, and estimate its scores."""
-    findings = changed_columns(state, table, n_jobs)
+    findings = changed_columns(model, table, n_jobs)
     frame = pl.DataFrame(findings, dict.fromkeys(Finding._fields, pl.String), orient="row")
-    size = min(CHECKED_ROWS, _PROBABILITIES // len(state.classes))
-    proba = state.ensemble.outputs(sample := table.part(spread_rows(len(table), size)))
-    if state.task.has_intervals:
-        state.class_of_interest(positive)  # refuses any
-        return Check(frame, _expected_errors(state, sample, proba[:, 0]), len(table))
-    return Check(frame, _expected(state, proba, state.class_of_interest(positive)), len(table))
+    size = min(CHECKED_ROWS, _PROBABILITIES // model.n_outputs)
+    proba = model.ensemble.outputs(sample := table.part(spread_rows(len(table), size)))
+    if model.task.has_intervals:
+        model.class_of_interest(positive)  # refuses any
+        return Check(frame, _expected_errors(model, sample, proba[:, 0]), len(table))
+    return Check(frame, _expected(model, proba, model.class_of_interest(positive)), len(table))
 
 
-def _expected_errors(state: Model, table: Table, amounts: np.ndarray) -> dict[str, float | None]:
+def _expected_errors(model: Model, table: Table, amounts: np.ndarray) -> dict[str, float | None]:
     """Size the errors by those of like rows in recent batches."""
-    if (spread := state.spread) is None:
+    if (spread := model.conformal) is None:
         return {"rmse": None, "mae": None}
     sizes, scaled = spread.sizes(table, amounts), spread.quantiles[1:-1]
     rmse = np.sqrt(np.mean(sizes**2) * np.mean(scaled**2))
     return {"rmse": float(rmse), "mae": float(sizes.mean() * np.abs(scaled).mean())}
 
 
-def _expected(state: Model, proba: np.ndarray, positive: Any) -> dict[str, float | None]:
+def _expected(model: Model, proba: np.ndarray, positive: Any) -> dict[str, float | None]:
     """Score the answers against calibrated probabilities in place of labels, as CBPE does."""
     chances = proba.copy()
-    if answers := recent_predictions(state):
-        for column, label in enumerate(state.classes.tolist()):
+    if answers := recent_predictions(model):
+        for column, label in enumerate(model.classes.tolist()):
             chances[:, column] = _calibrated(proba[:, column], answers, label)
         chances /= chances.sum(axis=1, keepdims=True)
     ranked = rank(list(map(Ranking.of, proba.T, chances.T)))
-    figures = for_class(ranked, state.classes, positive)
+    figures = for_class(ranked, model.classes, positive)
     accuracy = float(chances[np.arange(len(proba)), proba.argmax(axis=1)].mean())
     enough = len(proba) >= LEAST_ROWS
     return {"accuracy": accuracy, **{name: figures[name] if enough else None for name in ranked}}

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ringwise.exceptions import InputError, option, warn
 from ringwise.metrics.classification import ClassPredictions, Ranking
 from ringwise.model.model import Model
-from ringwise.exceptions import InputError, option, warn
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
 
@@ -90,28 +90,30 @@ def _within(value: Any, low: float, high: float) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
 
 
-def recent_predictions(state: Model) -> Any:
+def recent_predictions(model: Model) -> Any:
     """Return the answers for recent batches from before they were learned, if there are any."""
-    parts = [artifact.get() for artifact in state.recent().answers]
-    return state.task.joined(parts) if sum(map(len, parts)) else None
+    parts = [artifact.get() for artifact in model.recent().predictions]
+    return model.task.joined(parts) if sum(map(len, parts)) else None
 
 
-def flagged_class(state: Model, positive: Any) -> Any:
+def flagged_class(model: Model, positive: Any) -> Any:
     """Return the class that a decision is about."""
-    if len(state.classes) < 2:
+    if len(model.classes) < 2:
         raise InputError("The model knows only one class, so there is nothing to decide.")
-    if (label := state.class_of_interest(positive)) is None:
+    if (label := model.class_of_interest(positive)) is None:
         raise InputError(
-            f"The model has {len(state.classes)} classes. Name the one to decide on with "
+            f"The model has {len(model.classes)} classes. Name the one to decide on with "
             f"{option('positive')}."
         )
     return label
 
 
-def choose_threshold(state: Model, goal: Goal, positive: Any) -> Threshold:
+def choose_threshold(model: Model, goal: Goal, positive: Any) -> Threshold:
     """Find the threshold that meets a goal other than `top`, and what to expect of it."""
-    label = flagged_class(state, positive)
-    answers: ClassPredictions | None = recent_predictions(state) if state.summary or goal.needs_answers else None
+    label = flagged_class(model, positive)
+    answers: ClassPredictions | None = (
+        recent_predictions(model) if model.summary or goal.needs_answers else None
+    )
     ranking = Ranking.of(*answers.of_class(label), answers.weights) if answers else None
     if not (answers and ranking and ranking.is_mixed and ranking.found[-1] >= _LEAST_ROWS):
         if goal.threshold is not None:
@@ -165,11 +167,11 @@ def decided(proba: np.ndarray, column: int, flags: np.ndarray) -> np.ndarray:
     return np.where(flags, column, others.argmax(axis=1))
 
 
-def decide(state: Model, proba: np.ndarray, goal: Goal, positive: Any) -> np.ndarray:
+def decide(model: Model, proba: np.ndarray, goal: Goal, positive: Any) -> np.ndarray:
     """Return a label for each row of `proba`."""
-    (column,) = class_positions(np.array([flagged_class(state, positive)]), state.classes)
+    (column,) = class_positions(np.array([flagged_class(model, positive)]), model.classes)
     if goal.top is not None:
         flags = top_rows(proba[:, column], goal.top)
     else:
-        flags = choose_threshold(state, goal, positive).flags(proba[:, column])
-    return state.classes[decided(proba, column, flags)]
+        flags = choose_threshold(model, goal, positive).flags(proba[:, column])
+    return model.classes[decided(proba, column, flags)]

@@ -1,4 +1,4 @@
-"""Looking inside a fitted model, for reports and experiments."""
+"""Views of a model's experts: which of them decide a row, and how well each does."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
@@ -6,56 +6,77 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from ringwise.ensembles.builder import Builder, Span, batch_key
-from ringwise.ensembles.adaptive.evidence import Member
-from ringwise.estimators.base import IncrementalEstimator, model_of
-from ringwise.estimators.modular_classifier import ModularClassifier
+from ringwise.ensembles.adaptive.evidence import Predictor
+from ringwise.ensembles.base import REASONS
+from ringwise.ensembles.builder import Span, held_out_key
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.ensembles.modular.ensemble import ModularEnsemble, disputed
 from ringwise.tables.cells import as_text
-from ringwise.tables.labels import class_positions
 from ringwise.tables.table import Table
+from ringwise.tables.targets import output_columns
 
 _SAMPLE_ROWS = 500
 
 
-def class_counts(model: IncrementalEstimator) -> pl.DataFrame:
-    """Return a line per batch and class that it holds: `batch`, `class` (as text) and `rows`."""
+def explain(
+    model: Model, X: Any, n_jobs: int | None = -1, owner: str = "the model"
+) -> pl.DataFrame:
+    """Return a line for each row and each expert with a weight there, the heaviest expert first."""
+    names = pl.Series(model.expert_batches(), dtype=pl.List(pl.String))
+    reasons = pl.Series(REASONS)
+    frames, start = [], 0
+    for block in model.map_blocks(model.ensemble.explain, X, n_jobs, owner):
+        rows, experts = np.nonzero(block.weights)
+        order = np.lexsort((-experts, -block.weights[rows, experts], rows))
+        cells = rows, experts = rows[order], experts[order]
+        own = model.task.explained(model.classes, block.answers[cells], block.local_accuracy[cells])
+        columns = {
+            "row": rows + start,
+            "batches": names.gather(experts),
+            "weight": block.weights[cells],
+            **own,
+            "reason": reasons.gather(block.reasons[rows]),
+        }
+        frames.append(pl.DataFrame(columns, nan_to_null=True))
+        start += len(block.weights)
+    return pl.concat(frames)
+
+
+def class_counts(model: Model) -> pl.DataFrame:
+    """Return a line for each batch and class: `batch`, `class` (as text) and `rows`."""
     lines = [
         (info.name, as_text(label), count)
-        for info in model_of(model).log.filled
+        for info in model.log.learned.filled
         for label, count in zip(info.classes.tolist(), info.counts.tolist(), strict=True)
     ]
     return pl.DataFrame(lines, schema=["batch", "class", "rows"], orient="row")
 
 
-def expert_accuracy(model: IncrementalEstimator) -> pl.DataFrame:
-    """Score each expert on a sample of each batch, by held-out answers on the rows it learned.
+def expert_accuracy(model: Model) -> pl.DataFrame:
+    """Score each expert on a sample of each batch. Its training rows are predicted out of fold.
 
-    The columns are `expert` (a label), `batch` and `accuracy`; for amounts that is R². The long-run
-    expert has held-out answers only for its newest batch, so its other figures flatter it.
+    The columns are `expert` (a label), `batch` and `accuracy`, which for regression is R². The
+    long-run expert has out-of-fold predictions only for its newest batch, so its scores on the
+    older batches are in sample, and too high.
     """
-    state = model_of(model).whole()
-    builder = Builder(state.cache, state.schema.kinds, state.seed, model.n_jobs)
-    ensemble, lines = state.ensemble, []
-    owners = getattr(ensemble, "owners", range(state.n_experts))
-    keys = {id(artifact): key for key, artifact in state.cache.artifacts.items()}
-    members = []
-    for artifact in cast(ModularEnsemble, ensemble).experts:
-        key = keys[id(artifact)].replace("expert", "held-out")
-        members.append(Member(artifact.get(), held_out=builder.cache.get(key)))
-    for position, info in zip(state.log.held_positions, state.log.held, strict=True):
-        rows = builder.sample(Span(state.log, position, position + 1), _SAMPLE_ROWS)
-        proba = np.zeros((state.n_experts, len(rows), len(state.classes)))
-        for owner, member in zip(owners, members, strict=True):
-            proba[owner][:, class_positions(member.expert.classes, state.classes)] += member.proba(
+    keys = {artifact: key for key, artifact in model.whole().cache.artifacts.items()}
+    spans, artifacts = zip(*model.ensemble.learners(), strict=True)
+    predictors = [
+        Predictor(each.get(), held_out=model.cache.get(held_out_key(keys[each])))
+        for each in artifacts
+    ]
+    task, classes, lines = model.task, model.classes, []
+    for info in model.log.learned.held:
+        rows = model.rows(info).sample(_SAMPLE_ROWS)
+        sums = np.zeros((model.n_experts, len(rows), model.n_outputs))
+        for span, predictor in zip(spans, predictors, strict=True):
+            sums[span][:, output_columns(predictor.expert.classes, classes)] += predictor.outputs(
                 rows
             )
-        for names, own in zip(
-            state.expert_batches(), proba / np.bincount(owners)[:, None, None], strict=True
-        ):
-            scores = state.task.scores(state.task.answers(rows.target, state.classes, own), None)
-            lines.append((_label(names), info.name, scores[state.task.leading[1]]))
+        means = sums / np.bincount(spans)[:, None, None]
+        for names, outputs in zip(model.expert_batches(), means, strict=True):
+            scores = task.scores(task.paired(rows.target, classes, outputs), None)
+            lines.append((_label(names), info.name, scores[task.leading[1]]))
     return pl.DataFrame(lines, schema=["expert", "batch", "accuracy"], orient="row")
 
 
@@ -63,17 +84,16 @@ def _label(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
 
 
-def batch_weights(model: IncrementalEstimator) -> pl.DataFrame:
+def batch_weights(model: Model) -> pl.DataFrame:
     """Return each `batch`'s `weight` in deciding rows like the newest batch's.
 
     An expert's weight is shared among its batches by their rows.
     """
-    state = model_of(model).whole()
-    rows = state.cache[batch_key(state.log.held[-1])].sample(_SAMPLE_ROWS)
-    weights = dict.fromkeys(model.batches_, 0.0)
-    by_expert = state.ensemble.explain(rows.table).weights.mean(axis=0)
-    for (start, stop), weight in zip(state.ensemble.spans, by_expert, strict=True):
-        span = Span(state.log, start, stop)
+    rows = model.rows(model.log.learned.held[-1]).sample(_SAMPLE_ROWS)
+    weights = {info.name: 0.0 for info in model.log.held}
+    by_expert = model.ensemble.explain(rows.table).weights.mean(axis=0)
+    for (start, stop), weight in zip(model.ensemble.spans, by_expert, strict=True):
+        span = Span(model.log.learned, start, stop)
         for info in span.batches:
             weights[info.name] += weight * info.n_learned / span.n_rows
     return pl.DataFrame({"batch": list(weights), "weight": list(weights.values())})
@@ -92,11 +112,10 @@ class CombinerAnswers(NamedTuple):
 
 
 def combiner_answers(
-    model: ModularClassifier, X: Any, n_neighbors: int | None = None
+    model: Model, X: Any, n_neighbors: int | None = None, n_jobs: int | None = -1
 ) -> CombinerAnswers:
     """Answer with every combiner at once, sharing the experts' answers and the neighbours."""
-    state = model_of(model)
-    ensemble = cast(ModularEnsemble, state.ensemble)
+    ensemble = cast(ModularEnsemble, model.ensemble)
 
     def answer(table: Table) -> np.ndarray:
         answers = ensemble.answers(table)
@@ -110,7 +129,7 @@ def combiner_answers(
             decided[rows] = np.column_stack([*winners, dispute.selected.sum(axis=1)])
         return np.hstack([answers, decided])
 
-    blocks = list(state.map_blocks(answer, X, model.n_jobs))
+    blocks = list(model.map_blocks(answer, X, n_jobs))
     answers, winners, sizes = np.hsplit(np.concatenate(blocks), [len(ensemble.experts), -1])
-    combined = dict(zip(COMBINERS, state.classes[winners.T], strict=True))
-    return CombinerAnswers(state.classes[answers], combined, disputed(answers), sizes[:, 0])
+    combined = dict(zip(COMBINERS, model.classes[winners.T], strict=True))
+    return CombinerAnswers(model.classes[answers], combined, disputed(answers), sizes[:, 0])

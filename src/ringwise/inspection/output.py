@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ringwise.inspection import decisions, experts, reasons
 from ringwise.model.model import Model
-from ringwise.inspection import decisions, reasons
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
 
@@ -24,48 +24,48 @@ class OutputOptions:
     positive: Any = None
 
 
-def answer_columns(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
+def answer_columns(model: Model, X: Any, options: OutputOptions) -> list[pl.Series]:
     """Return the answers for some rows, a column at a time."""
-    columns = _PREDICTORS[state.task.name](state, X, outputs)
-    if outputs.explain:
-        columns += _line_per_row(state.explain(X))
-    if outputs.reasons:
-        lines = reasons.reasons(state, X, outputs.reasons, outputs.positive)
+    columns = _PREDICTORS[model.task.name](model, X, options)
+    if options.explain:
+        columns += _line_per_row(experts.explain(model, X))
+    if options.reasons:
+        lines = reasons.reasons(model, X, options.reasons, options.positive)
         columns += _side_by_side(lines, len(lines) // len(columns[0]))
     return columns
 
 
-def _classes(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
-    if not outputs.proba:
-        return [_prediction(state, np.searchsorted(state.classes, state.predict(X)))]
-    proba = state.outputs(X)
-    return [_prediction(state, proba.argmax(axis=1)), *map(pl.Series, _proba_names(state), proba.T)]
+def _classes(model: Model, X: Any, options: OutputOptions) -> list[pl.Series]:
+    if not options.proba:
+        return [_prediction(model, np.searchsorted(model.classes, model.labels(X)))]
+    proba = model.outputs(X)
+    return [_prediction(model, proba.argmax(axis=1)), *map(pl.Series, _proba_names(model), proba.T)]
 
 
-def _amounts(state: Model, X: Any, outputs: OutputOptions) -> list[pl.Series]:
-    outputs = state.outputs(X) if outputs.interval is None else state.intervals(X, outputs.interval)
+def _amounts(model: Model, X: Any, options: OutputOptions) -> list[pl.Series]:
+    outputs = model.outputs(X) if options.interval is None else model.intervals(X, options.interval)
     return list(map(pl.Series, ("prediction", "lower", "upper"), outputs.T))
 
 
 _PREDICTORS = {"classification": _classes, "regression": _amounts}
 
 
-def _prediction(state: Model, positions: np.ndarray) -> pl.Series:
-    return pl.Series("prediction", state.classes.tolist()).gather(positions)
+def _prediction(model: Model, positions: np.ndarray) -> pl.Series:
+    return pl.Series("prediction", model.classes.tolist()).gather(positions)
 
 
-def _proba_names(state: Model) -> list[str]:
-    return [f"p_{as_text(label)}" for label in state.classes.tolist()]
+def _proba_names(model: Model) -> list[str]:
+    return [f"p_{as_text(label)}" for label in model.classes.tolist()]
 
 
 def with_decisions(
-    frame: pl.DataFrame, state: Model, positive: Any, flag: Callable[[np.ndarray], np.ndarray]
+    frame: pl.DataFrame, model: Model, positive: Any, flag: Callable[[np.ndarray], np.ndarray]
 ) -> pl.DataFrame:
     """Replace the predictions by decisions. `flag` marks rows by their chance of `positive`."""
-    proba = np.column_stack([frame.get_column(name) for name in _proba_names(state)])
-    (column,) = class_positions(np.array([positive]), state.classes)
+    proba = np.column_stack([frame.get_column(name) for name in _proba_names(model)])
+    (column,) = class_positions(np.array([positive]), model.classes)
     said = decisions.decided(proba, column, flag(proba[:, column]))
-    return frame.with_columns(_prediction(state, said))
+    return frame.with_columns(_prediction(model, said))
 
 
 def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:

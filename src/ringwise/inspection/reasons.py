@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ringwise._parallel import map_jobs, map_threads
+from ringwise._parallel import block_rows, map_jobs, map_threads
+from ringwise.ensembles.base import Ensemble
+from ringwise.model.model import Model
 from ringwise.monitoring.profiles import number_as_text
-from ringwise.model.model import Ensemble, Model, block_rows
 from ringwise.tables.labels import class_positions
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
@@ -20,17 +21,17 @@ _IMPORTANCE_PREDICTIONS = 20_000
 _CELLS = 400_000
 
 
-def importances(state: Model, n_jobs: int | None = -1) -> np.ndarray:
+def importances(model: Model, n_jobs: int | None = -1) -> np.ndarray:
     """Return how far probabilities move when a column is shuffled among recent rows, as shares."""
-    background, n_columns = state.recent().background, len(state.schema.names)
-    order = np.random.RandomState(state.seed).permutation(len(background))
+    background, n_columns = model.recent().background, len(model.schema.names)
+    order = np.random.RandomState(model.seed).permutation(len(background))
     values = background.values[order[: max(_IMPORTANCE_PREDICTIONS // n_columns, 16)]]
-    usual, others = state.ensemble.outputs(Table(values, background.levels)), np.roll(values, 1, 0)
+    usual, others = model.ensemble.outputs(Table(values, background.levels)), np.roll(values, 1, 0)
 
     def moved(columns: np.ndarray) -> np.ndarray:
         shuffled = np.tile(values, (len(columns), 1, 1))
         shuffled[np.arange(len(columns)), :, columns] = others.T[columns]
-        proba = state.ensemble.outputs(Table(shuffled.reshape(-1, n_columns), background.levels))
+        proba = model.ensemble.outputs(Table(shuffled.reshape(-1, n_columns), background.levels))
         return np.abs(proba.reshape(len(columns), *usual.shape) - usual).sum(axis=(1, 2))
 
     step = max(block_rows(len(values) * n_columns, n_columns + usual.shape[1]) // len(values), 1)
@@ -39,9 +40,9 @@ def importances(state: Model, n_jobs: int | None = -1) -> np.ndarray:
     return moves / moves.sum() if moves.any() else np.full(n_columns, 1 / n_columns)
 
 
-def ranked_columns(state: Model, n_jobs: int | None = -1) -> dict[str, float]:
+def ranked_columns(model: Model, n_jobs: int | None = -1) -> dict[str, float]:
     """Return the `importances` by name, the largest first."""
-    pairs = zip(state.schema.names, importances(state, n_jobs).tolist(), strict=True)
+    pairs = zip(model.schema.names, importances(model, n_jobs).tolist(), strict=True)
     return dict(sorted(pairs, key=lambda pair: -pair[1]))
 
 
@@ -55,20 +56,20 @@ class PermutationShapley:
 
     ensemble: Ensemble
     starts: Table
-    start_proba: np.ndarray
+    start_outputs: np.ndarray
     orders: np.ndarray
 
     @classmethod
-    def of(cls, state: Model) -> "PermutationShapley":
-        background, n_columns = state.recent().background, len(state.schema.names)
-        proba = state.ensemble.outputs(background)
+    def of(cls, model: Model) -> "PermutationShapley":
+        background, n_columns = model.recent().background, len(model.schema.names)
+        proba = model.ensemble.outputs(background)
         count = int(np.clip(_PREDICTIONS // n_columns, _LEAST_WALKS, _MOST_WALKS)) // 2 * 2
         chosen = _typical(background, proba, min(count, len(background)))
-        random = np.random.RandomState(state.seed)
+        random = np.random.RandomState(model.seed)
         forwards = [random.permutation(n_columns) for _ in range(count // 2)]
         # An order and its reverse put every column before and after every other.
         orders = np.array([way for order in forwards for way in (order, order[::-1])])
-        return cls(state.ensemble, background.take(chosen), proba[chosen], orders[: len(chosen)])
+        return cls(model.ensemble, background.take(chosen), proba[chosen], orders[: len(chosen)])
 
     def effects(self, table: Table, of: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Return effects of the shape of `table`, and each row's base, for the class at `of`.
@@ -76,10 +77,12 @@ class PermutationShapley:
         None explains the class that is predicted for each row.
         """
         n_rows, n_walks = len(table), len(self.starts)
-        explained = np.full(n_rows, of) if of is not None else self.ensemble.outputs(table).argmax(1)
+        explained = (
+            np.full(n_rows, of) if of is not None else self.ensemble.outputs(table).argmax(1)
+        )
         both = Table.concat([self.starts, table])
         here, goal = np.tile(both.values[:n_walks], (n_rows, 1, 1)), both.values[n_walks:]
-        level, effects = self.start_proba.T[explained], np.zeros(table.values.shape)
+        level, effects = self.start_outputs.T[explained], np.zeros(table.values.shape)
         for columns in self.orders.T:
             old, new = here[:, np.arange(n_walks), columns], goal[:, columns]
             rows, walks = np.nonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))
@@ -89,7 +92,7 @@ class PermutationShapley:
                 reached = proba[np.arange(len(rows)), explained[rows]]
                 np.add.at(effects, (rows, columns[walks]), reached - level[rows, walks])
                 level[rows, walks] = reached
-        return effects / n_walks, self.start_proba.mean(axis=0)[explained]
+        return effects / n_walks, self.start_outputs.mean(axis=0)[explained]
 
 
 def _typical(table: Table, proba: np.ndarray, count: int) -> np.ndarray:
@@ -123,16 +126,16 @@ def _standard(values: np.ndarray) -> np.ndarray:
 
 
 def reasons(
-    state: Model, X: Any, n: int | None, of: Any, n_jobs: int | None = -1, owner: str = "the model"
+    model: Model, X: Any, n: int | None, of: Any, n_jobs: int | None = -1, owner: str = "the model"
 ) -> pl.DataFrame:
     """Return a line for each row and each of its `n` columns of largest effect."""
-    walks, label = PermutationShapley.of(state), state.class_of_interest(of)
-    position = None if label is None else int(class_positions(np.array([label]), state.classes)[0])
-    width = len(walks.starts) * (len(state.schema.names) + len(state.classes))
-    blocks = state.blocks(X, int(np.clip(_CELLS // width, 1, 256)), owner)
-    frames = map_jobs(partial(_lines, walks, state.schema, n, position), blocks, n_jobs)
+    walks, label = PermutationShapley.of(model), model.class_of_interest(of)
+    position = None if label is None else int(class_positions(np.array([label]), model.classes)[0])
+    width = len(walks.starts) * (len(model.schema.names) + model.n_outputs)
+    blocks = model.blocks(X, int(np.clip(_CELLS // width, 1, 256)), owner)
+    frames = map_jobs(partial(_lines, walks, model.schema, n, position), blocks, n_jobs)
     lines = pl.concat(frames)
-    per_row = min(n or len(state.schema.names), len(state.schema.names))
+    per_row = min(n or len(model.schema.names), len(model.schema.names))
     return lines.insert_column(0, pl.Series("row", np.arange(len(lines)) // per_row))
 
 

@@ -1,45 +1,43 @@
-"""Answering labelled rows in order to score them, and noticing when that would flatter."""
+"""Predicting labelled rows in order to score them, and noticing when the model has learned them."""
 
 from typing import Any
 
 import numpy as np
 
-from ringwise.batches import screening
-from ringwise.model.model import Model
 from ringwise.exceptions import warn
-from ringwise.experts.rows import keyed_rows
-from ringwise.tables.targets import Target
+from ringwise.log.projection import short_hashes
+from ringwise.monitoring.screening import overlapping
+from ringwise.tables.table import Table
 
 
 class Scorer:
-    """Answers one table, which may come in parts."""
+    """Predicts one table, which may come in parts."""
 
-    def __init__(self, state: Model, n_jobs: int | None = -1, owner: str = "the model") -> None:
-        self._state, self._n_jobs, self._owner = state, n_jobs, owner
+    def __init__(self, model: Model, n_jobs: int | None = -1) -> None:
+        self._model, self._n_jobs = model, n_jobs
         self._parts: list[Any] = []
         self._hashes: list[np.ndarray] = []
         self._digests: set[str] = set()
 
-    def add(self, X: Any, target: Target) -> Any:
-        """Answer some rows, and return the answers."""
-        state = self._state
-        table = state.schema.read(X, self._owner)
-        self._hashes.append(screening.row_hashes(table))
-        self._digests.add(keyed_rows(table, target, state.seed)[0])
-        outputs = list(state.map_blocks(state.answering(), X, self._n_jobs, self._owner))
-        self._parts.append(state.task.answers(target, state.classes, np.concatenate(outputs)))
+    def add(self, table: Table, target: Target) -> Any:
+        """Predict some rows, and return the predictions paired with `target`."""
+        model = self._model
+        self._hashes.append(short_hashes(table))
+        self._digests.add(model.projection.keyed(table, target)[0])
+        outputs = list(model.map_blocks(model.with_intervals(), table, self._n_jobs))
+        self._parts.append(model.task.paired(target, model.classes, np.concatenate(outputs)))
         return self._parts[-1]
 
-    def answers(self, subject: str) -> Any:
-        """Return all answers, with a warning if the model has learned the rows of `subject`."""
-        answers, held = self._state.task.joined(self._parts), self._state.log.held
+    def predictions(self, subject: str) -> Any:
+        """Return all predictions. Warn if the model has learned rows of the table `subject`."""
+        predictions, held = self._model.task.joined(self._parts), self._model.log.learned.held
         names = [info.name for info in held if info.digest in self._digests]
         hashes = np.unique(np.concatenate(self._hashes))
-        if names := names or screening.overlapping(hashes, len(answers), held):
+        if names := names or overlapping(hashes, len(predictions), held):
             listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
             warn(
                 f"The model has already learned rows of {subject}, in batch {listed}, so these "
                 "scores are too high. Its history has scores from before each batch was learned.",
                 "repeated-rows",
             )
-        return answers
+        return predictions

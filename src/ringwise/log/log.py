@@ -235,7 +235,9 @@ class Log:
 
     def check(self) -> None:
         """Validate a stored log."""
-        require(all(isinstance(each, BatchInfo | None) for each in self.batches), "a bad batch line")
+        require(
+            all(isinstance(each, BatchInfo | None) for each in self.batches), "a bad batch line"
+        )
 
 
 def _trimmed(entries: list[BatchInfo | None]) -> tuple[BatchInfo | None, ...]:

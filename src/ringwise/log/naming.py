@@ -1,6 +1,14 @@
 """Naming batches, and cutting one table into several of them."""
 
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
+
+from ringwise.exceptions import InputError
+from ringwise.log.batch import IncomingBatch
+from ringwise.tables.cells import as_text, is_blank
+from ringwise.tables.dates import in_time_order
 
 
 def batch_name(batch: Any) -> str:

@@ -1,7 +1,15 @@
 """Putting an incoming batch into the log: as a new batch, a replacement, or a repeat."""
 
-from dataclasses import replace
 from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ringwise.exceptions import InputError, ModelError, option
+from ringwise.experts.rows import row_hashes
+from ringwise.log.batch import IncomingBatch
+from ringwise.log.edits import LogEditor
+from ringwise.log.log import BatchInfo, Log
+from ringwise.tables.dates import is_earlier
 
 Status = Literal["learned", "replaced", "moved", "repaired", "unchanged"]
 

@@ -1,6 +1,9 @@
 """What classification and regression metrics share."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Metric(NamedTuple):
@@ -44,9 +47,6 @@ def headline(lines: Sequence[Mapping[str, Any]]) -> str:
     return next((n for n in names if any(line[n] is not None for line in lines)), names[0])
 
 
-
 def weights_of(answers: Any) -> np.ndarray:
     """Return the weight of each answered row."""
     return np.ones(len(answers)) if answers.weights is None else answers.weights
-
-

@@ -1,14 +1,16 @@
 """The measures of a classifier. Every history, table and report is driven by `CLASSIFICATION_METRICS`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ringwise.exceptions import InputError, near_match, require
+from ringwise.metrics.base import Metric, weights_of
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions, merge_classes
+from ringwise.tables.targets import joined_weights
 
 _LEAST_PROBABILITY = 1e-15
 _BINS = 10

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from ringwise.log.log import BatchInfo, Log
-from ringwise.metrics.classification import Metric, joined_weights, weights_of
-from ringwise.monitoring.screening import Alert
 from ringwise.exceptions import require
+from ringwise.metrics.base import Metric, weights_of
+from ringwise.tables.targets import joined_weights
 
 #: The history has the share of amounts that fell within intervals of this coverage.
 COVERAGE = 0.9
@@ -86,5 +84,3 @@ def regression_scores(estimates: RegressionPredictions) -> dict[str, float | Non
     {'rmse': 1.0, 'mae': 1.0, 'r2': 0.75, 'bias': 0.0, 'coverage': None}
     """
     return {name: each.function(estimates) for name, each in REGRESSION_METRICS.items()}
-
-

@@ -95,7 +95,12 @@ class Derivation:
         self, learned: Log, position: int, info: BatchInfo
     ) -> tuple[dict[str, Any], list[Alert]]:
         """Score a batch by the model of the batches before it, and look for drift in it."""
-        task, builder, base, before = self.settings.task, self.builder, self.base, learned.first(position)
+        task, builder, base, before = (
+            self.settings.task,
+            self.builder,
+            self.base,
+            learned.first(position),
+        )
         if not before.held:
             return {}, []
         if base and _are_same(before, base.log.learned):

@@ -137,6 +137,8 @@ class Draft(LogEditor):
 
     def derive(self) -> Model:
         """Return the model that the edits call for. Later edits start from that model."""
+        if self.schema.kinds != self.model.schema.kinds and self.log is not self.model.log:
+            self.is_edited = True  # a setting has changed a kind, and a column was renamed
         model = self._derived() if self.is_edited else self._renamed()
         self.model = model = self.offload(model) if self.offload and self.is_edited else model
         self.log, self.cache = model.log, model.cache.copy()
@@ -164,6 +166,10 @@ class Draft(LogEditor):
 
     def _add(self, incoming: IncomingBatch, options: LearnOptions) -> Outcome:
         name = self.log.next_name() if incoming.name is None else incoming.name
+        if incoming.batch.target.weights is not None and not self.settings.trainer.takes_weights:
+            raise InputError(
+                "ModularClassifier takes no weights for rows. The adaptive model does."
+            )
         status, warnings = place(self, name, incoming, options)
         if status not in ("unchanged", "repaired"):
             self.to_score[name] = options.strict

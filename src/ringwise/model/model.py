@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ringwise._parallel import block_rows, map_jobs
-from ringwise.ensembles.base import NOTHING_LEARNED, REASONS, Decisive, Ensemble, Untrained
+from ringwise.ensembles.base import NOTHING_LEARNED, Decisive, Ensemble, Untrained
 from ringwise.exceptions import InputError, ModelError, warn
 from ringwise.experts.boosting.conformal import ConformalIntervals
 from ringwise.experts.expert import Expert
@@ -100,7 +100,9 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes exactly when predictions can."""
-        return self.stored_fingerprint or fingerprint(self.task.name, self.log.learned, self.ensemble)
+        return self.stored_fingerprint or fingerprint(
+            self.task.name, self.log.learned, self.ensemble
+        )
 
     def whole(self) -> "Model":
         """Return this model, unless it is a copy without its batches."""
@@ -131,7 +133,8 @@ class Model:
         if named is None and self.positive is not None:
             (position,) = class_positions(np.array([self.positive]), self.classes)
             named = self.positive if position >= 0 else None  # its batches may be forgotten
-        return self.task.class_of_interest(self.classes, self.log.learned, named)
+        weights = self.log.learned.class_weights(self.classes)
+        return self.task.class_of_interest(self.classes, weights, named)
 
     def expert_batches(self) -> list[list[str]]:
         """Name the batches of each expert."""

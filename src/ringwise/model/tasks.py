@@ -47,8 +47,8 @@ class Task(Protocol):
     def scores(self, predictions: Any, positive: Any) -> dict[str, float | None]:
         """Return one number for each metric."""
 
-    def class_of_interest(self, classes: np.ndarray, log: Log, named: Any) -> Any:
-        """Return the class that scores and reasons are about, or None."""
+    def class_of_interest(self, classes: np.ndarray, weights: np.ndarray, named: Any) -> Any:
+        """Return the class that scores and reasons are about, given each class's total weight."""
 
     def explained(
         self, classes: np.ndarray, answers: np.ndarray, records: np.ndarray
@@ -89,8 +89,8 @@ class Classification:
     def history_scores(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
         return classification.for_class(info.scores, info.classes, positive)
 
-    def class_of_interest(self, classes: np.ndarray, log: Log, named: Any) -> Any:
-        return classification.class_of_interest(classes, log.class_weights(classes), named)
+    def class_of_interest(self, classes: np.ndarray, weights: np.ndarray, named: Any) -> Any:
+        return classification.class_of_interest(classes, weights, named)
 
     def explained(
         self, classes: np.ndarray, answers: np.ndarray, records: np.ndarray
@@ -135,7 +135,9 @@ class Regression:
         covered = (outputs[:, 1] <= target.y) & (target.y <= outputs[:, 2])
         return replace(predictions, covered=covered)
 
-    def batch_scores(self, predictions: RegressionPredictions, classes: np.ndarray) -> dict[str, Any]:
+    def batch_scores(
+        self, predictions: RegressionPredictions, classes: np.ndarray
+    ) -> dict[str, Any]:
         return regression.regression_scores(predictions)
 
     def history_scores(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
@@ -144,7 +146,7 @@ class Regression:
     def scores(self, predictions: RegressionPredictions, positive: Any) -> dict[str, float | None]:
         return regression.regression_scores(predictions)
 
-    def class_of_interest(self, classes: np.ndarray, log: Log, named: Any) -> None:
+    def class_of_interest(self, classes: np.ndarray, weights: np.ndarray, named: Any) -> None:
         if named is not None:
             raise InputError(f"The model predicts amounts, so it has no class {named!r}.")
 

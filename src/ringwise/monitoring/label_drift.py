@@ -54,7 +54,9 @@ def _was_doubted(info: BatchInfo) -> bool:
     return COLLAPSED in info.flags or UNUSUAL_SHARES in info.flags
 
 
-def _collapse(info: BatchInfo, answers: ClassPredictions, sound: Sequence[BatchInfo]) -> Alert | None:
+def _collapse(
+    info: BatchInfo, answers: ClassPredictions, sound: Sequence[BatchInfo]
+) -> Alert | None:
     """Notice accuracy that falls further than it usually varies, and most of the way to chance."""
     scores = (other.scores.get("accuracy") for other in sound)
     if not len(recent := np.array([score for score in scores if score is not None])):

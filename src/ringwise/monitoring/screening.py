@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.monitoring.column_drift import CHANGES, Finding, in_words
-from ringwise.log.log import BatchInfo
 from ringwise.exceptions import Code, option
+from ringwise.log.log import BatchInfo
+from ringwise.monitoring.column_drift import CHANGES, Finding, in_words
 from ringwise.tables.cells import as_text
 from ringwise.tables.ids import suspect_id
 from ringwise.tables.schema import Schema
@@ -49,7 +49,9 @@ def one_sided(info: BatchInfo, batch: Batch) -> Iterator[Alert]:
     """Notice a batch of which only one outcome has come in so far."""
     if batch.has_one_class_so_far:
         label = as_text(batch.target.classes[0].item())
-        then = "It is learned without them" if info.n_learned else "It is not learned until they come"
+        then = (
+            "It is learned without them" if info.n_learned else "It is not learned until they come"
+        )
         yield Alert(
             "labels of one class so far",
             f"All labels of batch {info.name!r} are {label!r} so far, "

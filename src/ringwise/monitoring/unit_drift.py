@@ -1,6 +1,14 @@
 """Noticing a regression target that seems to have changed its unit."""
 
+from collections.abc import Callable
 from itertools import pairwise
+
+import numpy as np
+
+from ringwise.log.log import BatchInfo, Log
+from ringwise.metrics.regression import RegressionPredictions
+from ringwise.monitoring.screening import Alert
+from ringwise.tables.targets import typical_size
 
 _RECENT_BATCHES = 8
 _LEAST_ROWS = 10
@@ -16,7 +24,10 @@ def is_far_off(estimates: RegressionPredictions) -> bool:
 
 
 def doubt_unit(
-    info: BatchInfo, estimates: RegressionPredictions, before: Log, ask: Callable[[Log], RegressionPredictions]
+    info: BatchInfo,
+    estimates: RegressionPredictions,
+    before: Log,
+    ask: Callable[[Log], RegressionPredictions],
 ) -> Alert | None:
     """Notice amounts far from both their predictions and the last batches that were not doubted."""
     recent = before.filled[-_RECENT_BATCHES:]

@@ -10,7 +10,7 @@ import numpy as np
 from ringwise._parallel import map_threads, n_threads
 from ringwise.exceptions import warn
 from ringwise.neural.artificial import Marginals, contrary_labels
-from ringwise.neural.ensemble import EnsembleClassifier, EncodedRows
+from ringwise.neural.ensemble import EncodedRows, EnsembleClassifier
 from ringwise.neural.members import Committee, Learner, Member, member_stream
 from ringwise.tables.estimator import check_number
 

@@ -4,7 +4,6 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from ringwise.metrics.classification import in_order
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.evaluation.backtesting import (
     Backtest,
@@ -15,6 +14,7 @@ from ringwise.evaluation.backtesting import (
     task_of,
 )
 from ringwise.evaluation.contenders import AMOUNT_MEANINGS, MEANINGS
+from ringwise.metrics.base import in_order
 from ringwise.report import plots
 from ringwise.report.page import Page, capital, measure_cells
 from ringwise.report.quality import add_quality
@@ -35,7 +35,7 @@ def page(result: Backtest) -> Page:
         f"{n_rows:,} rows in {len(result.batches):,} batches. Each method predicted a batch before "
         "learning it.",
     )
-    title, meanings = task_of(result).measures[ranked_by(result)].title, MEANINGS | AMOUNT_MEANINGS
+    title, meanings = task_of(result).metrics[ranked_by(result)].title, MEANINGS | AMOUNT_MEANINGS
     page.text(" ".join(findings(result)))
     page.chart(
         partial(plots.draw_ranking, result),
@@ -59,7 +59,7 @@ def page(result: Backtest) -> Page:
 
 def _add_summary(page: Page, result: Backtest) -> None:
     summary, task = result.summary(), task_of(result)
-    measures = in_order(task.measures)
+    measures = in_order(task.metrics)
     best = {
         ((summary[name] * each.sign).arg_max(), column)
         for column, (name, each) in enumerate(measures.items(), 1)

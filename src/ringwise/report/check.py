@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from ringwise.inspection import checking
+from ringwise.model.model import Model
 from ringwise.monitoring.column_drift import CHANGES, Finding
 from ringwise.monitoring.profiles import Column, Profile
-from ringwise.model.model import Model
-from ringwise.inspection import checking
 from ringwise.report.model import add_columns
 from ringwise.report.page import Page, capital
 from ringwise.report.style import ALARM, COLOURS, GREY, as_percent, label, name_ticks
@@ -24,13 +24,13 @@ _MOST_LEVELS = 4
 def page(result: checking.Check, state: Model, table: Table, name: str) -> Page:
     """Report on the check of the file `name`, of which `table` is a sample."""
     profiles = [*(each.get() for each in state.recent().profiles), Profile.of(table)]
-    batches = [info.name for info in state.log.held[1 - len(profiles) :]]
+    batches = [info.name for info in state.log.learned.held[1 - len(profiles) :]]
     page = Page(f"Check of {name}", f"{result.rows:,} rows, against the model's recent batches.")
     findings = [Finding(*line) for line in result.findings.rows()]
     for sentence in checking.verdict(result):
         page.warning(sentence) if findings else page.text(sentence)
     page.heading("Scores to expect")
-    measures = state.task.measures
+    measures = state.task.metrics
     page.facts(
         {capital(measures[n].title): measures[n].spell(v) for n, v in result.expected.items()}
     )

@@ -5,13 +5,13 @@ from functools import partial
 import polars as pl
 from matplotlib.axes import Axes
 
-from ringwise.metrics.classification import weights_of
 from ringwise.estimators.base import model_of
 from ringwise.estimators.base_classifier import IncrementalClassifier
+from ringwise.experiments.demo import BAD_MONTH, ID, POSITIVE, TARGET, spoilt
 from ringwise.inspection import checking
 from ringwise.inspection.decisions import recent_predictions
 from ringwise.inspection.reasons import ranked_columns
-from ringwise.experiments.demo import BAD_MONTH, ID, POSITIVE, TARGET, spoilt
+from ringwise.metrics.base import weights_of
 from ringwise.report import model as sections
 from ringwise.report import plots, quality
 from ringwise.report.page import Figures, Page, percent

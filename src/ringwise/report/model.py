@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtr
 
-from ringwise.metrics.classification import headline, in_order
-from ringwise.model.model import Model
 from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.evaluation.significance import LEVEL
 from ringwise.inspection import experts as inspection
 from ringwise.inspection.decisions import recent_predictions
 from ringwise.inspection.reasons import ranked_columns
-from ringwise.evaluation.significance import LEVEL
+from ringwise.metrics.base import headline, in_order
+from ringwise.model.model import Model
 from ringwise.report import plots
 from ringwise.report.page import Page, capital, measure_cells
 from ringwise.report.quality import add_quality
@@ -48,7 +48,7 @@ def page(model: IncrementalEstimator, name: str = "") -> Page:
     else:
         page.text("This copy can only predict. Without its batches, experts cannot be scored.")
     page.heading("Batches")
-    measures = in_order(state.task.measures)
+    measures = in_order(state.task.metrics)
     page.table(
         ["Batch", "Rows", *(capital(each.brief) for each in measures.values()), "Warning"],
         [
@@ -62,7 +62,7 @@ def page(model: IncrementalEstimator, name: str = "") -> Page:
 def _add_headline(page: Page, state: Model) -> None:
     history = state.history()
     name = headline(history.to_dicts())
-    measure, scores = state.task.measures[name], history[name].drop_nulls().to_numpy()
+    measure, scores = state.task.metrics[name], history[name].drop_nulls().to_numpy()
     earlier, recent = np.split(scores, [max(len(scores) - _RECENT_BATCHES, 0)])
     facts: dict[str, object] = {}
     if len(recent):
@@ -150,7 +150,7 @@ def add_experts(page: Page, model: IncrementalEstimator) -> None:
     grid, task = plots.ExpertGrid.measure(model), model_of(model).task
     page.chart(
         grid.draw,
-        f"{capital(task.measures[task.leading[1]].title)} of each expert (a row) on each batch (a "
+        f"{capital(task.metrics[task.leading[1]].title)} of each expert (a row) on each batch (a "
         "column), in percent. A frame marks what the expert learned; there it is scored on "
         "held-out rows, except that a long-run expert is flattered on its older batches. Colour "
         "that fades away from the frame is drift, colour that returns is a recurring concept, and "
@@ -161,7 +161,7 @@ def add_experts(page: Page, model: IncrementalEstimator) -> None:
 
 def add_weights(page: Page, model: IncrementalEstimator) -> None:
     page.chart(
-        partial(plots.draw_weights, inspection.batch_weights(model)),
+        partial(plots.draw_weights, inspection.batch_weights(model_of(model))),
         "Each batch's share in deciding rows like those of the newest batch. An expert's weight is "
         "shared among the batches that it learned.",
         height=2.3,

@@ -13,8 +13,8 @@ from ringwise._text import safe
 from ringwise.report import svg
 
 if TYPE_CHECKING:
-    from ringwise.metrics.classification import Metric
     from ringwise.experiments.claims import Claim
+    from ringwise.metrics.base import Metric
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ringwise.report"),

@@ -11,11 +11,11 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 from sklearn.base import is_classifier
 
-from ringwise.metrics.regression import COVERAGE
 from ringwise.estimators.base import IncrementalEstimator, model_of
-from ringwise.inspection import experts as inspection
 from ringwise.evaluation.backtesting import Backtest, ranked_by, task_of
 from ringwise.exceptions import InputError
+from ringwise.inspection import experts as inspection
+from ringwise.metrics.regression import COVERAGE
 from ringwise.report.style import (
     ALARM,
     COLOURS,
@@ -77,7 +77,7 @@ def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes
     names, scale = _HISTORIES[task.name]
     looks: list[dict[str, Any]] = [{"marker": marker, "zorder": 3}, {"ls": "--"}, {"ls": ":"}]
     for name, colour, own in zip(names, COLOURS, looks, strict=False):
-        title = task.measures[name].title
+        title = task.metrics[name].title
         ax.plot(history[name].to_numpy(), color=colour, label=title, clip_on=False, **own)
     leading = history.select(pl.coalesce(names)).to_series().to_numpy()
     warned = np.flatnonzero(history["warning"].is_not_null())
@@ -128,7 +128,7 @@ def plot_class_shares(model: IncrementalEstimator, *, ax: Axes | None = None) ->
     """
     if not is_classifier(_checked(model)):
         raise InputError("The model predicts amounts, so it has no classes to draw.")
-    counts, ax = inspection.class_counts(model), axes(ax)
+    counts, ax = inspection.class_counts(model_of(model)), axes(ax)
     batches = model.history_["batch"].to_list()
     classes, columns = np.unique(counts["class"].to_numpy(), return_inverse=True)
     rows = np.zeros((len(classes), len(batches)))
@@ -261,7 +261,7 @@ def plot_backtest(
     """
     task = task_of(backtest)
     metric = task.leading[1] if metric == "accuracy" else metric
-    check_choice("metric", metric, task.measures)
+    check_choice("metric", metric, task.metrics)
     methods = backtest.methods if methods is None else methods
     for method in methods:
         check_choice("method", method, backtest.methods)
@@ -271,9 +271,9 @@ def plot_backtest(
         looks: dict[str, Any] = line_style(position) | {"markevery": 1 + len(scores) // 16}
         looks |= {"linewidth": 2.2, "zorder": 3} if position == 0 else {"linewidth": 1.1}
         lines += ax.plot(scores[metric].to_numpy()[1:], **looks)
-    ax.set_ylabel(task.measures[metric].title)
+    ax.set_ylabel(task.metrics[metric].title)
     ax.yaxis.grid(True)
-    if task.measures[metric].is_share:
+    if task.metrics[metric].is_share:
         as_percent(ax.yaxis)
     name_ticks(ax, backtest.batches[1:])
     ax.legend(lines, [label(method) for method in methods])
@@ -285,7 +285,7 @@ def draw_ranking(backtest: Backtest, ax: Axes) -> None:
     name = ranked_by(backtest)
     means, measure = (
         dict(backtest.summary()["method", name].rows()),
-        task_of(backtest).measures[name],
+        task_of(backtest).metrics[name],
     )
     colours = [COLOURS[0] if method == backtest.methods[0] else GREY for method in means]
     lengths = {method: mean or 0 for method, mean in means.items()}

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ringwise.metrics.base import weights_of
+from ringwise.metrics.classification import Ranking
 from ringwise.metrics.regression import RegressionPredictions
-from ringwise.metrics.classification import Ranking, weights_of
 from ringwise.monitoring.profiles import spread_rows
 from ringwise.report.page import Page
 from ringwise.report.style import COLOURS, GREY, as_percent, label

@@ -1,6 +1,6 @@
 """A part as bytes: an uncompressed `.npz` archive of plain arrays, and a JSON tree joining them.
 
-Only the things that `format` lists can be stored. Reading builds nothing else, and runs no code
+Only the types that `format` lists can be stored. Reading builds nothing else, and runs no code
 from the file.
 """
 
@@ -13,10 +13,10 @@ from zipfile import ZIP_STORED, BadZipFile
 
 import numpy as np
 
-from ringwise.log.cache import Artifact
 from ringwise.exceptions import ModelError, require
 from ringwise.experts.learners import Foreign
-from ringwise.store import foreign, format
+from ringwise.log.cache import Artifact
+from ringwise.store import foreign, format, legacy
 
 #: An array of up to this many items stands in the tree itself, which reads faster.
 _INLINE_ITEMS = 256
@@ -44,10 +44,10 @@ def dumps(value: Any, store_artifact: Callable[[Artifact], str]) -> bytes:
         if isinstance(item, Artifact):
             return {"part": store_artifact(item)}
         if isinstance(item, Foreign):
-            return {"skops": member(np.frombuffer(foreign.dumps(item.estimator), np.uint8))}
-        if thing := format.BY_TYPE.get(type(item)):
-            values = {name: encode(value) for name, value in thing.values(item).items()}
-            return {"tag": thing.tag, "fields": values}
+            return {"estimator": member(np.frombuffer(foreign.dumps(item.estimator), np.uint8))}
+        if stored := format.BY_TYPE.get(type(item)):
+            values = {name: encode(value) for name, value in stored.values(item).items()}
+            return {"type": stored.tag, "fields": values}
         return item.item() if isinstance(item, np.generic) else item
 
     tree, buffer = json.dumps(encode(value), separators=(",", ":")).encode(), BytesIO()
@@ -56,8 +56,13 @@ def dumps(value: Any, store_artifact: Callable[[Artifact], str]) -> bytes:
     return buffer.getvalue()
 
 
-def loads(data: bytes, read_artifact: Callable[[str], Artifact], trust: bool) -> Any:
-    """Decode and validate a part."""
+def loads(
+    data: bytes,
+    read_artifact: Callable[[str], Artifact],
+    trust: bool,
+    build_older: Callable[[Any, Any], Any] = legacy.build,
+) -> Any:
+    """Decode and validate a part. `build_older` makes the objects of an earlier format."""
 
     def decode(item: Any) -> Any:
         if isinstance(item, list):
@@ -72,12 +77,13 @@ def loads(data: bytes, read_artifact: Callable[[str], Artifact], trust: bool) ->
             return {key: decode(element) for key, element in item["dict"].items()}
         if "part" in item:
             return read_artifact(item["part"])
-        if "skops" in item:
-            return Foreign(foreign.loads(archive[item["skops"]].tobytes(), trust))
+        if "fields" not in item:
+            ((kind, name),) = item.items()
+            return Foreign(foreign.loads(archive[name].tobytes(), trust, kind != "estimator"))
         values = {name: decode(element) for name, element in item["fields"].items()}
-        if "class" in item:
-            return format.BY_FORMAT_1_NAME[item["class"]].from_format_1(values)
-        return format.BY_TAG[item["tag"]].build(values)
+        if "type" in item:
+            return format.BY_TAG[item["type"]].build(values)
+        return build_older(item, values)
 
     try:
         with _READING, np.load(BytesIO(data), allow_pickle=False) as archive:

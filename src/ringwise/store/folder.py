@@ -20,7 +20,7 @@ from typing import Any
 
 from ringwise.exceptions import ModelError, require
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "ringwise.json"
 
 _LOCK = "ringwise.lock"

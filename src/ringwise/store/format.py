@@ -1,81 +1,65 @@
-"""The stored format: every kind of object that a part may hold, with its tag and its fields.
+"""The stored format: every type of object that a part may hold, with its tag and its fields.
 
-Tags and field names here are the format; the names of classes and attributes are not. To rename an
-attribute, map it in `attributes`. To add or drop a field, give the thing an upgrade.
+The tags and field names in this table are the format. The names of classes are not, so a class can
+be renamed or moved freely. A field that a stored object lacks takes its default value.
+`legacy.py` reads the formats of earlier releases.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from itertools import product
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from ringwise.metrics.regression import RegressionPredictions
-from ringwise.tables.columns import ColumnRules
-from ringwise.log.log import Entry, Ledger
-from ringwise.log.batch import RawBatch
-from ringwise.log.log import BatchInfo, BatchScores, Log
-from ringwise.metrics.classification import ClassPredictions
-from ringwise.monitoring.profiles import Profile
-from ringwise.model.model import Summary, Untrained
 from ringwise.ensembles.adaptive.competence import CompetenceSet
-from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
 from ringwise.ensembles.adaptive.evidence import Trial
-from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
+from ringwise.ensembles.adaptive.output import ClassOutput, RegressionOutput
+from ringwise.ensembles.base import Untrained
 from ringwise.ensembles.modular.ensemble import AnswerBlock, ModularEnsemble
 from ringwise.exceptions import require
 from ringwise.experts.boosting.bins import Bins
-from ringwise.experts.boosting.embedding import Embedding
-from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.conformal import ConformalIntervals
+from ringwise.experts.boosting.embedding import Embedding
 from ringwise.experts.boosting.stack import Additive
+from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.trees import Trees
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
-from ringwise.experts.rows import Rows
 from ringwise.experts.svm import Svm
 from ringwise.experts.weighing import Reweighted
+from ringwise.log.batch import Batch
+from ringwise.log.log import BatchInfo, Log
+from ringwise.metrics.classification import ClassPredictions
+from ringwise.metrics.regression import RegressionPredictions
+from ringwise.model.summary import Summary
+from ringwise.monitoring.profiles import Profile
 from ringwise.neural.training import Network
+from ringwise.tables.columns import Column
 from ringwise.tables.encodings.encoder import CategoryCode, Encoder
 from ringwise.tables.encodings.features import Features
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
+from ringwise.tables.targets import ClassTarget, RegressionTarget
 
 Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class StoredType:
-    """One kind of stored object.
-
-    Attributes
-    ----------
-    fields : str
-        The stored names of its fields, with spaces between.
-    was : str or None
-        What format 1 called it, if format 1 had it.
-    upgrade : callable
-        Turns the fields that format 1 stored into today's.
-    attributes : mapping
-        The attribute that holds a field, where the two names differ.
-    """
+    """One type of stored object. `fields` has the names of its fields, separated by spaces."""
 
     tag: str
     kind: type
     fields: str
-    was: str | None = None
-    upgrade: Callable[[Values], Values] = dict
-    attributes: Mapping[str, str] = field(default_factory=dict)
 
     def values(self, item: Any) -> Values:
-        """Return an object's fields by their stored names."""
-        return {key: getattr(item, self.attributes.get(key, key)) for key in self.fields.split()}
+        """Return an object's fields by name."""
+        return {name: getattr(item, name) for name in self.fields.split()}
 
     def build(self, values: Values) -> Any:
-        """Make an object from its stored fields, and call its `check` if it has one."""
-        built = self.kind(**{self.attributes.get(k, k): values[k] for k in self.fields.split()})
+        """Make an object from its stored fields, and call its `check` method if it has one."""
+        built = self.kind(**{name: values[name] for name in self.fields.split() if name in values})
         for each in fields(built):
             if each.type in _CHECKED_TYPES:
                 fits = type(getattr(built, each.name)) is each.type
@@ -84,110 +68,56 @@ class StoredType:
             built.check()
         return built
 
-    def from_format_1(self, values: Values) -> Any:
-        return self.build(self.upgrade(values))
-
-
-def _adding(**added: Any) -> Callable[[Values], Values]:
-    return lambda values: {**values, **added}
-
-
-def _renamed(**names: str) -> Callable[[Values], Values]:
-    return lambda values: {names.get(key, key): value for key, value in values.items()}
-
-
-def _batch_info(values: Values) -> Values:
-    return {**values, "scores": values["record"], "size": 0.0, "masses": None}
-
-
-def _adaptive_ensemble(values: Values) -> Values:
-    """Every span had a member of each family, and there was no long-run expert."""
-    n_members, n_spans = len(values["experts"]), len(values["spans"])
-    return values | {
-        "owners": np.arange(n_members) * n_spans // n_members,
-        "update": None,
-        "update_share": 0.0,
-        "competence": values["recall"],
-        "finish": ClassOutput(values["frequencies"], values["class_weights"]),
-    }
-
-
-def _with_figures(values: Values) -> Values:
-    figures = {name: value for name, value in values.items() if name != "warning"}
-    return {"figures": figures, "warning": values["warning"]}
-
-
-def _uncalibrated(values: Values) -> Values:
-    return {**_renamed(strips="blocks")(values), "calibrated": False}
-
-
-def root_from_format_1(values: Values) -> Values:
-    fits = isinstance(values.get("log"), Log) and isinstance(values.get("schema"), Schema)
-    require(fits, "it lacks its log")
-    ledger = Ledger.of_format_1(values["log"], values["schema"])
-    return {**_renamed(shelf="cache", predictor="ensemble")(values), "ledger": ledger}
-
 
 STORED_TYPES = (
     # Tables
     StoredType(
+        "column",
+        Column,
+        "name role kind declared_by rank aliases remark unit sign date_order digits verbatim",
+    ),
+    StoredType(
         "schema",
         Schema,
-        "names kinds named aliases given id_column",
-        "Schema",
-        _adding(aliases=(), given=(), id_column=None),
+        "columns named settings from_file blank decimal separator header sheet similar_labels",
     ),
-    StoredType("table", Table, "values levels", "Table"),
-    StoredType(
-        "rows",
-        Rows,
-        "table classes y ids amounts weights",
-        "Rows",
-        _adding(amounts=None, weights=None),
-    ),
+    StoredType("table", Table, "values levels"),
+    StoredType("class-target", ClassTarget, "y weights labels"),
+    StoredType("regression-target", RegressionTarget, "y weights"),
+    StoredType("rows", Rows, "table target row_keys"),
     StoredType(
         "encoder",
         Encoder,
         "n_columns dates pairs columns centres factors fills flagged bend curves categories",
-        "Encoder",
-        _adding(pairs=np.empty((0, 2), np.int64)),
     ),
+    StoredType("category-code", CategoryCode, "column levels n_indicators flags_blank shares"),
     StoredType(
-        "category-code",
-        CategoryCode,
-        "column levels n_indicators flags_blank shares",
-        "CategoryCode",
+        "features", Features, "n_columns dates pairs columns levels numeric_codes is_time_index"
     ),
-    StoredType("features", Features, "n_columns dates pairs columns levels serials clocks"),
-    # The batches
-    StoredType("ledger", Ledger, "entries rules forgotten"),
-    StoredType("entry", Entry, "name key schema n_rows n_pending info held"),
-    StoredType("column-rules", ColumnRules, "given kinds codes codes_from aliases dropped id_column"),
-    StoredType("raw-batch", RawBatch, "table kinds classes y amounts weights ids"),
-    StoredType("log", Log, "batches", "Log", _renamed(slots="batches")),
+    # The log
+    StoredType("log", Log, "batches forgotten"),
     StoredType(
         "batch-info",
         BatchInfo,
-        "name digest classes counts sketch scores held size masses",
-        "Slot",
-        _batch_info,
+        "name batch_key columns inferred_kinds n_rows n_pending rows_key digest n_learned classes "
+        "counts class_weights typical_size sketch scores warning flags",
     ),
-    StoredType("batch-scores", BatchScores, "figures warning", "Record", _with_figures),
-    # The recent past
-    StoredType("summary", Summary, "settings answers profiles background spread"),
-    StoredType("answers", ClassPredictions, "classes truth proba weights"),
-    StoredType("estimates", RegressionPredictions, "truth predicted weights covered"),
-    StoredType("spread", ConformalIntervals, "expert least_size quantiles n_rows lowest"),
+    StoredType("batch", Batch, "table kinds target ids"),
+    # The recent batches
+    StoredType("summary", Summary, "settings predictions profiles background intervals"),
+    StoredType("class-predictions", ClassPredictions, "classes truth proba weights"),
+    StoredType("regression-predictions", RegressionPredictions, "truth predicted weights covered"),
+    StoredType("intervals", ConformalIntervals, "expert least_size quantiles n_rows lowest"),
     StoredType("profile", Profile, "n_rows figures levels shares"),
     # Experts
-    StoredType("expert", Expert, "classes encoder learner", "Expert"),
-    StoredType("held-out", HeldOut, "ids proba", "HeldOut"),
-    StoredType("constant", Constant, "shares", "Constant"),
-    StoredType("forest", Forest, "roots splits leaves", "Forest"),
-    StoredType("linear", Linear, "weights intercepts", "Linear"),
-    StoredType("network", Network, "inner outer relu n_classes", "Network"),
-    StoredType("networks", Networks, "members", "Networks"),
-    StoredType("svm", Svm, "vectors coefficients starts intercepts gamma", "Svm"),
+    StoredType("expert", Expert, "classes encoder learner"),
+    StoredType("held-out", HeldOut, "row_keys outputs"),
+    StoredType("constant", Constant, "shares"),
+    StoredType("forest", Forest, "roots splits leaves"),
+    StoredType("linear", Linear, "weights intercepts"),
+    StoredType("network", Network, "inner outer relu n_classes"),
+    StoredType("networks", Networks, "members"),
+    StoredType("svm", Svm, "vectors coefficients starts intercepts gamma"),
     StoredType("reweighted", Reweighted, "learner factors n_folds"),
     StoredType("additive", Additive, "link intercepts parts"),
     StoredType("link", Link, "kind centre scale"),
@@ -195,37 +125,29 @@ STORED_TYPES = (
     StoredType("bins", Bins, "sources coded starts lists"),
     StoredType("embedding", Embedding, "sources lines starts knots scales inner outer"),
     StoredType("untrained", Untrained, ""),
-    # The adaptive model
+    # The adaptive ensemble
     StoredType(
         "adaptive-ensemble",
         AdaptiveEnsemble,
-        "classes spans owners experts update update_share competence fixed shares finish",
-        "Blend",
-        _adaptive_ensemble,
+        "classes spans members competence fixed shares output",
     ),
+    StoredType("member", Member, "expert span update update_share"),
     StoredType(
-        "competence-set",
-        CompetenceSet,
-        "source keys rules encoder ends ids X losses right",
-        "Recall",
-        _adding(rules=np.array(list(product(range(3), (50, 10, 3), (4.0, 25.0))))),
+        "competence-set", CompetenceSet, "source keys rules encoder ends row_keys X losses right"
     ),
-    StoredType("trial", Trial, "products means", "Trial", _adding(means=np.empty(0))),
-    StoredType("probabilities", ClassOutput, "frequencies class_weights"),
-    StoredType("amounts", RegressionOutput, "growth"),
-    # The modular model
+    StoredType("trial", Trial, "products means"),
+    StoredType("class-output", ClassOutput, "frequencies class_weights"),
+    StoredType("regression-output", RegressionOutput, "growth"),
+    # The modular ensemble
     StoredType(
         "modular-ensemble",
         ModularEnsemble,
         "classes spans keys experts remembered blocks encoder combiner n_neighbors epsilon seed "
         "calibrated",
-        "Panel",
-        _uncalibrated,
     ),
-    StoredType("answer-block", AnswerBlock, "own earlier", "Strip"),
+    StoredType("answer-block", AnswerBlock, "own earlier"),
 )
 
-BY_TAG = {thing.tag: thing for thing in STORED_TYPES}
-BY_TYPE = {thing.kind: thing for thing in STORED_TYPES}
-BY_FORMAT_1_NAME = {thing.was: thing for thing in STORED_TYPES if thing.was}
+BY_TAG = {stored.tag: stored for stored in STORED_TYPES}
+BY_TYPE = {stored.kind: stored for stored in STORED_TYPES}
 _CHECKED_TYPES = {*BY_TYPE, np.ndarray, int, float, bool, str}

@@ -1,35 +1,24 @@
 """Saving, loading and editing estimators."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
-from ringwise.ensembles.builder import batch_key
-from ringwise.model.draft import Draft
-from ringwise.model.model import NOTHING_LEARNED
+from ringwise.ensembles.base import NOTHING_LEARNED
 from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
 from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
-from ringwise.estimators.base import (
-    IncrementalEstimator,
-    cut_after,
-    model_of,
-    notes_of,
-    restore,
-    state_of,
-    summarised_state,
-    updater_of,
-)
+from ringwise.estimators.base import IncrementalEstimator, drafting, model_of
 from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.exceptions import InputError, ModelError, require
+from ringwise.model.draft import Draft
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
-from ringwise.store import settings, single
+from ringwise.store import legacy, networks, settings
 from ringwise.store.folder import Folder, NewerFormat
 from ringwise.store.reading import (
+    INCREMENTAL_KINDS,
     Version,
-    batch_on_disk,
     check_incremental,
     is_predict_only,
     read_whole,
@@ -76,14 +65,20 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
     """
     if type(model) not in _KINDS.values():
         raise InputError(f"save takes one of {', '.join(_KINDS)}, not a {type(model).__name__}.")
-    state = state_of(model)
-    predict_only = state is not None and (predict_only or state.predicts_only)
-    if state is not None and predict_only and not state.predicts_only:
-        summarised_state(model)  # the copy could not derive one
     folder = Folder(path)
+    if not isinstance(model, IncrementalEstimator) or model._model is None:
+        fitted, predict_only = None, False
+    else:
+        predict_only = bool(model._model.log.held) and (predict_only or model._model.predicts_only)
+        # A copy without batches could not derive a summary later.
+        fitted = model_of(model, summarised=True) if predict_only else model._model
     with folder.locked():
         _check_replaceable(folder, predict_only)
-        Writer(folder).commit(model, notes_of(model), predict_only)
+        writer = Writer(folder)
+        stored = fitted and writer.offloaded(fitted, only_edited=True)
+        writer.commit(model, stored, predict_only)
+    if stored is not fitted and model._model is fitted:
+        model._model = stored
 
 
 def _check_replaceable(folder: Folder, predict_only: bool) -> None:
@@ -117,12 +112,12 @@ def load(path: Place, *, trust: bool = False) -> Any:
     """
 
     def read(version: Version) -> Any:
-        model = _estimator(version)
-        if state := state_of(model):
-            # No lock is held, so parts that the next writer will drop must be read now.
-            for key in version.root["cache"].keys() - {entry.key for entry in state.ledger.held}:
+        if version.manifest["kind"] in INCREMENTAL_KINDS and version.root:
+            # No lock is held, so the parts that the next writer may drop must be read now.
+            batches = {info.batch_key for info in version.root["log"].held}
+            for key in version.root["cache"].keys() - batches:
                 version.held(version.root["cache"][key])
-        return model
+        return _estimator(version)
 
     return read_whole(path, trust, read)
 
@@ -133,49 +128,65 @@ def _unfitted(version: Version) -> Any:
     return settings.build(kind, version.manifest["settings"], version.read)
 
 
-def _estimator(version: Version) -> Any:
-    model = _unfitted(version)
-    if isinstance(model, IncrementalEstimator):
-        restore(model, version.state(with_cache=True), version.manifest["notes"])
-    elif version.root:
-        single.restore(model, version.root)
-    return model
+def _estimator(version: Version, batches_only: bool = False) -> Any:
+    estimator = _unfitted(version)
+    if not isinstance(estimator, IncrementalEstimator):
+        if version.root:
+            networks.restore(estimator, version.root)
+    elif batches_only:
+        estimator._model = version.batches_only()
+    elif (model := version.model()) and version.is_older:
+        estimator._model = legacy.with_evidence_kept(model, version.root, estimator._trainer())
+    else:
+        estimator._model = model
+    return estimator
 
 
 class Edit:
-    """A folder whose lock is held. `model` is None if it has none yet."""
+    """A model folder whose lock is held. `estimator` is None if the folder has no model yet."""
 
-    def __init__(self, folder: Folder, model: Any) -> None:
-        self.model: IncrementalEstimator | None = model
-        self.notes: dict[str, Any] = notes_of(model)
-        self._writer = Writer(folder)
+    def __init__(self, folder: Folder, estimator: IncrementalEstimator | None) -> None:
+        self.estimator, self._writer = estimator, Writer(folder)
 
-    def stage(self, model: IncrementalEstimator) -> None:
-        """Move new batches to disk, and out of memory. They count only once committed."""
-        state = model_of(model)
-        in_use = state.ensemble.artifacts()
-        for entry in state.ledger.held:
-            artifact = state.cache.artifacts[entry.key]
-            if artifact.value is not None and artifact not in in_use:
-                checksum = self._writer.artifact(artifact)
-                stored = batch_on_disk(self._writer.folder, entry.name, checksum)
-                artifact.read, artifact.value = stored.read, None
-        for info in state.log.held:
-            if (rows := state.cache.artifacts[batch_key(info)]) not in in_use:
-                rows.value = None
+    @property
+    def model(self) -> Model | None:
+        """The model as it stands. Its log is empty if every batch was forgotten."""
+        return self.estimator._model if self.estimator else None
 
-    def commit(self, model: IncrementalEstimator, notes: dict[str, Any]) -> None:
-        """Make `model` the stored one. `notes` are kept beside it, and must suit JSON."""
-        self._writer.commit(model, notes, predict_only=False)
+    @contextmanager
+    def change(self) -> Iterator[Draft]:
+        """Yield a draft of the estimator's model, then derive and store the result.
+
+        New batches are moved to disk as they are learned, so they need not fit in memory together.
+        Nothing is written if nothing changed.
+        """
+        assert self.estimator is not None
+        before = self.model
+        with drafting(self.estimator) as draft:
+            draft.offload = self._writer.offloaded
+            yield draft
+        if self.model is not before:
+            self.commit()
+
+    def commit(self) -> None:
+        """Make `estimator` the stored one."""
+        model = self.model and self._writer.offloaded(self.model)
+        self._writer.commit(self.estimator, model)
+        if self.estimator is not None:
+            self.estimator._model = model
 
 
 @contextmanager
-def editing(path: Place, trust: bool = False) -> Iterator[Edit]:
-    """Load and change a model while other writers wait. Without a commit, nothing changes."""
+def editing(path: Place, trust: bool = False, batches_only: bool = False) -> Iterator[Edit]:
+    """Load and change a model while other writers wait. Without a commit, nothing changes.
+
+    With `batches_only`, no derived part is read, so any of those may be damaged. The change must
+    then call `Draft.rebuild`.
+    """
     folder = Folder(path)
     with folder.locked():
         exists = folder.has_model() or folder.has_lost_manifest()
-        yield Edit(folder, _estimator(_editable(folder, trust)) if exists else None)
+        yield Edit(folder, _estimator(_editable(folder, trust), batches_only) if exists else None)
 
 
 def _editable(folder: Folder, trust: bool) -> Version:
@@ -187,31 +198,6 @@ def _editable(folder: Folder, trust: bool) -> Version:
     return version
 
 
-def rebuild(
-    path: Place,
-    trust: bool = False,
-    adjust: Callable[[Any, Draft | None, dict[str, Any]], object] | None = None,
-) -> IncrementalEstimator:
-    """Derive a stored model again from its batches. No other part is read, so any may be damaged.
-
-    `adjust` is called with the unfitted estimator, its batches and its notes, and may change them.
-    """
-    folder = Folder(path)
-    folder.manifest()
-    with folder.locked():
-        version = _editable(folder, trust)
-        model, root = _unfitted(version), version.root
-        draft = Draft(root["ledger"], version.cache()) if root else None
-        notes = dict(version.manifest["notes"])
-        if adjust:
-            adjust(model, draft, notes)
-        if draft:
-            state = updater_of(model, root["seed"], root.get("declared")).derive(draft, None)
-            restore(model, state and replace(state, positive=root.get("positive")), notes)
-        Writer(folder).commit(model, notes, predict_only=False)
-    return model
-
-
 def export(
     source: Place, destination: Place, trust: bool = False, until: str | None = None
 ) -> None:
@@ -219,13 +205,16 @@ def export(
 
     def read(version: Version) -> Any:
         check_incremental(version)
-        if not version.root:
+        if not (version.root and version.root["log"].held):
             raise ModelError(
                 f"{version.folder.name} has no batches, so there is nothing to export."
             )
-        model = _estimator(version) if until is None else cut_after(_estimator(version), until)
-        if not model_of(model).log.held:
+        estimator = _estimator(version)
+        if until is not None:
+            with drafting(estimator) as draft:
+                draft.cut_after(until)
+        if not model_of(estimator).is_trained:
             raise InputError(NOTHING_LEARNED)
-        return model
+        return estimator
 
     save(read_whole(source, trust, read), destination, predict_only=True)

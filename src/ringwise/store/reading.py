@@ -1,20 +1,23 @@
 """Reading one version of a model folder. Nothing here imports scikit-learn."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from ringwise.log.cache import Artifact, ArtifactCache
-from ringwise.log.log import Ledger, link_rows
-from ringwise.model.model import Model, Summary, Untrained
-from ringwise.model.tasks import CLASSIFICATION, REGRESSION
 from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
+from ringwise.ensembles.base import Untrained
 from ringwise.ensembles.modular.ensemble import ModularEnsemble
 from ringwise.exceptions import ModelError, option, require
-from ringwise.store import codec, format
-from ringwise.store.folder import Folder, PartGone
+from ringwise.log.cache import Artifact, ArtifactCache
+from ringwise.log.log import Log
+from ringwise.log.projection import Projection
+from ringwise.model.model import Model
+from ringwise.model.summary import Summary
+from ringwise.model.tasks import CLASSIFICATION, REGRESSION
+from ringwise.store import codec, legacy
+from ringwise.store.folder import FORMAT, Folder, PartGone
 from ringwise.tables.schema import Schema
 
 R = TypeVar("R")
@@ -25,7 +28,18 @@ INCREMENTAL_KINDS = {
     "ModularClassifier": CLASSIFICATION,
 }
 
-_MANIFEST_TYPES = {"kind": str, "settings": dict, "notes": dict, "parts": list, "root": str}
+_MANIFEST_TYPES = {"kind": str, "settings": dict, "parts": list, "root": str}
+_ROOT_TYPES: dict[str, Any] = {
+    "schema": Schema,
+    "seed": int,
+    "log": Log,
+    "cache": dict,
+    "ensemble": str | None,
+    "summary": str | None,
+    "positive": str | int | float | None,
+    "fingerprint": str | None,
+    "notice": str,
+}
 _IF_DERIVED = "If its batches are whole, ringwise rebuild mends it."
 _IF_NEEDED = "Nothing else holds what this part did: restore it from a backup."
 
@@ -44,41 +58,43 @@ class Version:
         return _read(self.folder, self.trust, checksum, self.held, advice)
 
     def artifact(self, checksum: str, advice: str = _IF_DERIVED) -> Artifact:
-        """Return a part that stays on disk."""
+        """Return a part without reading it."""
         if checksum not in self._artifacts:
             self._artifacts[checksum] = _on_disk(self.folder, self.trust, checksum, advice)
         return self._artifacts[checksum]
 
     def held(self, checksum: str) -> Artifact:
         """Return a part in memory."""
-        artifact = self.artifact(checksum)
-        artifact.value = artifact.get()
+        artifact = self._artifacts[checksum] = self.artifact(checksum).in_memory()
         return artifact
+
+    @property
+    def is_older(self) -> bool:
+        return self.manifest["format"] < FORMAT
 
     @cached_property
     def root(self) -> dict[str, Any]:
-        """What the model has learned. Empty if it is unfitted."""
+        """What the model has learned. It is empty if the model is unfitted."""
         root = self.read(self.manifest["root"])
         require(isinstance(root, dict), "its root is malformed")
-        if root and self.manifest["kind"] in INCREMENTAL_KINDS:
-            root = format.root_from_format_1(root) if self.manifest["format"] == 1 else root
-            kinds = {
-                "schema": Schema,
-                "seed": int,
-                "ledger": Ledger,
-                "cache": dict,
-                "ensemble": str,
-            }
-            for name, kind in kinds.items():
-                require(isinstance(root.get(name), kind), f"it lacks its {name}")
-            require(isinstance(root.get("summary"), str | None), "its summary is malformed")
-            require(isinstance(root.get("positive"), str | int | float | None), "a bad class")
+        if (task := INCREMENTAL_KINDS.get(self.manifest["kind"])) is None:
+            return legacy.single_table_root(root) if self.is_older else root
+        if self.is_older:
+            root = legacy.upgraded_root(root, self.manifest, task is REGRESSION)
+        for name, kind in _ROOT_TYPES.items() if root else ():
+            require(isinstance(root.get(name), kind), f"it lacks its {name}")
         return root
 
-    def cache(self) -> ArtifactCache:
-        advice = {entry.key: _if_batch(entry.name) for entry in self.root["ledger"].held}
-        parts = self.root["cache"].items()
-        return ArtifactCache({k: self.artifact(at, advice.get(k, _IF_DERIVED)) for k, at in parts})
+    def cache(self, keys: Collection[str] | None = None) -> ArtifactCache:
+        """Return the stored artifacts, or those of `keys`, without reading any."""
+        log, parts = self.root["log"], self.root["cache"]
+        advice = {info.batch_key: _if_batch(info.name) for info in log.held}
+        wanted = {key: parts[key] for key in parts if keys is None or key in keys}
+        cache = ArtifactCache(
+            {key: self.artifact(part, advice.get(key, _IF_DERIVED)) for key, part in wanted.items()}
+        )
+        is_regression = INCREMENTAL_KINDS[self.manifest["kind"]] is REGRESSION
+        return legacy.upgraded_cache(cache, log, is_regression) if self.is_older else cache
 
     def faults(self) -> list[str]:
         """Read every part, and describe those that are damaged."""
@@ -94,32 +110,42 @@ class Version:
                 faults.append(str(error))
         return list(dict.fromkeys(faults))
 
-    def state(self, with_cache: bool) -> Model | None:
-        """Read all that predicting needs."""
+    def batches_only(self) -> Model | None:
+        """Return an untrained model of the stored batches. No derived part is read."""
         if not (root := self.root):
             return None
-        cache = self.cache() if with_cache else ArtifactCache()
-        ensemble, ledger = self.read(root["ensemble"], _IF_DERIVED), root["ledger"]
-        kinds = AdaptiveEnsemble | ModularEnsemble if ledger.log.held else Untrained
+        kind, keys = self.manifest["kind"], {info.batch_key for info in root["log"].held}
+        return Model(
+            INCREMENTAL_KINDS[kind],
+            Projection(root["schema"], root["seed"], orderless=kind != "ModularClassifier"),
+            root["log"],
+            self.cache(keys),
+            declared=root.get("declared"),
+            positive=root.get("positive"),
+            predicts_only=is_predict_only(self),
+        )
+
+    def model(self) -> Model | None:
+        """Read everything that predicting needs. The other parts stay on disk."""
+        if (model := self.batches_only()) is None or not model.log.held:
+            return model
+        root = self.root
+        ensemble = self.read(root["ensemble"], _IF_DERIVED)
+        kinds = AdaptiveEnsemble | ModularEnsemble if model.is_trained else Untrained
         require(isinstance(ensemble, kinds), "its ensemble is malformed")
-        require(ledger.held, "it has no batches")
-        if cache.artifacts:
-            require(all(entry.key in cache for entry in ledger.held), "it has lost a batch")
-            orderless = isinstance(ensemble, AdaptiveEnsemble)
-            link_rows(cache, ledger, root["schema"], root["seed"], orderless)
         summary = self.read(root["summary"], _IF_DERIVED) if root.get("summary") else None
         require(isinstance(summary, Summary | None), "its summary is malformed")
-        width = len(root["schema"].names)
+        width = len(model.schema.names)
         require(not summary or len(summary.background.levels) == width, "its summary is malformed")
-        learned = root["schema"], root["seed"], root.get("declared"), ledger
-        return Model(
-            *learned,
-            ensemble,
-            cache,
-            summary,
-            root.get("positive"),
-            INCREMENTAL_KINDS[self.manifest["kind"]],
-        )
+        is_whole = all(info.batch_key in model.cache for info in model.log.held)
+        require(is_whole or model.predicts_only, "it has lost a batch")
+        stored = {"stored_fingerprint": root.get("fingerprint", ""), "notice": root["notice"]}
+        model = replace(model, cache=self.cache(), ensemble=ensemble, summary=summary, **stored)
+        if self.is_older:
+            data = self.folder.read(root["ensemble"])
+            digested = codec.loads(data, self.held, self.trust, legacy.digested_fields)
+            return replace(model, stored_fingerprint=legacy.fingerprint(model, digested))
+        return model
 
 
 def _if_batch(name: str) -> str:
@@ -134,7 +160,8 @@ def batch_on_disk(folder: Folder, name: str, checksum: str) -> Artifact:
 
 
 def _on_disk(folder: Folder, trust: bool, checksum: str, advice: str) -> Artifact:
-    return Artifact(None, partial(_read, folder, trust, checksum, _no_artifact, advice), checksum)
+    read = partial(_read, folder, trust, checksum, _no_artifact, advice)
+    return Artifact(read=read, checksum=checksum, folder=folder.path)
 
 
 def _no_artifact(checksum: str) -> Artifact:
@@ -164,26 +191,23 @@ def read_whole(path: str | os.PathLike[str], trust: bool, read: Callable[[Versio
 
 @dataclass(frozen=True)
 class Stored:
-    """A model that is open for predicting. `model` is None if all its batches were forgotten."""
+    """A model that is open for predicting. `model` is None if it was stored unfitted."""
 
     kind: str
     settings: dict[str, Any]
-    notes: dict[str, Any]
     predict_only: bool
     version: int
     model: Model | None
 
 
 def open_model(path: str | os.PathLike[str], trust: bool = False) -> Stored:
-    """Open an incremental model without its batches."""
+    """Open an incremental model for predicting. Its batches are not read."""
 
     def read(version: Version) -> Stored:
         manifest = version.manifest
         check_incremental(version)
-        described = manifest["kind"], manifest["settings"], manifest["notes"]
-        return Stored(
-            *described, is_predict_only(version), manifest["format"], version.state(False)
-        )
+        described = manifest["kind"], manifest["settings"]
+        return Stored(*described, is_predict_only(version), manifest["format"], version.model())
 
     return read_whole(path, trust, read)
 

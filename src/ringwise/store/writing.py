@@ -2,22 +2,23 @@
 
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ringwise import __version__
-from ringwise.ensembles.builder import batch_key
 from ringwise.log.cache import Artifact
-from ringwise.log.log import Ledger
-from ringwise.model.model import Model
-from ringwise.estimators.base import IncrementalEstimator, state_of
-from ringwise.store import codec, settings, single
+from ringwise.log.log import Log
+from ringwise.store import codec, networks, settings
 from ringwise.store.folder import Folder
 from ringwise.store.reading import batch_on_disk
 
+#: The checksums of artifacts that were written before, so that the next save need not encode them.
+_WRITTEN: "WeakKeyDictionary[Artifact, str]" = WeakKeyDictionary()
+
 
 class Writer:
-    """Adds the artifacts that a folder lacks, then commits."""
+    """Adds the parts that a folder lacks, and then commits them."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -31,53 +32,62 @@ class Writer:
         return checksum
 
     def artifact(self, artifact: Artifact) -> str:
-        """Store a part unless it is there already. One that is only on disk is not read."""
-        checksum = artifact.checksum
-        if checksum is None or not self._has(checksum, verify=artifact.value is not None):
-            checksum = artifact.checksum = self.value(artifact.get())
+        """Store a part unless the folder has it already. A part that is on disk is not read."""
+        checksum = _WRITTEN.get(artifact) or artifact.checksum
+        if checksum is None or not self._has(checksum, verify=artifact.is_in_memory):
+            checksum = _WRITTEN[artifact] = self.value(artifact.get())
         self._listed.add(checksum)
         return checksum
 
-    def root_of(self, state: Model, predict_only: bool) -> dict[str, Any]:
-        """Store a state's parts, and return what ties them together."""
-        artifacts = {} if predict_only else stored_artifacts(state)
-        return {
-            "schema": state.schema,
-            "seed": state.seed,
-            "declared": state.declared,
-            "ledger": _for_a_copy(state.ledger) if predict_only else state.ledger,
-            "ensemble": self.value(state.ensemble),
-            "summary": state.summary and self.value(state.summary),
-            "positive": state.positive,
-            "cache": {key: self.artifact(artifact) for key, artifact in artifacts.items()},
-        }
+    def offloaded(self, model: Model, only_edited: bool = False) -> Model:
+        """Write a model's new batches, and return the model with those on disk, not in memory.
 
-    def commit(self, model: Any, notes: dict[str, Any], predict_only: bool) -> None:
-        """Make `model` the folder's current version."""
-        self._listed, state = set(), state_of(model)
-        batches = _batches(state) if state and not predict_only else []
-        edited = [
-            (name, each) for name, each in batches if each.value is None and not each.checksum
-        ]
-        values = model.get_params(deep=False)
+        With `only_edited`, this applies only to the batches that are read by changing an older
+        part of this folder. A commit deletes that part.
+        """
+        cache, in_use = model.cache.copy(), model.ensemble.artifacts()
+        for info in model.log.held if cache.artifacts else ():
+            batch = cache.artifacts[info.batch_key]
+            is_edited = batch.folder == self.folder.path and batch.checksum is None
+            if is_edited or (batch.is_in_memory and not only_edited):
+                stored = batch_on_disk(self.folder, info.name, self.artifact(batch))
+                cache.artifacts[info.batch_key] = stored
+                if cache.artifacts.get(info.rows_key) not in in_use:
+                    cache.artifacts.pop(info.rows_key, None)
+        return model if cache.artifacts == model.cache.artifacts else replace(model, cache=cache)
+
+    def commit(self, estimator: Any, model: Model | None, predict_only: bool = False) -> None:
+        """Make an estimator the folder's current version. An incremental one comes with `model`."""
+        self._listed = set()
+        values = estimator.get_params(deep=False)
         if isinstance(values["random_state"], np.random.RandomState):
-            values["random_state"] = getattr(model, "seed_", None)
-        if not isinstance(model, IncrementalEstimator):
-            root = single.root_of(model)
-        else:
-            root = self.root_of(state, predict_only) if state else {}
+            values["random_state"] = getattr(estimator, "seed_", None)
+        root = self._root(model, predict_only) if model else networks.root_of(estimator)
         manifest = {
             "written_by": f"ringwise {__version__}",
-            "kind": type(model).__name__,
+            "kind": type(estimator).__name__,
             "settings": {name: settings.encode(item, self.value) for name, item in values.items()},
-            "notes": notes,
             "predict_only": predict_only,
             "root": self.value(root),
         }
         self.folder.commit({**manifest, "parts": sorted(self._listed)})
         self._whole &= self._listed
-        for name, artifact in edited:  # they were read from parts that may now be gone
-            artifact.read = batch_on_disk(self.folder, name, str(artifact.checksum)).read
+
+    def _root(self, model: Model, predict_only: bool) -> dict[str, Any]:
+        """Store a model's parts, and return the record that ties them together."""
+        artifacts = {} if predict_only else stored_artifacts(model)
+        return {
+            "schema": model.schema,
+            "seed": model.seed,
+            "declared": model.declared,
+            "log": _for_a_copy(model.log) if predict_only else model.log,
+            "ensemble": self.value(model.ensemble),
+            "summary": model.summary and self.value(model.summary),
+            "positive": model.positive,
+            "fingerprint": model.fingerprint,
+            "notice": model.notice,
+            "cache": {key: self.artifact(artifact) for key, artifact in artifacts.items()},
+        }
 
     def _has(self, checksum: str, verify: bool) -> bool:
         if checksum in self._whole:
@@ -85,22 +95,13 @@ class Writer:
         return self.folder.holds(checksum) if verify else self.folder.part_path(checksum).is_file()
 
 
-def _batches(state: Model) -> list[tuple[str, Artifact]]:
-    return [(entry.name, state.cache.artifacts[entry.key]) for entry in state.ledger.held]
+def stored_artifacts(model: Model) -> dict[str, Artifact]:
+    """Leave out training rows, which are quick to make again, unless predicting needs them."""
+    rows, in_use = {info.rows_key for info in model.log.held}, model.ensemble.artifacts()
+    artifacts = model.cache.artifacts.items()
+    return {key: each for key, each in artifacts if key not in rows or each in in_use}
 
 
-def stored_artifacts(state: Model) -> dict[str, Artifact]:
-    """Leave out the rows that follow from a batch at once, unless predicting needs them."""
-    implied = set(map(batch_key, state.log.held)) - {entry.key for entry in state.ledger.held}
-    in_use = state.ensemble.artifacts()
-    artifacts = state.cache.artifacts.items()
-    return {key: each for key, each in artifacts if key not in implied or each in in_use}
-
-
-def _for_a_copy(ledger: Ledger) -> Ledger:
+def _for_a_copy(log: Log) -> Log:
     """Leave out the hashes of rows, and the names of forgotten batches."""
-    entries = (
-        replace(e, info=replace(e.info, sketch=e.info.sketch[:0])) if e and e.info else e
-        for e in ledger.entries
-    )
-    return Ledger(tuple(entries), ledger.rules)
+    return Log(tuple(info and replace(info, sketch=info.sketch[:0]) for info in log.batches))

@@ -6,17 +6,16 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ringwise._parallel import map_threads
-from ringwise.ensembles.builder import Builder, ExpertSpec, Span
-from ringwise.log.log import Log
 from ringwise.ensembles.adaptive.evidence import Predictor
 from ringwise.ensembles.adaptive.long_run import LongRunSpec
+from ringwise.ensembles.adaptive.objectives import Objective
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span
 from ringwise.exceptions import require
-from ringwise.experts.learners import Foreign
 from ringwise.experts.rows import Rows, digest, locate
 from ringwise.kernels.competence import NO_EXPERT, local_weights
 from ringwise.kernels.neighbours import as_tiles, nearest, new_search
 from ringwise.kernels.simd import padded
+from ringwise.log.log import Log
 from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.table import Table
 

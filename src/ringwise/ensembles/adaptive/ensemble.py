@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ringwise.log.cache import Artifact
-from ringwise.model.model import MIXED, SELECTED, TIED, UNANIMOUS, Explanation
 from ringwise.ensembles.adaptive.competence import CompetenceSet
-from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
+from ringwise.ensembles.adaptive.output import ClassOutput, RegressionOutput
+from ringwise.ensembles.base import MIXED, SELECTED, TIED, UNANIMOUS, Explanation
 from ringwise.exceptions import require
 from ringwise.experts.boosting.recipes import updated_outputs
 from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.expert import Expert
 from ringwise.kernels.competence import add_weighted, mix_rules
-from ringwise.tables.labels import class_positions
+from ringwise.log.cache import Artifact
 from ringwise.tables.table import Table
+from ringwise.tables.targets import n_outputs, output_columns
 
 #: A member with less weight than this at a row is not asked, which saves most of the work.
 _LEAST_WEIGHT = 0.01

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise._parallel import map_threads
 from ringwise.exceptions import require
 from ringwise.experts.boosting.recipes import updated_outputs
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.rows import Rows
-from ringwise.tables.labels import class_positions, merge_classes
 
 #: Drift is judged on this many batches, and presumed until there are `_LEAST_PROBES`.
 PROBED_BATCHES = 6

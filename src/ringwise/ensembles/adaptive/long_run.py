@@ -13,10 +13,11 @@ from typing import cast
 import numpy as np
 
 from ringwise.ensembles.builder import Builder, ExpertSpec, Span, TrainingJob
-from ringwise.log.log import Log
 from ringwise.experts.boosting.recipes import BoostedRecipe, History, train_update
-from ringwise.experts.rows import Rows, digest, seed_from
+from ringwise.experts.rows import Rows, digest
+from ringwise.log.log import Log
 from ringwise.tables.labels import merge_classes
+from ringwise.tables.targets import n_outputs
 
 #: With fewer rows there is no long-run expert: forests and networks do as well.
 LEAST_ROWS = 1_000

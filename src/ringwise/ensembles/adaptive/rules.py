@@ -55,7 +55,9 @@ class FixedRules:
         """Return the members' weights, with a line for each rule."""
         return np.vstack([self.by_loss, self.newest, self.past, self.long_run])
 
-    def best_mix(self, products: np.ndarray, long_run_share: float) -> tuple[np.ndarray, np.ndarray]:
+    def best_mix(
+        self, products: np.ndarray, long_run_share: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the shares of the local rules, and the members' weights from the fixed rules.
 
         `products` are as in `Trial`, for the local rules followed by the fixed ones.

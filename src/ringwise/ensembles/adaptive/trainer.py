@@ -2,14 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import numpy as np
 
-from ringwise.ensembles.builder import Builder, ExpertSpec, Span
-from ringwise.log.log import BatchInfo, Log
-from ringwise.monitoring.screening import Alert
-from ringwise.model.model import Ensemble
 from ringwise.ensembles.adaptive import scales
 from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, remember, strata
 from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
@@ -18,19 +14,22 @@ from ringwise.ensembles.adaptive.evidence import (
     UPDATED,
     Predictor,
     Trial,
-    growth,
     is_drifting,
     long_run_share,
     update_share,
 )
-from ringwise.ensembles.adaptive.output import RegressionOutput, ClassOutput
 from ringwise.ensembles.adaptive.long_run import LongRunSpec, long_run_spec, update_key
+from ringwise.ensembles.adaptive.objectives import Objective, errors_of
+from ringwise.ensembles.adaptive.rules import FixedRules
+from ringwise.ensembles.base import Ensemble
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span
 from ringwise.exceptions import option
 from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
 from ringwise.kernels.competence import error_products
-from ringwise.neural.own import weights_by_class
+from ringwise.log.log import BatchInfo, Log
+from ringwise.monitoring.screening import Alert
 
 #: The rules are judged on this many batches; on up to twice as many if they are tiny.
 _HORIZON = 12
@@ -54,6 +53,7 @@ class AdaptiveTrainer:
     """
 
     orderless: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = True
 
     families: tuple[Recipe, ...]
     long_run: BoostedRecipe | None
@@ -86,7 +86,9 @@ class AdaptiveTrainer:
         if long_run and not self._needs_spans(builder, log):
             specs: list[ExpertSpec] = [long_run]
             builder.train(specs)
-            competence = remember(builder, self.objective, [(scales.newest(log), _TRIAL_ROWS)], specs, known)
+            competence = remember(
+                builder, self.objective, [(scales.newest(log), _TRIAL_ROWS)], specs, known
+            )
             shares, fixed = np.zeros(0), np.ones(1)
             of_update = update_share(self._probes(builder, log))
         else:
@@ -227,7 +229,9 @@ class AdaptiveTrainer:
         """Keep what forgetting may bring back within the horizon, and the last steps' experts."""
         steps = _steps(log)
         for position in steps[-2 * _horizon(log) - PROBED_BATCHES :]:
-            builder.kept.update(self.evidence_key(kind, log, position) for kind in ("probe", "trial"))
+            builder.kept.update(
+                self.evidence_key(kind, log, position) for kind in ("probe", "trial")
+            )
         for stop in [*steps[-PROBED_BATCHES:], len(log.batches)]:
             if (before := log.first(stop)).held and (long_run := self._long_run(before)):
                 builder.keep([long_run, self._probe_spec(before)])

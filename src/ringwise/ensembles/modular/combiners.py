@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ringwise.model.model import MIXED, SELECTED, TIED
+from ringwise.ensembles.base import MIXED, SELECTED, TIED
 from ringwise.ensembles.modular.dispute import Dispute, Verdict, count_votes
 
 

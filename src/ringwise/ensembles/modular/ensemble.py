@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ringwise.log.cache import Artifact
-from ringwise.model.model import UNANIMOUS, Explanation
+from ringwise.ensembles.base import UNANIMOUS, Explanation
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.ensembles.modular.dispute import Dispute, with_winners
 from ringwise.ensembles.modular.probabilities import TrackRecord
@@ -14,6 +13,7 @@ from ringwise.ensembles.modular.validation import ValidationSet
 from ringwise.exceptions import require
 from ringwise.experts.expert import Expert
 from ringwise.experts.rows import Rows
+from ringwise.log.cache import Artifact
 from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.labels import class_positions
 from ringwise.tables.table import Table

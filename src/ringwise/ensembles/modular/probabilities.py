@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringwise.monitoring.profiles import spread_rows
 from ringwise.ensembles.modular.validation import ValidationSet
+from ringwise.monitoring.profiles import spread_rows
 
 #: Every row needs a search, not only the disputed ones, so the rows searched are bounded.
 _MOST_ROWS = 4_096

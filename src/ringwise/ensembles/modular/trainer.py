@@ -3,22 +3,23 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
 
 from ringwise._parallel import map_threads
-from ringwise.ensembles.builder import Builder, ExpertSpec, Span, batch_key, sample_key
-from ringwise.log.cache import Artifact
-from ringwise.log.log import BatchInfo, Log
-from ringwise.monitoring.screening import Alert
-from ringwise.model.model import Ensemble
+from ringwise.ensembles.base import Ensemble
+from ringwise.ensembles.builder import Builder, ExpertSpec, Span, sample_key
 from ringwise.ensembles.modular.combiners import most_confident
 from ringwise.ensembles.modular.ensemble import AnswerBlock, ModularEnsemble, disputed
 from ringwise.ensembles.modular.validation import ValidationSet
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
+from ringwise.log.cache import Artifact
+from ringwise.log.log import BatchInfo, Log
+from ringwise.monitoring.screening import Alert
 from ringwise.tables.encodings.encoder import Encoder
 
 _NEIGHBOR_CHOICES = [1000, 400, 150, 50, 20, 10, 5, 3]
@@ -33,6 +34,7 @@ class ModularTrainer:
     """The `Trainer` of `ModularClassifier`. `n_neighbors` is None if it is to be chosen."""
 
     orderless: ClassVar[bool] = False
+    takes_weights: ClassVar[bool] = False
 
     recipe: Recipe
     combiner: str

@@ -14,13 +14,13 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 from ringwise import baselines
-from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
-from ringwise.estimators.base import model_of
-from ringwise.inspection.experts import combiner_answers
-from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.ensembles.modular.ensemble import ModularEnsemble, disputed
+from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
+from ringwise.estimators.base import model_of
+from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.experiments.incremental.problems import STEPS, Labelled, Problem, Stream
+from ringwise.inspection.experts import combiner_answers
 from ringwise.tables.table import Table
 
 NEIGHBOURHOODS = (1, 3, 5, 10, 20, 50, 100, 300, 1_000, 4_000)
@@ -92,7 +92,7 @@ def neighbourhoods(stream: Stream, seed: int) -> Iterator[Record]:
     X, y = stream.test_sample(TEST_ROWS)
     choices = [*(("fixed", q) for q in NEIGHBOURHOODS), ("paper", stream.problem.q)]
     for rule, q in [*choices, ("auto", model.n_neighbors_)]:
-        answers = combiner_answers(model, X, q).combined
+        answers = combiner_answers(model_of(model), X, q).combined
         local = {method: answers[method] for method in ("dcs", "bod")}
         yield from _scores(local, y, table="neighbourhoods", rule=rule, q=q)
 
@@ -102,7 +102,7 @@ def batch_sizes(stream: Stream, seed: int) -> Iterator[Record]:
     X, y = stream.test_sample(TEST_ROWS)
     for count in BATCH_COUNTS:
         model = _learned(_papers_model(stream.problem, seed), stream, count)
-        answers = combiner_answers(model, X).combined
+        answers = combiner_answers(model_of(model), X).combined
         yield from _scores(answers, y, table="batch_sizes", batches=count)
 
 
@@ -176,7 +176,9 @@ def late_classes(seed: int) -> Iterator[Record]:
     train, test = digits.part(slice(1_200)), digits.part(slice(1_200, None))
     model = ModularClassifier(scale=False, held_out=False, n_jobs=1, random_state=seed)
     model.fit(*train, batches=train.y // 2)
-    answers = combiner_answers(model, test.X).combined | {"ec": SVC().fit(*train).predict(test.X)}
+    answers = combiner_answers(model_of(model), test.X).combined | {
+        "ec": SVC().fit(*train).predict(test.X)
+    }
     for digit in range(10):
         own = {method: said[test.y == digit] for method, said in answers.items()}
         yield from _scores(own, np.array(digit), table="late_classes", digit=digit)

@@ -114,7 +114,9 @@ def _residuals(training: TrainingSet) -> np.ndarray:
     outputs = np.argsort(-training.targets.sum(axis=1), kind="stable")[:_MOST_SHARES]
     errors = (training.targets - training.link.means(training.offset))[outputs]
     sizes = np.bincount(training.folds, training.weights) + 1e-9
-    means = np.array([np.bincount(training.folds, own * training.weights) / sizes for own in errors])
+    means = np.array(
+        [np.bincount(training.folds, own * training.weights) / sizes for own in errors]
+    )
     return (errors - means[:, training.folds]) * training.weights
 
 

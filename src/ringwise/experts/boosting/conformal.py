@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.recipes import History, training_set_of
 from ringwise.experts.boosting.stack import Additive
+from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.trees import train_trees
 from ringwise.experts.expert import Expert
 from ringwise.kernels.links import LOG
@@ -67,7 +67,9 @@ def fit_intervals(
     rows = history.rows
     errors = rows.y - predicted
     mean = float(np.average(np.abs(errors), weights=history.weights)) or 1e-300
-    sized = replace(rows, table=_beside(rows.table, predicted), target=replace(rows.target, y=np.abs(errors)))
+    sized = replace(
+        rows, table=_beside(rows.table, predicted), target=replace(rows.target, y=np.abs(errors))
+    )
     link = Link(LOG, 0.0, mean)
     training = training_set_of(history._replace(rows=sized), (*kinds, "number"), rows.classes, link)
     training = replace(training, offset=np.zeros_like(training.offset))

@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ringwise.experts.boosting.embedding import Schedule, train_embedding
-from ringwise.experts.boosting.training_set import TrainingSet, Link
 from ringwise.experts.boosting.stack import Additive, train_stack
+from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
 from ringwise.experts.rows import Rows
@@ -55,7 +55,9 @@ class BoostedRecipe(Recipe):
         return "stacked-1" if self.networks else "boosted-1"
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        training = training_set_of(History.of_one_batch(rows), kinds, rows.classes, Link.for_rows(rows))
+        training = training_set_of(
+            History.of_one_batch(rows), kinds, rows.classes, Link.for_rows(rows)
+        )
         folds = rows.folds(3)
         splits = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         learner, scores = train_stack(training, splits, self.networks, seed, None)
@@ -86,12 +88,16 @@ def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: 
     """Learn what `base` gets wrong on recent rows. The result's scores are to be added to its."""
     link = cast(Additive, base.learner).link
     training = training_set_of(history, kinds, base.classes, link)
-    shift = training.shift(scores := scores_of(base, history.rows.table) + training.class_weight_offset)
+    shift = training.shift(
+        scores := scores_of(base, history.rows.table) + training.class_weight_offset
+    )
     network = train_embedding(replace(training, offset=scores + shift), UPDATE, seed)
     return Expert(base.classes, training.features, Additive(link, shift, (network,)))
 
 
-def training_set_of(history: History, kinds: tuple[Kind, ...], classes: np.ndarray, link: Link) -> TrainingSet:
+def training_set_of(
+    history: History, kinds: tuple[Kind, ...], classes: np.ndarray, link: Link
+) -> TrainingSet:
     """Code a history for learners, with an output for each of `classes`."""
     rows, batches, weights = history
     features = Features.fit(rows.table, kinds, batches)

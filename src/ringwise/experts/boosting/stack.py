@@ -9,7 +9,7 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.exceptions import require
 from ringwise.experts.boosting.embedding import Embedding, Schedule, train_embedding
-from ringwise.experts.boosting.training_set import TrainingSet, Link
+from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.experts.boosting.trees import Trees, train_trees, try_trees
 from ringwise.kernels.links import LOGIT
 
@@ -80,7 +80,9 @@ def train_stack(
     # Two fits that are each right on average need not be so once they are weighted.
     sample = training.take(np.arange(0, len(training), 1 + len(training) // 20_000))
     learner = replace(
-        learner, intercepts=intercepts + sample.shift(learner.scores(sample.X) + training.class_weight_offset)
+        learner,
+        intercepts=intercepts
+        + sample.shift(learner.scores(sample.X) + training.class_weight_offset),
     )
     return learner, _mixed(later, weights, *by_parts) - later.offset + learner.intercepts
 
@@ -88,7 +90,9 @@ def train_stack(
 def _schedule(training: TrainingSet) -> Schedule:
     """Go through few rows more often, and train fewer networks on a wide table."""
     epochs = int(np.clip(_LEAST_STEPS // len(training), SCHEDULE.epochs, 8))
-    n_inputs = training.features.width + 2 * training.features.n_numbers + 10 * len(training.targets)
+    n_inputs = (
+        training.features.width + 2 * training.features.n_numbers + 10 * len(training.targets)
+    )
     n_groups = int(np.clip(_MOST_INPUTS // max(n_inputs, 1), 1, SCHEDULE.n_groups))
     return replace(SCHEDULE, n_groups=n_groups, epochs=epochs)
 

@@ -9,6 +9,7 @@ from ringwise.experts.rows import Rows
 from ringwise.kernels.links import IDENTITY, LOG, LOGIT, expect
 from ringwise.kernels.simd import padded
 from ringwise.tables.encodings.features import Features
+from ringwise.tables.targets import ClassTarget
 
 _TINY = 1e-7
 _LEAST_VARIATION = 0.3

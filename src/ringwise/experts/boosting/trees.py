@@ -84,9 +84,13 @@ def try_trees(training: TrainingSet, later: TrainingSet, seed: int) -> tuple[flo
 def train_trees(training: TrainingSet, total_shrinkage: float, seed: int) -> Trees:
     """Boost as far as `total_shrinkage`, in steps as small as the budget of trees allows."""
     total_shrinkage = max(1.15 * total_shrinkage, 1.0)
-    n_trees = int(np.clip(np.sqrt(total_shrinkage) * 55 / _haste(training), _LEAST_TREES, _MOST_TREES))
+    n_trees = int(
+        np.clip(np.sqrt(total_shrinkage) * 55 / _haste(training), _LEAST_TREES, _MOST_TREES)
+    )
     bins, binned, unordered = fit_bins(training)
-    trees = list(islice(_grow(training, binned, unordered, total_shrinkage / n_trees, seed), n_trees))
+    trees = list(
+        islice(_grow(training, binned, unordered, total_shrinkage / n_trees, seed), n_trees)
+    )
     if not trees:
         trees = [_new_tree(2, len(training.targets))]
     splits, values = _new_tree(trees[-1].values.shape[2], len(training.targets), len(trees))
@@ -121,7 +125,10 @@ def _grow(
     share = _COLUMN_SHARE if training.link.kind == LOGIT else _COLUMN_SHARE_FOR_AMOUNTS
     width = 4 * int(np.ceil(len(bins) * share / 4))
     work, (ridge, least) = _workspace(scores, width * sizes.max()), _caution(training)
-    n_wanted, total_shrinkage = max(_ROW_SHARE * len(training), min(0.8 * len(training), 1_000.0)), 0.0
+    n_wanted, total_shrinkage = (
+        max(_ROW_SHARE * len(training), min(0.8 * len(training), 1_000.0)),
+        0.0,
+    )
     first = 0.0
     while True:
         chosen = np.resize(np.argsort(random_bits(state, len(bins)))[:width], width)
@@ -129,10 +136,14 @@ def _grow(
         columns = Columns(chosen, starts, min(width, len(bins)), unordered)
         expect(scores, training.link.kind, work.gradients, work.hessians)
         n_rows = draw_rows(targets, weights, _mixtures(len(scores), state), n_wanted, state, work)
-        tree = _new_tree(next(leaves for until, leaves in _LEAVES if total_shrinkage < until), len(scores))
+        tree = _new_tree(
+            next(leaves for until, leaves in _LEAVES if total_shrinkage < until), len(scores)
+        )
         # As the classes come apart their Hessians vanish, and a fixed ridge would stall learning.
         hessian = (
-            float(work.planes[0, : len(training)].mean()) + 1e-4 if training.link.kind == LOGIT else 1.0
+            float(work.planes[0, : len(training)].mean()) + 1e-4
+            if training.link.kind == LOGIT
+            else 1.0
         )
         first = first or hessian
         settings = rate, ridge * (hessian / first) ** _EASING, least * (hessian / first) ** _EASING

@@ -10,8 +10,8 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.kernels.scaling import column_moments, even_out, scale_columns, set_indicators
-from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.cells import Kind
+from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.table import Table
 
 #: "robust" standardises with tails trimmed, then bends outliers in. "ranked" goes on halfway to

@@ -9,8 +9,8 @@ import numpy as np
 from ringwise.exceptions import require
 from ringwise.kernels.binning import gather_columns
 from ringwise.kernels.scaling import column_moments
-from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.cells import Kind
+from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.table import Table
 
 UNKNOWN, BLANK, FIRST_LEVEL = range(3)
@@ -65,7 +65,9 @@ class Features:
                 is_time_index[column], days = True, np.nanmax(moments) - np.nanmin(moments)
                 varies[len(kinds) + len(dates) + position] &= days > _SEASONAL_DAYS
         for column in range(len(varies) - len(pairs), len(varies)) if batches[-1] else ():
-            is_time_index[column] = deviations[column] > 0 and _is_time_index(values[:, column], batches)
+            is_time_index[column] = deviations[column] > 0 and _is_time_index(
+                values[:, column], batches
+            )
         numbers = np.flatnonzero(varies & ~is_text)
         known = {
             j: names
@@ -132,7 +134,9 @@ class Features:
         ):
             require(columns.dtype == np.int64, "an encoder is malformed")
             require(np.all((columns >= 0) & (columns < limit)), "an encoder names no column")
-        require(self.columns.shape == (self.texts.stop + len(self.numeric_codes),), "an encoder is cut")
+        require(
+            self.columns.shape == (self.texts.stop + len(self.numeric_codes),), "an encoder is cut"
+        )
         require(self.dates.ndim == 1 and self.pairs.shape[1:] == (2,), "an encoder is malformed")
         require(len(self.dates) or not len(self.pairs), "an encoder is malformed")
 
@@ -144,7 +148,9 @@ def _is_time_index(moments: np.ndarray, batches: np.ndarray) -> bool:
     sizes = np.bincount(batches)
     between = (np.bincount(batches, centred) ** 2 / np.maximum(sizes, 1)).sum()
     n_batches = np.count_nonzero(sizes)
-    return n_batches == 1 or between > _TIME_INDEX_SHARE * (1 - n_batches**-2.0) * (centred**2).sum()
+    return (
+        n_batches == 1 or between > _TIME_INDEX_SHARE * (1 - n_batches**-2.0) * (centred**2).sum()
+    )
 
 
 def _common(table: Table, column: int) -> tuple[str, ...]:
