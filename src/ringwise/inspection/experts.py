@@ -11,6 +11,7 @@ from ringwise.ensembles.base import REASONS
 from ringwise.ensembles.builder import Span, held_out_key
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.ensembles.modular.ensemble import ModularEnsemble, disputed
+from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.table import Table
 from ringwise.tables.targets import output_columns

@@ -6,8 +6,10 @@ import numpy as np
 
 from ringwise.exceptions import warn
 from ringwise.log.projection import short_hashes
+from ringwise.model.model import Model
 from ringwise.monitoring.screening import overlapping
 from ringwise.tables.table import Table
+from ringwise.tables.targets import Target
 
 
 class Scorer:

@@ -89,7 +89,7 @@ class LogEditor:
             self.set_log(self.log.spliced(position + 1, len(self.log.batches)))
 
     def erase(self, ids: Any) -> Tally:
-        """Take out every row that has one of `ids`. A batch that loses all its rows is forgotten."""
+        """Take out every row that has one of `ids`. A batch left empty is forgotten."""
         _, wanted = _read_ids(ids)
         tally, seen = {}, np.zeros(len(wanted), bool)
         for position, info, batch, found in self._search(list(self.log.places()), wanted):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ringwise.exceptions import InputError, near_match, require
-from ringwise.experts.rows import digest
+from ringwise.experts.rows import Rows, digest
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
 from ringwise.tables.cells import Kind

@@ -6,7 +6,7 @@ import numpy as np
 
 from ringwise.exceptions import InputError, ModelError, option
 from ringwise.experts.rows import row_hashes
-from ringwise.log.batch import IncomingBatch
+from ringwise.log.batch import Batch, IncomingBatch
 from ringwise.log.edits import LogEditor
 from ringwise.log.log import BatchInfo, Log
 from ringwise.tables.dates import is_earlier

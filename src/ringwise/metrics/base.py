@@ -9,8 +9,8 @@ import numpy as np
 class Metric(NamedTuple):
     """One measure.
 
-    If it `ranks`, its function takes one class's `Ranking`, and otherwise `ClassPredictions` and the rows'
-    weights. `sign` is 1 where more is better, and -1 where less is.
+    If it `ranks`, its function takes one class's `Ranking`. Otherwise it takes the predictions,
+    and for classification also the weights. `sign` is 1 if more is better, and -1 if less is.
     """
 
     title: str

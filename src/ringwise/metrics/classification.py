@@ -1,4 +1,4 @@
-"""The measures of a classifier. Every history, table and report is driven by `CLASSIFICATION_METRICS`."""
+"""The metrics of a classifier. Histories, tables and reports list `CLASSIFICATION_METRICS`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

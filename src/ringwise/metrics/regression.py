@@ -66,8 +66,8 @@ def _in_unit(title: str, function: Callable[[RegressionPredictions], float], sig
     return Metric(title, title, function, sign, is_bounded=False)
 
 
-#: Each takes `RegressionPredictions`. Bias is the prediction less the truth. For it and coverage, neither more
-#: nor less is better.
+#: Each takes `RegressionPredictions`. Bias is the prediction minus the truth. For bias and
+#: coverage, neither more nor less is better.
 REGRESSION_METRICS = {
     "rmse": _in_unit("RMSE", lambda each: each.mean(each.errors**2) ** 0.5, -1),
     "mae": _in_unit("MAE", lambda each: each.mean(np.abs(each.errors)), -1),

@@ -115,7 +115,7 @@ class Model:
         return self.projection.rows(info, self.whole().cache)
 
     def recent(self) -> Summary:
-        """Return the summary of the recent batches, or raise an error that says why there is none."""
+        """Return the summary of the recent batches, or raise an error if there is none."""
         if not self.is_trained:
             raise InputError(NOTHING_LEARNED)
         if self.summary is None:

@@ -23,7 +23,7 @@ Predicted = tuple[BatchInfo, Any, Log]
 
 
 class Task(Protocol):
-    """Here "predictions" are `ClassPredictions` or `RegressionPredictions`, which hold the truth."""
+    """Predictions are `ClassPredictions` or `RegressionPredictions`, which hold the truth."""
 
     name: ClassVar[str]
     target_type: ClassVar[type[Target]]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ringwise.exceptions import Code, option
+from ringwise.log.batch import Batch
 from ringwise.log.log import BatchInfo
 from ringwise.monitoring.column_drift import CHANGES, Finding, in_words
 from ringwise.tables.cells import as_text
@@ -55,8 +56,8 @@ def one_sided(info: BatchInfo, batch: Batch) -> Iterator[Alert]:
         yield Alert(
             "labels of one class so far",
             f"All labels of batch {info.name!r} are {label!r} so far, "
-            f"and {batch.n_pending:,} more are pending. {then}. If no news means the other outcome, "
-            "label those rows too.",
+            f"and {batch.n_pending:,} more are pending. {then}. If no news means the other "
+            "outcome, label those rows too.",
             "doubtful-outcomes",
         )
 

@@ -26,6 +26,7 @@ from ringwise.experts.boosting.trees import Trees
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
+from ringwise.experts.rows import Rows
 from ringwise.experts.svm import Svm
 from ringwise.experts.weighing import Reweighted
 from ringwise.log.batch import Batch

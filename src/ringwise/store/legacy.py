@@ -28,7 +28,7 @@ from ringwise.exceptions import ModelError, require
 from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.experts.learners import Foreign
 from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
-from ringwise.experts.rows import digest
+from ringwise.experts.rows import Rows, digest
 from ringwise.kernels.links import LOGIT
 from ringwise.log.batch import Batch
 from ringwise.log.cache import Artifact, ArtifactCache
@@ -36,6 +36,7 @@ from ringwise.log.edits import LogEditor
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection
 from ringwise.model.fingerprint import plain_values
+from ringwise.model.model import Model
 from ringwise.model.tasks import CLASSIFICATION, REGRESSION
 from ringwise.monitoring.label_drift import COLLAPSED, UNUSUAL_SHARES
 from ringwise.monitoring.unit_drift import OTHER_UNIT
@@ -297,7 +298,8 @@ def _pending_regression_batch(n_rows: int, batch: Batch) -> Batch:
 
 #: Format 2 digested these fields, in this order. It left out "spans".
 _DIGESTED = {
-    "adaptive-ensemble": "classes owners experts update update_share competence fixed shares finish",
+    "adaptive-ensemble": "classes owners experts update update_share competence fixed shares "
+    "finish",
     "modular-ensemble": "classes keys experts remembered blocks encoder combiner n_neighbors "
     "epsilon seed calibrated",
     "competence-set": "source keys rules encoder ends ids X losses right",
@@ -402,8 +404,9 @@ def _schema(
         schema = _with_older_rules(schema or Schema(()), column_rules_fields or {})
     except (KeyError, TypeError, AttributeError):
         raise ModelError("The model is damaged: its description of the columns.") from None
-    for part in (*schema.columns, schema):
-        part.check()
+    for column in schema.columns:
+        column.check()
+    schema.check()
     return schema
 
 
@@ -421,7 +424,8 @@ def _schema_of_layout(layout: dict[str, Any]) -> Schema:
             yield Column(**fields | changes)
 
     rules = {name: value for name, value in layout.items() if name not in ("columns", "task")}
-    return Schema(tuple(columns()), from_file=True, **rules | {"blank": tuple(rules["blank"])})
+    rules["blank"] = tuple(rules["blank"])
+    return Schema(tuple(columns()), from_file=True, **rules)
 
 
 def _with_older_features(layout: Schema | None, fields: dict[str, Any]) -> Schema:
@@ -433,7 +437,7 @@ def _with_older_features(layout: Schema | None, fields: dict[str, Any]) -> Schem
     columns, in_layout = {}, {column.name for column in layout.columns}
     for column in layout.columns:
         if column.is_feature and column.name not in names:
-            if (name := aliases.get(column.name)) in names and name not in in_layout:
+            if (name := aliases.get(column.name, "")) in names and name not in in_layout:
                 column = replace(column, name=name)
             elif layout.named:
                 continue

@@ -12,6 +12,7 @@ from ringwise.estimators.base import IncrementalEstimator, drafting, model_of
 from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.exceptions import InputError, ModelError, require
 from ringwise.model.draft import Draft
+from ringwise.model.model import Model
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
 from ringwise.store import legacy, networks, settings

@@ -9,6 +9,7 @@ import numpy as np
 from ringwise import __version__
 from ringwise.log.cache import Artifact
 from ringwise.log.log import Log
+from ringwise.model.model import Model
 from ringwise.store import codec, networks, settings
 from ringwise.store.folder import Folder
 from ringwise.store.reading import batch_on_disk

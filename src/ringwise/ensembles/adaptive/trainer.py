@@ -73,8 +73,8 @@ class AdaptiveTrainer:
         if info.n_learned > most and (self.max_rows or not self.long_run):
             yield Alert(
                 "sampled",
-                f"Batch {info.name!r} has {info.n_learned:,} rows, and its expert learns a sample of "
-                f"{most:,}. Raise {option('max_rows')}, or cut it up, to use them all.",
+                f"Batch {info.name!r} has {info.n_learned:,} rows, and its expert learns a sample "
+                f"of {most:,}. Raise {option('max_rows')}, or cut it up, to use them all.",
             )
 
     def derive(

@@ -49,10 +49,10 @@ class ModularTrainer:
         return [ExpertSpec(self.recipe, span, None, self.held_out) for span in spans]
 
     def alerts(self, info: BatchInfo) -> Iterator[Alert]:
-        if info.n_learned < _SMALL_BATCH_ROWS:
+        if (n_rows := info.n_learned) < _SMALL_BATCH_ROWS:
             yield Alert(
                 "very few rows",
-                f"Batch {info.name!r} has only {info.n_learned} row{'s' * (info.n_learned > 1)}, too few "
+                f"Batch {info.name!r} has only {n_rows} row{'s' * (n_rows > 1)}, too few "
                 "for a good expert. Join small batches, or use the adaptive method, which does.",
             )
 

@@ -64,7 +64,7 @@ def curves(stream: Stream, seed: int) -> Iterator[Record]:
     model, first = _papers_model(stream.problem, seed), slice(len(stream.test_at(1).y))
     for step, batch in enumerate(stream.batches(), 1):
         X, y = stream.test_at(step)
-        answers = combiner_answers(model.partial_fit(*batch), X)
+        answers = combiner_answers(model_of(model.partial_fit(*batch)), X, n_jobs=model.n_jobs)
         ranks = np.argsort((answers.experts == y[:, None]).mean(axis=0))
         singles = {"hc": answers.experts[:, ranks[-1]], "lc": answers.experts[:, ranks[0]]}
         yield from _scores(answers.combined | singles, y, table="curves", step=step)
@@ -92,7 +92,7 @@ def neighbourhoods(stream: Stream, seed: int) -> Iterator[Record]:
     X, y = stream.test_sample(TEST_ROWS)
     choices = [*(("fixed", q) for q in NEIGHBOURHOODS), ("paper", stream.problem.q)]
     for rule, q in [*choices, ("auto", model.n_neighbors_)]:
-        answers = combiner_answers(model_of(model), X, q).combined
+        answers = combiner_answers(model_of(model), X, q, model.n_jobs).combined
         local = {method: answers[method] for method in ("dcs", "bod")}
         yield from _scores(local, y, table="neighbourhoods", rule=rule, q=q)
 
@@ -102,7 +102,7 @@ def batch_sizes(stream: Stream, seed: int) -> Iterator[Record]:
     X, y = stream.test_sample(TEST_ROWS)
     for count in BATCH_COUNTS:
         model = _learned(_papers_model(stream.problem, seed), stream, count)
-        answers = combiner_answers(model_of(model), X).combined
+        answers = combiner_answers(model_of(model), X, n_jobs=model.n_jobs).combined
         yield from _scores(answers, y, table="batch_sizes", batches=count)
 
 
@@ -112,7 +112,9 @@ def memory(stream: Stream, seed: int) -> Iterator[Record]:
     for share in MEMORY_FRACTIONS:
         q = max(1, round(stream.problem.q * share))
         model = _papers_model(stream.problem, seed, memory_fraction=share, n_neighbors=q)
-        answers = combiner_answers(_learned(model, stream), X).combined
+        answers = combiner_answers(
+            model_of(_learned(model, stream)), X, n_jobs=model.n_jobs
+        ).combined
         yield from _scores(answers, y, table="memory", share=share)
 
 

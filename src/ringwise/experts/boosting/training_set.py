@@ -91,7 +91,7 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Coded rows to learn. Every array but `class_weight_offset` runs over the rows in its last axis.
+    """Encoded training rows. The rows are on the last axis of each array.
 
     Attributes
     ----------
