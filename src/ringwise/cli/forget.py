@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from ringwise.cli.cluster import cluster
 from ringwise.cli.options import OPENING, Json, ModelPath, Opening, Scheduler, Trust
 from ringwise.cli.printing import counted, print_json, progress, say
-from ringwise.cli.stored import editing_fitted, tell_tally
+from ringwise.cli.stored import changing, tell_tally
 from ringwise.exceptions import InputError
 
 
@@ -38,20 +38,15 @@ def forget(
         )
     names = list(dict.fromkeys(batches))
 
-    from ringwise.estimators.base import erase_rows
     from ringwise.reading.ids import read_ids
 
     missing = f"There is no batch {names[0]!r}. " if names else ""
-    with (
-        cluster(scheduler),
-        editing_fitted(model, trust, missing) as (estimator, layout),
-        progress("Forgetting"),
-    ):
+    with cluster(scheduler), progress("Forgetting"), changing(model, trust, missing) as draft:
         if ids is None:
-            estimator.forget(*names)
+            draft.forget(*names)
         else:
-            tally = erase_rows(estimator, read_ids(ids, opening, layout))
-    left = getattr(estimator, "batches_", [])
+            tally = draft.erase(read_ids(ids, opening, draft.schema))
+    left = [info.name for info in draft.log.held]
     if ids is not None:
         tell_tally("Erased", tally, as_json)
     elif as_json:

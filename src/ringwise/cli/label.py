@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from ringwise.cli.cluster import cluster
 from ringwise.cli.options import OPENING, Json, ModelPath, Opening, Scheduler, Target, Trust
 from ringwise.cli.printing import counted, note, progress, say
-from ringwise.cli.stored import editing_fitted, tell_tally
+from ringwise.cli.stored import changing, tell_tally
 
 
 def label(
@@ -32,19 +32,18 @@ def label(
     batch
         Look only in this batch, for ids that are in several.
     """
-    from ringwise.estimators.base import model_of, label_rows
-    from ringwise.reading.ids import read_outcomes
+    from ringwise.reading.ids import read_outcome_file
+    from ringwise.reading.roles import FileUse
     from ringwise.tables.cells import as_text, listed
 
-    with cluster(scheduler), editing_fitted(model, trust) as (estimator, layout):
-        known = list(getattr(estimator, "classes_", ()))
-        ids, y = read_outcomes(file, opening, layout, target, known)
-        with progress("Labelling"):
-            tally = label_rows(estimator, ids, y, batch)
-    classes = set(map(as_text, getattr(estimator, "classes_", ())))
+    with cluster(scheduler), progress("Labelling"), changing(model, trust) as draft:
+        known = draft.model.classes.tolist()
+        use = FileUse(purpose="store", task=draft.task.name, target=target)
+        tally = draft.label(*read_outcome_file(file, opening, draft.schema, use, known), batch)
+    classes = set(map(as_text, draft.model.classes.tolist()))
     if known and (new := sorted(classes - set(map(as_text, known)))):
         note(f"The model has a new class: {listed(new, 20)}.")
-    pending = sum(entry.n_pending for entry in model_of(estimator).ledger.held)
+    pending = sum(info.n_pending for info in draft.log.held)
     tell_tally("Labelled", tally, as_json, pending=pending)
     if pending and not as_json:
         say(f"Still pending: {counted(pending, 'row')}.")

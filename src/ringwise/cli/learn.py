@@ -1,17 +1,14 @@
 """ringwise learn"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
 from ringwise.cli.columns import (
-    drop_columns,
+    columns_as_json,
     parse_renames,
-    rename_columns,
     tell_columns,
     tell_left_out,
     tell_settled,
@@ -40,11 +37,10 @@ from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
 
 if TYPE_CHECKING:
-    from ringwise.reading.frames import Arrival
-    from ringwise.log.placing import LearnOptions
-    from ringwise.model.updater import Outcome
-    from ringwise.reading.batches import BatchReader
-    from ringwise.reading.layout import Layout
+    from ringwise.log.batch import IncomingBatch
+    from ringwise.model.draft import Draft, Outcome
+    from ringwise.model.model import Model
+    from ringwise.tables.schema import Schema
 
 
 def learn(
@@ -111,72 +107,82 @@ def learn(
     _check_naming(files, batch, by, rows_per_batch)
 
     from ringwise.log.placing import LearnOptions
-    from ringwise.estimators.base import state_of, task_of
     from ringwise.reading.batches import BatchReader
-    from ringwise.reading.roles import Storing
+    from ringwise.reading.roles import FileUse
     from ringwise.store.models import editing
 
     with cluster(scheduler), editing(model, trust=trust) as edit:
-        if (estimator := edit.model) is None:
-            estimator = new_model(method, expert, changes, task)
+        if (estimator := edit.estimator) is None:
+            edit.estimator = estimator = new_model(method, expert, changes, task)
         else:
             check_unchanged(estimator, method, expert, changes, task)
-        if task_of(estimator).name == "regression" and positive is not None:
-            raise InputError("--positive names a class, and the model predicts amounts.")
-        old_state = state_of(estimator)
-        old_layout = _prepared(estimator, edit.notes, reading.drop, renamed)
-        reader = BatchReader(
-            reading,
-            target=target,
-            task=task_of(estimator).name,
-            weight=weight,
-            by=by,
-            rows_per_batch=rows_per_batch,
-            layout=old_layout,
-            storing=Storing(id_column, add, renamed, allow_missing),
-            classes=getattr(estimator, "classes_", ()),
-            strict=strict,
-        )
-        total = None if by or rows_per_batch else len(files)
-        arrivals = _arrivals(reader, files, batch, estimator, old_layout is None and not as_json)
-        if old_state and total != 1 and not (replace or before):
-            arrivals = _without(old_state.ledger.forgotten, arrivals)
-        outcomes = _learn(edit, estimator, arrivals, total, LearnOptions(replace, strict, before))
-        assert reader.layout is not None
-        _check_added(add, reader.layout)
-        layout = rename_columns(estimator, reader.layout, renamed)
-        if positive is not None:
-            estimator.set_positive(positive)
-        if renamed or reading.drop or state_of(estimator) is not old_state:
-            edit.commit(estimator, edit.notes | layout.to_notes())
-    if old_layout is not None:
-        tell_settled(old_layout, reader.layout)
+        with edit.change() as draft:
+            if draft.task.name == "regression" and positive is not None:
+                raise InputError("--positive names a class, and the model predicts amounts.")
+            old_schema = _prepared_schema(draft, reading.drop, renamed)
+            use = FileUse(
+                purpose="store",
+                task=draft.task.name,
+                target=target,
+                weight=weight,
+                id=id_column,
+                by=by,
+                add=add,
+                renamed=renamed,
+                allow_missing=allow_missing,
+            )
+            classes = draft.model.classes.tolist()
+            reader = BatchReader(
+                reading,
+                use,
+                old_schema,
+                rows_per_batch=rows_per_batch,
+                classes=classes,
+                strict=strict,
+            )
+            total = None if by or rows_per_batch else len(files)
+            batches = _announced(
+                reader.read(files), draft, batch, old_schema is None and not as_json
+            )
+            if total != 1 and not (replace or before):
+                batches = _without(draft.log.forgotten, batches)
+            outcomes = []
+            with progress("Learning batches", total) as advance:
+                for outcome in draft.learn(batches, LearnOptions(replace, strict, before)):
+                    outcomes.append(outcome)
+                    advance()
+            assert reader.schema is not None
+            _check_added(add, reader.schema)
+            unused = (column for column in reader.schema.columns if column.role == "unused")
+            draft.set_schema(draft.schema.with_columns(unused))
+            estimator.set_params(id_column=draft.schema.id_column)
+            if positive is not None:
+                draft.set_positive(positive)
+    if old_schema is not None:
+        tell_settled(old_schema, reader.schema)
     else:
-        tell_left_out(layout)
+        tell_left_out(reader.schema)
     if rows_per_batch:
-        _warn_of_leftovers([outcome.entry.name for outcome in outcomes], estimator.batches_)
-    _report(outcomes, estimator, layout, as_json)
+        _warn_of_leftovers([outcome.name for outcome in outcomes], estimator.batches_)
+    _report(outcomes, draft.model, as_json)
 
 
-def _prepared(
-    estimator: Any, notes: dict[str, Any], drop: Sequence[str], renamed: Sequence[tuple[str, str]]
-) -> "Layout | None":
-    """Drop and rename a model's columns, and return how it then reads files."""
-    from ringwise.estimators.base import task_of
-    from ringwise.reading.layout import Layout
-
-    layout = Layout.of_model(getattr(estimator, "schema_", None), notes, task_of(estimator).name)
-    if layout is None:
+def _prepared_schema(
+    draft: "Draft", drop: Sequence[str], renamed: Sequence[tuple[str, str]]
+) -> "Schema | None":
+    """Rename and drop a model's columns. Return its schema, or None if the files decide that."""
+    if not (draft.log.held or draft.schema.from_file):
         return None
-    layout, dropped = drop_columns(rename_columns(estimator, layout, renamed), drop)
-    if dropped and hasattr(estimator, "schema_"):
-        estimator.change_columns(drop=dropped)
-    return layout
+    for old, new in renamed:
+        draft.rename_column(old, new)
+    known = filter(None, map(draft.schema.column, drop))
+    draft.change_columns([column.name for column in known if column.is_feature])
+    return draft.schema
 
 
-def _check_added(names: Sequence[str], layout: "Layout") -> None:
+def _check_added(names: Sequence[str], schema: "Schema") -> None:
     for name in names:
-        if layout.named and not name.lstrip("-").isdecimal() and not layout.column(name):
+        if schema.named and not name.lstrip("-").isdecimal() and not schema.column(name):
             raise InputError(f"No file has a column {name!r} to add.")
 
 
@@ -194,58 +200,39 @@ def _check_naming(
     check_files(files)
 
 
-def _arrivals(
-    reader: "BatchReader", files: Sequence[str], name: str | None, estimator: Any, announce: bool
-) -> Iterator["Arrival"]:
-    from ringwise.reading.frames import Arrival
+def _announced(
+    batches: Iterator["IncomingBatch"], draft: "Draft", name: str | None, is_first: bool
+) -> Iterator["IncomingBatch"]:
+    """Pass batches on, and tell the user of new classes and of how a first file is read."""
     from ringwise.tables.cells import as_text, listed
 
-    known = set(map(as_text, getattr(estimator, "classes_", ())))
-    for position, batch in enumerate(reader.read(files)):
-        assert reader.layout is not None
-        if announce and not position:
-            tell_columns(reader.layout)  # before the long wait, while a misreading costs little
+    known = set(map(as_text, draft.model.classes.tolist()))
+    for position, incoming in enumerate(batches):
+        schema = incoming.schema.under(draft.settings.categorical, incoming.schema.id_column)
+        incoming = incoming._replace(name=name or incoming.name, schema=schema)
+        if is_first and not position:
+            tell_columns(schema)  # before the long wait, while a misreading costs little
             say("To overrule this, rebuild the model with --number, --category, --date or --drop.")
             say()
-        estimator.set_params(id_column=reader.layout.name_of("id"))
-        labels = () if batch.y.dtype.kind == "f" else set(batch.y.tolist()) - {None}
-        new = sorted(set(map(as_text, labels)) - known)
+        new = sorted(set(incoming.batch.target.class_names) - known)
         if known and new:
-            note(f"Batch {name or batch.name!r} has a new class: {listed(new, 20)}.")
+            note(f"Batch {incoming.name!r} has a new class: {listed(new, 20)}.")
         known.update(new)
-        # The reader has settled which columns are new, and which may be missing.
-        columns = batch.X.columns, True
-        yield Arrival(
-            name or batch.name, batch.X, batch.y, batch.weights, *columns, batch.ids, batch.seem
-        )
+        yield incoming
 
 
-def _without(forgotten: Sequence[str], arrivals: Iterator["Arrival"]) -> Iterator["Arrival"]:
+def _without(
+    forgotten: Sequence[str], batches: Iterator["IncomingBatch"]
+) -> Iterator["IncomingBatch"]:
     """Keep a pattern such as months/*.csv from bringing back what was forgotten."""
-    for arrival in arrivals:
-        if arrival.name not in forgotten:
-            yield arrival
+    for incoming in batches:
+        if incoming.name not in forgotten:
+            yield incoming
             continue
         warn(
-            f"Skipped batch {arrival.name!r}, which was forgotten. To bring it back, learn it with "
+            f"Skipped batch {incoming.name!r}, which was forgotten. To bring it back, learn it with "
             "--before BATCH, or as the newest with --replace."
         )
-
-
-def _learn(
-    edit: Any, estimator: Any, arrivals: Iterator["Arrival"], total: int | None, terms: "LearnOptions"
-) -> list["Outcome"]:
-    from ringwise.estimators.base import learn_batches
-
-    outcomes = []
-    with progress("Learning batches", total) as advance:
-        arrivals = chain(list(islice(arrivals, 1)), arrivals)  # the first file names the id column
-        for outcome in learn_batches(estimator, arrivals, terms):
-            if outcome.status != "unchanged":
-                edit.stage(estimator)
-            outcomes.append(outcome)
-            advance()
-    return outcomes
 
 
 def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
@@ -256,27 +243,26 @@ def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
         warn(f"The model still holds {', '.join(map(repr, left))}. ringwise forget takes it out.")
 
 
-def _report(outcomes: list["Outcome"], estimator: Any, layout: "Layout", as_json: bool) -> None:
-    from ringwise.estimators.base import model_of
-
-    state = model_of(estimator)
-    positive = state.class_of_interest()
+def _report(outcomes: list["Outcome"], model: "Model", as_json: bool) -> None:
+    positive, classes = model.class_of_interest(), model.classes
+    infos = [model.log.find(outcome.name)[1] for outcome in outcomes]
     batches = [
-        state.batch_line(each.entry, positive) | {"status": each.status} for each in outcomes
+        model.batch_line(info, positive) | {"status": outcome.status}
+        for info, outcome in zip(infos, outcomes, strict=True)
     ]
-    classes = getattr(estimator, "classes_", [])
     if as_json:
-        columns = [asdict(column) for column in layout.columns]
-        print_json({"batches": batches, "columns": columns, "classes": classes})
+        print_json(
+            {"batches": batches, "columns": columns_as_json(model.schema), "classes": classes}
+        )
         return
-    for batch, outcome in zip(batches, outcomes, strict=True):
-        if outcome.status == "learned" and outcome.entry.info is None:
+    for batch, info in zip(batches, infos, strict=True):
+        if batch["status"] == "learned" and not info.n_learned:
             batch["status"] = "stored, and waiting for labels"
     counts = ["rows", *["pending"] * any(batch["pending"] for batch in batches)]
-    shown = state.task.leading
+    shown = model.task.leading
     print_table(
-        ["batch", *counts, *(f"{state.task.measures[name].brief} before" for name in shown), ""],
+        ["batch", *counts, *(f"{model.task.metrics[name].brief} before" for name in shown), ""],
         [[batch[name] for name in ("batch", *counts, *shown, "status")] for batch in batches],
     )
     of_classes = f" and {counted(len(classes), 'class')}" if len(classes) else ""
-    say(f"The model has {counted(len(estimator.batches_), 'batch')}{of_classes}.")
+    say(f"The model has {counted(len(model.log.held), 'batch')}{of_classes}.")

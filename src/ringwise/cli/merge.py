@@ -23,17 +23,15 @@ def merge(
         raise InputError("Name the new model's folder, and then at least two models to merge.")
 
     from ringwise.estimators import merging
-    from ringwise.estimators.base import notes_of, state_of
     from ringwise.store.models import editing, load
 
     with cluster(scheduler), editing(out, trust) as edit, progress("Merging"):
-        if edit.model is not None:
+        if edit.estimator is not None:
             raise InputError(f"{out} holds a model already. Name a new folder first.")
         loaded = [load(path, trust=trust) for path in models]
         for path, each in zip(models, loaded, strict=True):
-            if state_of(each) is None:
+            if not hasattr(each, "batches_"):
                 raise InputError(f"{path} has no batches to merge.")
-        _check_same_target(list(map(notes_of, loaded)))
-        merged = merging.merge(loaded)
-        edit.commit(merged, notes_of(merged))
+        edit.estimator = merged = merging.merge(loaded)
+        edit.commit()
     say(f"Wrote {out}. It has {counted(len(merged.batches_), 'batch')}.")

@@ -1,14 +1,12 @@
 """ringwise rebuild"""
 
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.columns import drop_columns
 from ringwise.cli.options import Columns, ModelPath, Scheduler, Settings, Trust
 from ringwise.cli.printing import counted, progress, say
 from ringwise.cli.settings import configured, parse_settings
+from ringwise.cli.stored import editing_existing
 from ringwise.exceptions import InputError, near_match
 
 if TYPE_CHECKING:
@@ -47,56 +45,36 @@ def rebuild(
     if "random_state" in changes:
         raise InputError("A model keeps its seed. For another, start a new model with --seed.")
 
-    flags = {"unused": drop, "number": number, "category": category, "date": date}
-    asked = [(name, kind) for kind, names in flags.items() for name in names]
+    flags = {"drop": drop, "number": number, "category": category, "date": date}
+    asked = [(name, flag) for flag, names in flags.items() for name in names]
+    with (
+        cluster(scheduler),
+        progress("Rebuilding"),
+        editing_existing(model, trust, batches_only=True) as edit,
+    ):
+        configured(edit.estimator, changes)
+        with edit.change() as draft:
+            _change_columns(draft, asked)
+            draft.rebuild()
+    experts, batches = counted(draft.model.n_experts, "expert"), len(draft.log.held)
+    say(f"Rebuilt {experts} from {counted(batches, 'batch')}.")
 
-    from ringwise.store import models
 
-    with cluster(scheduler), progress("Rebuilding"):
-        estimator = models.rebuild(model, trust, partial(_adjust, changes, asked))
-    experts, batches = getattr(estimator, "n_experts_", 0), getattr(estimator, "batches_", ())
-    say(f"Rebuilt {counted(experts, 'expert')} from {counted(len(batches), 'batch')}.")
-
-
-def _adjust(
-    settings: dict[str, Any],
-    asked: list[tuple[str, Any]],
-    estimator: Any,
-    draft: "Draft | None",
-    notes: dict[str, Any],
-) -> None:
-    from ringwise.log.edits import change_columns
-    from ringwise.estimators.base import task_of
-    from ringwise.reading.layout import AS_ASKED, Column, Layout
-
-    configured(estimator, settings)
-    if not asked:
-        return
-    layout = Layout.of_model(
-        draft.ledger.schema() if draft else None, notes, task_of(estimator).name
-    )
-    if draft is None or layout is None:
+def _change_columns(draft: "Draft", asked: list[tuple[str, str]]) -> None:
+    """Apply pairs of a column's name and the flag that it was given to."""
+    if asked and not draft.log.held:
         raise InputError("The model has no batches, and so no columns to change.")
-    kinds: dict[str, Any] = {}
-    for name, kind in asked:
-        if (column := layout.column(name)) is None:
-            hint = near_match(name, [column.name for column in layout.columns])
+    flags: dict[str, str] = {}
+    for name, flag in asked:
+        if (column := draft.schema.column(name)) is None:
+            hint = near_match(name, [column.name for column in draft.schema.columns])
             raise InputError(f"The model has no column {name!r}.{hint}")
-        if kinds.setdefault(column.name, kind) != kind:
+        if flags.setdefault(column.name, flag) != flag:
             raise InputError(f"Column {name!r} is given two kinds.")
-        if not column.is_input and column.kind != kind:
+        if not column.is_feature and (column.role, flag) != ("unused", "drop"):
             raise InputError(
                 f"Column {name!r} is not among those that the model learns from. To add one whose "
                 "values were not stored, learn its files again with --add and --replace."
             )
-    layout, dropped = drop_columns(layout, [name for name in kinds if kinds[name] == "unused"])
-    kinds = {name: kind for name, kind in kinds.items() if kind != "unused"}
-    change_columns(draft, dropped, kinds)
-    changed = [
-        replace(c, remark=AS_ASKED)
-        if c.kind == kinds[c.name]
-        else Column(c.name, kinds[c.name], AS_ASKED)
-        for c in layout.inputs
-        if c.name in kinds
-    ]
-    notes |= layout.with_columns(changed).to_notes()
+    dropped = [name for name, flag in flags.items() if flag == "drop"]
+    draft.change_columns(dropped, kinds={n: flag for n, flag in flags.items() if flag != "drop"})

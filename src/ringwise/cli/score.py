@@ -97,7 +97,7 @@ def _answered(model: "Model", reader: "BatchReader", files: Sequence[str]) -> It
             for name, _, batch, _ in reader.read([file]):
                 parts[str(name)] = scorer.add(batch.table, batch.target)
                 advance(len(batch))
-            yield file, scorer.answers(file), parts
+            yield file, scorer.predictions(file), parts
 
 
 def _groups(answered: list[Answered]) -> dict[str, list["ClassPredictions"]]:

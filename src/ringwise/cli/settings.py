@@ -75,11 +75,9 @@ def check_unchanged(
     model: Any, method: str | None, expert: str | None, settings: dict[str, Any], task: str | None
 ) -> None:
     """Let a later learn repeat the settings of the first, so that one command serves each month."""
-    from sklearn.base import clone
+    from sklearn.base import clone, is_regressor
 
-    from ringwise.estimators.base import task_of
-
-    held: dict[str, Any] = {"--task": task_of(model).name}
+    held: dict[str, Any] = {"--task": "regression" if is_regressor(model) else "classification"}
     if held["--task"] == "regression":
         _check_suits_amounts(method, expert)
     else:

@@ -1,10 +1,9 @@
 """ringwise show"""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ringwise.cli.columns import tell_columns
+from ringwise.cli.columns import columns_as_json, tell_columns
 from ringwise.cli.figures import Positive, print_measures
 from ringwise.cli.options import Flag, Json, ModelPath, Trust
 from ringwise.cli.printing import counted, print_json, print_table, say
@@ -34,26 +33,24 @@ def show(
     verify
         First read and check every part of the folder, and name those that are damaged.
     """
-    from ringwise.model.fingerprint import fingerprint
-    from ringwise.reading.layout import Layout
     from ringwise.store import reading
 
     n_parts = reading.verify(model, trust) if verify else None
     stored = reading.open_model(model, trust=trust)
-    fitted, task = stored.model, reading.INCREMENTAL_KINDS[stored.kind]
-    layout = Layout.of_model(fitted.schema if fitted else None, stored.notes, task.name)
+    task, schema = reading.INCREMENTAL_KINDS[stored.kind], stored.model and stored.model.schema
+    fitted = stored.model if stored.model and stored.model.log.held else None
     facts = {
         "estimator": stored.kind,
         "settings": stored.settings,
         "seed": fitted and fitted.seed,
-        "fingerprint": fitted and fingerprint(fitted),
+        "fingerprint": fitted and fitted.fingerprint,
         "predict_only": stored.predict_only,
         "experts": fitted.n_experts if fitted else 0,
-        "target": layout and layout.target,
-        "classes": fitted.classes.tolist() if fitted and task.name == "classification" else [],
+        "target": schema and schema.target,
+        "classes": fitted.classes.tolist() if fitted else [],
         "task": task.name,
-        "pending": sum(entry.n_pending for entry in fitted.ledger.held) if fitted else 0,
-        "columns": [asdict(column) for column in layout.columns] if layout else [],
+        "pending": sum(info.n_pending for info in fitted.log.held) if fitted else 0,
+        "columns": columns_as_json(schema) if schema else [],
         "positive": fitted and fitted.class_of_interest(positive),
         "importances": _importances(fitted) if fitted else {},
         "batches": _batches(fitted, positive) if fitted else [],
@@ -62,9 +59,9 @@ def show(
         print_json(facts | ({"verified_parts": n_parts} if verify else {}))
         return
     _print_summary(facts)
-    if layout is not None:
+    if schema and schema.columns:
         say()
-        tell_columns(layout)
+        tell_columns(schema)
     if ranked := list(facts["importances"].items()):
         say()
         print_table(["leans most on", "share"], ranked[:_MOST_COLUMNS])
@@ -75,7 +72,7 @@ def show(
 
 
 def _importances(model: "Model") -> dict[str, float]:
-    """Rank the columns. A model of format 1 would have to train for that, so it is left out."""
+    """Rank the columns. A model without a summary would have to train for that, so it gets none."""
     from ringwise.inspection.reasons import ranked_columns
 
     return ranked_columns(model) if model.summary else {}
@@ -83,7 +80,7 @@ def _importances(model: "Model") -> dict[str, float]:
 
 def _batches(model: "Model", positive: str | None) -> list[dict[str, Any]]:
     label = model.class_of_interest(positive)
-    return [model.batch_line(entry, label) | {"held": entry.held} for entry in model.ledger.filled]
+    return [model.batch_line(info, label) | {"held": info.held} for info in model.log.filled]
 
 
 def _print_summary(facts: dict[str, Any]) -> None:

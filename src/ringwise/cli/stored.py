@@ -3,57 +3,56 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ringwise.cli.printing import counted, print_json, print_table, say
 from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
     from ringwise.log.edits import Tally
+    from ringwise.model.draft import Draft
     from ringwise.model.model import Model
-    from ringwise.reading.layout import Layout
+    from ringwise.store.models import Edit
 
 
-def open_fitted(path: Path, trust: bool, summarised: bool = False) -> tuple["Model", "Layout"]:
-    """Return a model that can predict, and how it reads files. Loads no scikit-learn.
+def open_fitted(path: Path, trust: bool, summarised: bool = False) -> "Model":
+    """Return a model that can predict, without importing scikit-learn.
 
-    With `summarised`, a model of format 1 has its summary derived, which does need scikit-learn.
+    With `summarised`, a model that lacks its summary gets one, which does import scikit-learn.
     """
-    from ringwise.reading.layout import Layout
     from ringwise.store.reading import open_model
 
-    stored = open_model(path, trust=trust)
-    if stored.model is None:
+    model = open_model(path, trust=trust).model
+    if model is None or not model.log.held:
         raise InputError(f"The model {path} has forgotten all its batches. Learn one first.")
-    if not stored.model.log.held:
+    if not model.is_trained:
         raise InputError(f"The batches of {path} are waiting for their labels: see ringwise label.")
-    layout = Layout.of_model(stored.model.schema, stored.notes, stored.model.task.name)
-    assert layout is not None
-    if summarised and stored.model.summary is None and not stored.predict_only:
-        from ringwise.estimators.base import summarised_state
+    if summarised and model.summary is None and not model.predicts_only:
+        from ringwise.estimators.base import model_of
         from ringwise.store.models import load
 
-        return summarised_state(load(path, trust=trust)), layout
-    return stored.model, layout
+        return model_of(load(path, trust=trust), summarised=True)
+    return model
 
 
 @contextmanager
-def editing_fitted(
-    path: Path, trust: bool, if_empty: str = ""
-) -> Iterator[tuple[Any, "Layout | None"]]:
-    """Yield a model that has batches, and how it reads files. Any change is then stored."""
-    from ringwise.estimators.base import state_of
-    from ringwise.reading.layout import Layout
+def editing_existing(path: Path, trust: bool, batches_only: bool = False) -> Iterator["Edit"]:
+    """Like `store.models.editing`, but a folder without a model is an error."""
     from ringwise.store.folder import Folder
     from ringwise.store.models import editing
 
-    Folder(path).manifest()  # editing would take a missing model for a new one
-    with editing(path, trust) as edit:
-        if edit.model is None or (model := state_of(edit.model)) is None:
+    Folder(path).manifest()
+    with editing(path, trust, batches_only) as edit:
+        yield edit
+
+
+@contextmanager
+def changing(path: Path, trust: bool, if_empty: str = "") -> Iterator["Draft"]:
+    """Yield a draft of a model that has batches. The changed model is then derived and stored."""
+    with editing_existing(path, trust) as edit, edit.change() as draft:
+        if not draft.log.held:
             raise InputError(f"{if_empty}The model has no batches.")
-        yield edit.model, Layout.of_model(model.schema, edit.notes, model.task.name)
-        if state_of(edit.model) is not model:
-            edit.commit(edit.model, edit.notes)
+        yield draft
 
 
 def tell_tally(done: str, tally: "Tally", as_json: bool, **more: int) -> None:
