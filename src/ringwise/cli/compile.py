@@ -8,9 +8,11 @@ from ringwise.cli.printing import progress, say
 def compile() -> None:
     """Compile all kernels now, so that no later command waits for that.
 
-    Run it once when building an image or a shared install, as a user who may write to the package.
-    The install may then be read-only. Machine code fits the kind of processor that compiled it:
-    for an image that runs on others, set NUMBA_CPU_NAME to the same value in both places.
+    Run it once when you build an image or a shared install. The machine code is stored in the
+    package, or in NUMBA_CACHE_DIR if that is set. Either may be read-only afterwards.
+
+    The code fits only the kind of processor that compiled it. For an image that runs on other
+    kinds, set both NUMBA_CPU_NAME=x86-64-v3 and NUMBA_CPU_FEATURES="" when you build and run it.
     """
     import numpy as np
 
