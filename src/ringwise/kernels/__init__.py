@@ -1,1 +1,1 @@
-"""Compiled loops on plain arrays. Each row's result is independent of the rows beside it."""
+"""Numba-compiled loops over plain arrays. No row's prediction depends on the other rows."""

@@ -1,13 +1,14 @@
-"""From raw columns to the inputs of boosted trees and of embedding networks. NaN is a blank.
+"""Turning raw features into the inputs of boosted trees and embedding networks.
 
-Several lists of unequal length are held as one array, and `starts`: where each begins, then where
-the last ends. The matrix `X` has a line per column.
+`X` has shape (n_features, n_samples), and NaN marks a missing value. Lists of unequal length are
+concatenated into one array, in which list j is the slice `starts[j] : starts[j + 1]`.
 """
 
 import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
 
+#: Scaled numbers are squashed smoothly into the range from -_BEND to _BEND.
 _BEND = 4.0
 
 
@@ -15,10 +16,10 @@ _BEND = 4.0
 def gather_columns(
     values: np.ndarray, columns: np.ndarray, starts: np.ndarray, codes: np.ndarray, X: np.ndarray
 ) -> None:
-    """Copy some `columns` of a table's values to the lines of `X`.
+    """Transpose some `columns` of `values`, of shape (n_samples, n_columns), into `X`.
 
-    A column with a list of `codes` is recoded by it: first the code of a blank, then one for each
-    category.
+    A categorical column has a list in `codes` and is mapped through it. The first entry is for
+    missing and unknown values, and entry k + 1 is for category k.
     """
     for first in range(0, len(values), 256):
         for j in range(len(columns)):
@@ -32,7 +33,7 @@ def gather_columns(
 
 @helper
 def _count_below(edges: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
-    """Count the sorted edges below each value. All values halve in step, with no branch."""
+    """Count the sorted `edges` below each value, by a branch-free binary search."""
     for i in range(len(values)):
         counts[i] = 0
     size = len(edges)
@@ -48,9 +49,10 @@ def _count_below(edges: np.ndarray, values: np.ndarray, counts: np.ndarray) -> N
 def to_bins(
     X: np.ndarray, sources: np.ndarray, coded: np.ndarray, starts: np.ndarray, lists: np.ndarray
 ) -> np.ndarray:
-    """Return a uint8 line for each of `sources`. Bin 0 is a blank.
+    """Bin the features `X[sources]`. Return uint8 of shape (len(sources), n_samples).
 
-    Its list holds the upper edges of its bins or, if it is `coded`, the bin of each code.
+    Missing values go to bin 0. A numeric feature's list holds the upper edges of its bins. Where
+    `coded` is true the feature is categorical, and its list holds the bin of each category.
     """
     bins = np.empty((len(sources), X.shape[1]), np.uint8)
     for j in range(len(sources)):
@@ -74,11 +76,12 @@ def to_places(
     knots: np.ndarray,
     scales: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the `dense` and `places` of `kernels.embedding`. The last place is the bias.
+    """Return the inputs `dense` and `places` of `kernels.embedding`.
 
-    Source j has the lines from `lines[j]` up to `lines[j + 1]`. The first `len(scales)` are
-    numbers, with a centre and a factor each, a line for each knot and then one for a blank. The
-    others are codes, with a line each.
+    Feature j owns the rows `lines[j] : lines[j + 1]` of the embedding table. The first
+    `len(scales)` features are numeric: `scales` holds their centres and scale factors, and they own
+    one row per knot and then one for missing values. The other features are categorical and own one
+    row per category. The last column of `places` selects the bias.
     """
     n_rows = X.shape[1]
     dense = np.empty((n_rows, len(scales)), np.float32)

@@ -1,8 +1,8 @@
-"""Growing one small tree of gradient boosting, in the layout of `kernels.trees`.
+"""Growing one gradient-boosted tree, in the layout that `kernels.trees` describes.
 
-A tree learns a sample that favours rows with large gradients (Ibragimov and Gusev's minimal
-variance sampling, 2019). Its leaves hold a value for every output. With more than three outputs,
-splits are chosen on three random mixtures of the gradients (Iosipoi and Vakhrushev, 2022).
+Each tree is trained on a sample that favours rows with large gradients (minimal variance sampling,
+Ibragimov and Gusev, 2019). Its leaves hold one value per output. With more than three outputs,
+splits are chosen on three random projections of the gradients (Iosipoi and Vakhrushev, 2022).
 """
 
 from typing import NamedTuple
@@ -14,16 +14,19 @@ from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.rng import draw_bits
 from ringwise.kernels.simd import LANES, fill, fma, load, sqrt, store, total
 
-#: A leaf moves a score by at most this, times the rate. It bounds what an outlier can do.
+#: Leaf values are clipped to this before shrinkage, which limits the influence of outliers.
 _LARGEST_STEP = 4.0
 
 
 class Workspace(NamedTuple):
-    """The arrays that boosting writes to. All but `rows` and `spare`, uint32, are float32.
+    """The buffers that boosting writes to. `rows` and `spare` are uint32, the others float32.
 
-    `gradients` and `hessians` have a line per output. `planes` has the four numbers that
-    `kernels.histograms` needs of each row, and `stats` has them side by side for the sample.
-    `factors` has a row's weight in the sample, and `histograms` a line per leaf.
+    - `gradients` and `hessians` have shape (n_outputs, n_samples).
+    - `planes`, of shape (4, n_samples), holds the summed Hessian and the three projected gradients.
+    - `stats` holds the same four numbers for the sampled rows, weighted and interleaved.
+    - `factors` holds each row's weight divided by its sampling probability, or 0 if not sampled.
+    - `rows` lists the sampled rows, and `spare` is scratch space for partitioning them.
+    - `histograms` holds one histogram per leaf.
     """
 
     gradients: np.ndarray
@@ -38,7 +41,7 @@ class Workspace(NamedTuple):
 
 @helper
 def _fraction(number: np.uint32) -> np.float32:
-    """Hash to [0, 1). Unlike a generator, this lets rows go side by side."""
+    """Hash an integer to [0, 1). Unlike a stateful generator, a hash can be vectorised."""
     number = np.uint32((number ^ (number >> np.uint32(16))) * np.uint32(0x7FEB352D))
     number = np.uint32((number ^ (number >> np.uint32(15))) * np.uint32(0x846CA68B))
     return np.float32(np.int32(number >> np.uint32(8))) * np.float32(2.0**-24)
@@ -53,9 +56,10 @@ def draw_rows(
     state: np.ndarray,
     work: Workspace,
 ) -> int:
-    """List about `n_wanted` rows in `work.rows`, give them their stats, and return their number.
+    """Sample about `n_wanted` rows into `work.rows`, fill `work.stats`, and return the count.
 
-    `work.gradients` must hold the expected values, from which the targets are taken here.
+    On entry `work.gradients` must hold the predictions. Subtracting the targets turns them into
+    gradients. `mixtures`, of shape (n_outputs, 3), is the projection of the gradients.
     """
     planes, factors, n_rows = work.planes, work.factors, len(weights)
     for at in range(0, planes.size, LANES):
@@ -94,7 +98,7 @@ def draw_rows(
 
 @helper
 def _partition(column: np.ndarray, split: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
-    """Put the rows that stay in their leaf first, keeping their order, and count them."""
+    """Stably partition `rows` so that those the split leaves in place come first. Count them."""
     shift, limit, left, right = np.uint8(split[2]), np.uint8(split[3]), np.uintp(0), np.uintp(0)
     for i in range(len(rows)):
         row = rows[left] = spare[right] = rows[i]
@@ -125,14 +129,14 @@ def grow_small_tree(
     splits: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Grow a tree on the first `n_rows` of `work.rows`, always splitting the leaf that gains most.
+    """Grow a tree leaf-wise on the first `n_rows` of `work.rows`, into `splits` and `values`.
 
-    `settings` are the rate, the ridge, and the least Hessian of a leaf. `splits` must come with
-    every limit `UNUSED`.
+    `settings` holds the learning rate, the L2 penalty and the minimum Hessian sum of a leaf. On
+    entry every limit in `splits` must be `UNUSED`.
     """
     rate, ridge, least = settings[0], np.float32(settings[1]), np.float32(settings[2])
     most, rows, histograms = len(splits) + 1, work.rows, work.histograms
-    # For each leaf: its rows' start and stop, its histogram, and its best split.
+    # Per leaf: its range in `rows`, its histogram's index, and its best (column, shift, limit).
     leaves, gains = np.zeros((most, 6), np.int64), np.zeros(most, np.float32)
     leaves[0, 1], leaf, new = n_rows, 0, 0
     while new < most - 1:

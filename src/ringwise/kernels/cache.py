@@ -35,9 +35,10 @@ class _SignatureCache(NullCache):
         source = Path(inspect.getfile(function))
         self._kernel, self._digest = f"{source.stem}.{function.__name__}", digest
         self._in_package = source.with_name("__pycache__")
+        self._shipped = source.with_name("compiled")  # written by hatch_build.py
 
     def _folders(self) -> list[Path]:
-        """List the folders to read. New code goes to the first one that is writable."""
+        """List the cache folders. New code goes to the first one that is writable."""
         chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
         usual = [self._in_package, Path(user_cache_dir("numba", appauthor=False), "ringwise")]
         return [Path(chosen, "ringwise"), *usual] if chosen else usual
@@ -50,7 +51,7 @@ class _SignatureCache(NullCache):
         return IndexDataCacheFile(str(folder), name, key)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        for folder in self._folders():
+        for folder in self._shipped, *self._folders():
             with suppress(Exception):
                 if code := self._files(folder, signature, context).load(signature):
                     # Numba's cache calls `context.refresh()`, which imports the whole compiler and

@@ -1,4 +1,8 @@
-"""Soft selection of experts by their losses near a row, and the mixing of such rules."""
+"""Dynamic ensemble weighting: experts are weighted by their loss on a row's nearest neighbours.
+
+A rule is one choice of how many neighbours to use, from how many recent batches, and how sharply to
+favour low losses. The final weights are a convex combination of the rules' weights.
+"""
 
 import numpy as np
 
@@ -6,7 +10,7 @@ from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.neighbours import Search, measured, narrow, select
 from ringwise.kernels.simd import LANES, exp, fill, largest, load, maximum, store, total
 
-#: The loss of a padding column: it gets no weight.
+#: The loss of a padding column, which is large enough to give it no weight.
 NO_EXPERT = 1e4
 
 
@@ -28,7 +32,7 @@ def _soft_minimum(losses: np.ndarray, beta: float, out: np.ndarray) -> None:
 
 @helper
 def _mean_of_rows(losses: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Average some rows of `losses`. With none, the first stands in."""
+    """Average the given rows of `losses`. If `rows` is empty, copy the first row."""
     for at in range(0, len(out), LANES):
         sums = fill(0.0) if len(rows) else load(losses, at)
         for row in rows:
@@ -40,7 +44,7 @@ def _mean_of_rows(losses: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None
 def _shortlist(
     distances: np.ndarray, bounds: np.ndarray, q: int, search: Search, listed: np.ndarray
 ) -> None:
-    """List the `q` nearest places of each age, a line for each. -1 ends a shorter list."""
+    """Write the `q` nearest stored rows of each age to `listed[age]`, followed by -1."""
     for age in range(len(listed)):
         found = select(search, distances[bounds[age] : bounds[age + 1]], q)
         for i in range(found):
@@ -50,7 +54,7 @@ def _shortlist(
 
 @helper
 def _gather(distances: np.ndarray, listed: np.ndarray, search: Search) -> int:
-    """Start a search among the listed places, and count them."""
+    """Copy the `listed` rows and their distances into `search`, and count them."""
     count = 0
     for age in range(len(listed)):
         for place in listed[age]:
@@ -73,13 +77,15 @@ def local_weights(
     remembered: bool,
     search: Search,
 ) -> np.ndarray:
-    """Weigh the experts at each row by each rule. The shape is (n_rows, n_rules, padded experts).
+    """Return each rule's expert weights for each row, of shape (n_rows, n_rules, padded experts).
 
-    The tiled places from `bounds[a]` to `bounds[a + 1]` are of age a, and `losses` has a row for
-    each place. Rule r takes the `sizes[r]` nearest of the ages up to `windows[r]`, and weighs by
-    exp(-betas[r] * their mean loss). It is fastest if rules of one window stand together, most
-    neighbours first, so that each narrows the search of the one before. If `X` is `remembered`,
-    row i stands at place i, and is not its own neighbour.
+    `tiles` holds the stored validation rows, and `losses` the experts' loss on each. Rows
+    `bounds[a] : bounds[a + 1]` have age a, where age 0 is the newest. Rule r takes the `sizes[r]`
+    nearest rows of age up to `windows[r]`, and weights each expert by exp(-betas[r] * mean loss).
+
+    For speed, order the rules by window and then by decreasing size, so that each reuses the
+    previous search. If `remembered` is true, `X` holds the stored rows themselves, and a row is not
+    its own neighbour.
     """
     width, most = losses.shape[1], sizes.max()
     weights = np.empty((len(X), len(sizes), width), dtype=np.float32)
@@ -102,7 +108,7 @@ def local_weights(
 
 @kernel
 def mix_rules(weights: np.ndarray, shares: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Return `start` plus the rules' `weights` times their `shares`, a row for each row."""
+    """Return `start + shares @ weights[row]` for each row."""
     mixed = np.empty((len(weights), len(start)), dtype=np.float32)
     for row in range(len(weights)):
         for expert in range(len(start)):
@@ -125,10 +131,10 @@ def add_weighted(
 
 @kernel
 def error_products(weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Return the matrix G for which `s @ G @ s` is the summed Brier loss of rules mixed by `s`.
+    """Return the matrix G such that `s @ G @ s` is the total Brier loss of rules mixed by `s`.
 
-    `weights` has shape (n_rows, n_experts, n_rules). `errors`, of shape (n_experts, n_rows,
-    n_classes), holds probabilities less the true 0 or 1.
+    `weights` has shape (n_rows, n_experts, n_rules). `errors` has shape (n_experts, n_rows,
+    n_classes) and holds predicted probabilities minus one-hot labels.
     """
     n_rules = weights.shape[2]
     products, mixed = np.zeros((n_rules, n_rules)), np.empty(n_rules)
@@ -149,10 +155,10 @@ def error_products(weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 @kernel
 def best_shares(products: np.ndarray, prior: np.ndarray, ridge: float) -> np.ndarray:
-    """Minimise `s @ products @ s + ridge * |s - prior|^2` over shares that sum to 1.
+    """Minimise `s @ products @ s + ridge * |s - prior|^2` over non-negative `s` that sums to 1.
 
-    Each step moves the best amount from the held share with the steepest slope to the share with
-    the gentlest.
+    This is pairwise coordinate descent. Each step moves weight from the positive share with the
+    largest gradient to the share with the smallest, by exact line search.
     """
     shares, size = prior.copy(), len(prior)
     slopes = np.zeros(size)

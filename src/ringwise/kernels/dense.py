@@ -1,7 +1,7 @@
-"""Matrix products and softmax.
+"""Matrix products and softmax, with reproducible rounding.
 
-These stand in for BLAS, whose sums change with its thread count and with a row's place in a
-block. Here each entry is one chain of multiply-adds, wherever its row stands.
+BLAS rounds differently depending on its thread count and on a row's position in a block. Here every
+entry is summed in the same order, wherever its row is.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ from ringwise.kernels.simd import (
     total,
 )
 
-#: The bias of a padding column: softmax gives it nothing.
+#: The bias of a padding column, which makes its softmax probability 0.
 ABSENT = -1e30
 
 
@@ -38,7 +38,7 @@ def product(
     """Set `out[:n_rows]` to `A @ b[:depth]`, plus the row `b[depth]` if `biased`.
 
     `A[i, p]` is at flat position `i * strides[0] + p * strides[1]` of `a`, so swapping the strides
-    transposes it for free. `b` and `out` have the same width, a whole number of lanes.
+    transposes it without a copy. `b` and `out` have the same width, a multiple of `LANES`.
     """
     width, (down, across) = b.shape[1], strides
     for column in range(0, width, LANES):
@@ -69,9 +69,9 @@ def product(
 
 @helper
 def softmax(scores: np.ndarray, n_rows: int) -> None:
-    """Turn the first rows of `scores` into probabilities. Those below about 1e-9 become 0."""
+    """Apply softmax to the first `n_rows` rows in place. Values below about 1e-9 become 0."""
     width = scores.shape[1]
-    # Two passes, because short loops let the processor overlap successive rows.
+    # Separate passes, because short loops let the processor overlap successive rows.
     for row in range(0, n_rows * width, width):
         top = load(scores, row)
         for at in range(row + LANES, row + width, LANES):

@@ -1,9 +1,11 @@
-"""A network whose first layer looks its inputs up, so its cost does not grow with the categories.
+"""A network whose first layer is an embedding table, so many categories cost no more than few.
 
-A row has two kinds of input. Number j of `dense` scales line j of the weights `inner`. Each of
-`places` picks a line, and its fraction mixes in the next one. Hidden units come in groups of
-`UNITS`. The first `LINEAR` of a group are not rectified, which makes an additive model beside the
-network. Groups are trained apart, and predict together as one wider network.
+`inner` is the table, with one column per hidden unit, and `outer` is the output layer. A sample has
+two kinds of input. `dense[j]` multiplies row j of the table. Each value in `places` selects a row
+by its integer part, and interpolates towards the next row by its fractional part.
+
+Hidden units come in groups of `UNITS`. The first `LINEAR` units of a group are linear and form an
+additive model. The others are ReLUs. Groups are trained separately and predict as one wide network.
 """
 
 import numpy as np
@@ -14,15 +16,15 @@ from ringwise.kernels.simd import LANES, fill, fma, if_less, load, load_one, max
 
 UNITS = 2 * LANES
 LINEAR = 4
-#: What each unit of a group is at least.
+#: The lower bound of each unit's activation: none for a linear unit, and 0 for a ReLU.
 FLOORS = np.where(np.arange(UNITS) < LINEAR, -1e30, 0).astype(np.float32)
-#: A gradient beyond this is cut, so that one outlier cannot wreck the weights.
+#: Gradients are clipped to this, which limits the influence of outliers.
 _LARGEST_ERROR = 8.0
 
 
 @helper
 def _entries(dense: np.ndarray, places: np.ndarray, lines: np.ndarray, sizes: np.ndarray) -> int:
-    """List the lines that a row uses, each with its factor, and count them."""
+    """List the table rows that a sample uses in `lines`, with weights in `sizes`. Count them."""
     count = np.uintp(len(dense))
     for j in range(len(dense)):
         lines[j], sizes[j] = j, dense[j]
@@ -72,7 +74,7 @@ def add_scores(
     floors: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Add the network's scores to `scores`, which has a line per output."""
+    """Add the network's raw scores to `scores`, of shape (n_outputs, n_samples)."""
     most = dense.shape[1] + 2 * places.shape[1]
     lines, sizes = np.empty(most, np.int32), np.empty(most, np.float32)
     hidden = np.empty(inner.shape[1], np.float32)
@@ -83,7 +85,7 @@ def add_scores(
 
 @helper
 def _to_errors(scores: np.ndarray, targets: np.ndarray, weight: float, link: int) -> np.float32:
-    """Turn one row's scores into the loss's gradient, and return its squared length."""
+    """Replace one sample's scores by the gradient of its loss. Return the squared norm."""
     top = np.float32(0) if len(scores) == 1 else scores[0]
     for c in range(len(scores) if link == LOGIT else 0):
         top = max(top, scores[c])
@@ -102,7 +104,7 @@ def _to_errors(scores: np.ndarray, targets: np.ndarray, weight: float, link: int
 def _backward(
     errors: np.ndarray, step: float, outer: np.ndarray, floors: np.ndarray, hidden: np.ndarray
 ) -> np.float32:
-    """Move the outer weights, turn `hidden` into its gradient, and return its squared length."""
+    """Update `outer`, and replace `hidden` by its gradient. Return that gradient's squared norm."""
     squares = fill(0.0)
     for at in range(0, UNITS, LANES):
         gradient, value = fill(0.0), load(hidden, at)
@@ -130,22 +132,22 @@ def train_group(
     outer: np.ndarray,
     floors: np.ndarray,
 ) -> None:
-    """Train one group of units on the rows in `order`, one at a time, with AdaGrad by line.
+    """Train one group of units on the samples in `order`, one at a time, with row-wise AdaGrad.
 
-    `starts` are the scores that the network adds to. `settings` are the rate, which falls to zero,
-    the weight decay, and the sum of squares with which a line starts. The larger that is, the more
-    rows a category needs before it has an effect.
+    `starts` holds the offsets to which the network's scores are added. `settings` holds the
+    learning rate, which decays linearly to zero, the weight decay, and AdaGrad's initial
+    accumulator. With a larger accumulator, a category needs more samples before it has an effect.
     """
-    most, (rate, decay, caution) = dense.shape[1] + 2 * places.shape[1], settings
+    most, (rate, decay, initial) = dense.shape[1] + 2 * places.shape[1], settings
     lines, sizes, steps = (
         np.empty(most, np.int32),
         np.empty(most, np.float32),
         np.empty(most, np.float32),
     )
     hidden, errors = np.empty(UNITS, np.float32), np.empty(len(outer), np.float32)
-    squares, outer_squares = np.empty(len(inner), np.float32), caution
+    squares, outer_squares = np.empty(len(inner), np.float32), initial
     for line in range(len(inner)):
-        squares[line] = caution
+        squares[line] = initial
     for done in range(len(order)):
         row, now = order[done], np.float32(rate * (1 - done / len(order)))
         count = _entries(dense[row], places[row], lines, sizes)

@@ -1,10 +1,13 @@
-"""Growing a randomised tree, in the layout of `kernels.trees`.
+"""Growing a randomised classification tree, in the layout that `kernels.trees` describes.
 
-As in extra trees (Geurts, Ernst and Wehenkel, 2006), a node tries a few random splits and keeps
-the purest. Two things differ. A trial's threshold lies between two rows of different classes, so
-no pass looks for a column's range and outliers do not attract splits. And some rows are held
-back: they are carried down the tree, given the answer of the leaf they reach, and only then grow
-that leaf further. So a tree yields honest answers for those rows and still fits every row.
+As in extra trees (Geurts, Ernst and Wehenkel, 2006), a node tries a few random splits and keeps the
+one with the lowest impurity. There are two differences:
+
+- A candidate threshold lies between two rows of different classes. No pass is needed to find a
+  feature's range, and outliers do not attract splits.
+- Held-out rows follow the splits without influencing them. When they reach a leaf, its prediction
+  for them is recorded. They then join the training rows, and the leaf grows further. One tree
+  therefore gives out-of-fold predictions and still fits every row.
 """
 
 from typing import NamedTuple
@@ -14,12 +17,12 @@ import numpy as np
 from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.rng import draw_below, draw_fraction
 
-#: Trials are scored on at most this many of a node's rows, which come in random order.
+#: Candidate splits are scored on at most this many of a node's rows, which come in random order.
 _SCORED_ROWS = 256
 
 
 class _Node(NamedTuple):
-    """`order[start:held]` are the rows that shape the node, and `order[held:stop]` only follow."""
+    """A node's training rows are `order[start:held]`, and its held-out rows `order[held:stop]`."""
 
     start: int
     held: int
@@ -27,15 +30,15 @@ class _Node(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    spare: np.ndarray  # a place for each row
-    labels: np.ndarray  # of the scored rows
-    counts: np.ndarray  # (2, n_classes): the scored rows, and those left of a trial
+    spare: np.ndarray  # (n_rows,): scratch space for partitioning
+    labels: np.ndarray  # the labels of the scored rows
+    counts: np.ndarray  # (2, n_classes): class counts of the scored rows, and of the left child
     present: np.ndarray  # the classes among the scored rows
 
 
 @helper
 def _first_unlike(y: np.ndarray, rows: np.ndarray, start: int, label: int) -> int:
-    """Return the first place from `start` on, wrapping round, whose class differs, or -1."""
+    """Return the first index from `start` on, cyclically, whose class is not `label`, or -1."""
     for step in range(len(rows)):
         place = start + step if start + step < len(rows) else start + step - len(rows)
         if y[rows[np.uintp(place)]] != label:
@@ -47,11 +50,11 @@ def _first_unlike(y: np.ndarray, rows: np.ndarray, start: int, label: int) -> in
 def _draw_split(
     X: np.ndarray, y: np.ndarray, rows: np.ndarray, state: np.ndarray
 ) -> tuple[int, np.float32]:
-    """Draw a split that parts two rows of different classes. The column is -1 if they are equal."""
+    """Draw a split between two rows of different classes. Equal rows give the column -1."""
     one = rows[np.uintp(draw_below(state, len(rows)))]
     other = rows[np.uintp(_first_unlike(y, rows, draw_below(state, len(rows)), y[one]))]
     n_inputs = X.shape[1]
-    # Random draws are fair to every column; the scan after them finds a rare difference.
+    # Try random columns first. If the two rows are equal in those, scan all columns.
     column = 0
     for attempt in range(16 + n_inputs):
         column = draw_below(state, n_inputs) if attempt < 16 else (column + 1) % n_inputs
@@ -67,7 +70,7 @@ def _draw_split(
 def _choose_split(
     X: np.ndarray, y: np.ndarray, rows: np.ndarray, n_trials: int, state: np.ndarray, s: _Scratch
 ) -> tuple[int, np.float32]:
-    """Return the trial with the least Gini impurity. `rows` hold at least two classes."""
+    """Return the candidate split with the lowest Gini impurity. `rows` must not be pure."""
     n_scored, n_present = min(len(rows), _SCORED_ROWS), 0
     whole, left = s.counts[0], s.counts[1]
     for i in range(n_scored):
@@ -102,7 +105,7 @@ def _choose_split(
 def _partition(
     X: np.ndarray, order: np.ndarray, node: _Node, column: int, threshold: float, spare: np.ndarray
 ) -> tuple[_Node, _Node]:
-    """Part a node's rows, keeping their order, and return its two children."""
+    """Stably partition a node's rows, and return its two children."""
     left, right, left_held = np.uintp(node.start), np.uintp(0), 0
     for start, stop in ((node.start, node.held), (node.held, node.stop)):
         left_held = np.intp(left)
@@ -135,11 +138,12 @@ def grow_tree(
     state: np.ndarray,
     held_out: np.ndarray,
 ) -> tuple[int, np.ndarray, np.ndarray]:
-    """Grow one tree until its leaves are pure, or hold rows that no trial could part.
+    """Grow one tree until each leaf is pure or no candidate split separates its rows.
 
-    `y` and `order` are uint32. `order` lists the rows at random, ending with the `n_held` that are
-    held back; it is overwritten. Their answers are added to `held_out`, of shape (n_rows,
-    n_classes). Returns the root, the splits, and the class shares of the mixed leaves.
+    `y` and `order` are uint32. `order` is a random permutation of the rows that ends with the
+    `n_held` held-out rows, and is overwritten. Their out-of-fold predictions are added to
+    `held_out`, of shape (n_rows, n_classes). Returns the root, the splits, and the class
+    probabilities of the impure leaves.
     """
     n_rows, n_classes = len(order), held_out.shape[1]
     links = np.empty(4 * n_rows + 1, dtype=np.int32)  # the splits, then the root
@@ -169,7 +173,9 @@ def grow_tree(
         if not pure:
             _class_shares(y, rows, mixed[n_mixed])
         if node.held < node.stop:
-            _answer(order[node.held : node.stop], label if pure else -1, mixed[n_mixed], held_out)
+            _add_prediction(
+                order[node.held : node.stop], label if pure else -1, mixed[n_mixed], held_out
+            )
             depth = _push(stack, depth, _Node(node.start, node.stop, node.stop), link)
         else:
             links[link] = ~np.intp(label) if pure else ~(n_classes + n_mixed)
@@ -188,8 +194,8 @@ def _class_shares(y: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> None:
 
 
 @helper
-def _answer(rows: np.ndarray, label: int, shares: np.ndarray, held_out: np.ndarray) -> None:
-    """Add a leaf's answer for `rows`: `label`, or `shares` if that is -1."""
+def _add_prediction(rows: np.ndarray, label: int, shares: np.ndarray, held_out: np.ndarray) -> None:
+    """Add a leaf's prediction to `held_out[rows]`: class `label`, or `shares` if `label` is -1."""
     for row in rows:
         if label >= 0:
             held_out[row, label] += 1
@@ -200,7 +206,7 @@ def _answer(rows: np.ndarray, label: int, shares: np.ndarray, held_out: np.ndarr
 
 @kernel
 def held_back_last(folds: np.ndarray, fold: int, state: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return a random order of the rows that ends with those of `fold`, and their number."""
+    """Return a random permutation of the rows with those of `fold` last, and how many those are."""
     order = np.empty(len(folds), dtype=np.uint32)
     n_kept = n_held = 0
     for row in range(len(folds)):

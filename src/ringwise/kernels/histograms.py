@@ -1,7 +1,7 @@
-"""Histograms of gradients, and the best split in one.
+"""Gradient histograms, and the search for the best split in one.
 
-Each row, and each bin, has four float32 numbers: the Hessian, then three gradients. So adding a row
-to a bin is one instruction for any number of classes.
+Each row and each bin has four float32 numbers: the Hessian and three gradients. Adding a row to a
+bin is therefore one vector instruction, whatever the number of classes.
 """
 
 from typing import NamedTuple
@@ -12,16 +12,18 @@ from ringwise.kernels.jit import helper
 from ringwise.kernels.rng import draw_below
 from ringwise.kernels.simd import add_four
 
-#: A column of numbers is tried at about this many evenly spaced bins, from a random first one.
+#: About this many evenly spaced thresholds are tried for a numeric feature, at a random offset.
 _THRESHOLDS = 8
 
 _Sums = tuple[np.float32, np.float32, np.float32, np.float32]
 
 
 class Columns(NamedTuple):
-    """The columns of one tree. `chosen[j]` has the bins from `starts[j]` up to `starts[j + 1]`.
+    """The features that one tree may split on.
 
-    `chosen` is filled up to a multiple of four, and only the first `n_real` are split.
+    Feature `chosen[j]` owns the histogram bins `starts[j] : starts[j + 1]`. `chosen` is padded to a
+    multiple of four, and only its first `n_real` entries are split. `unordered` marks the
+    categorical features, which may also be split one category against the rest.
     """
 
     chosen: np.ndarray
@@ -34,7 +36,7 @@ class Columns(NamedTuple):
 def fill_histogram(
     bins: np.ndarray, columns: Columns, rows: np.ndarray, stats: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add up the `stats` of some rows by bin. Four columns at once hide each other's waits."""
+    """Sum the `stats` of `rows` by bin. Doing four features at once hides memory latency."""
     chosen, starts = columns.chosen, columns.starts
     for i in range(4 * starts[-1]):
         out[i] = 0
@@ -66,8 +68,11 @@ def _plus(a: _Sums, b: _Sums) -> _Sums:
 
 
 @helper
-def _worth(part: _Sums, whole: _Sums, ridge: np.float32, least: np.float32) -> np.float32:
-    """Return twice the loss that a Newton step on either side of a split would save."""
+def _split_score(part: _Sums, whole: _Sums, ridge: np.float32, least: np.float32) -> np.float32:
+    """Return the score G^2 / (H + ridge), summed over `part` and the rest of `whole`.
+
+    The score is 0 if the Hessian sum of either side is below `least`.
+    """
     if min(part[0], whole[0] - part[0]) < least:
         return np.float32(0)
     left = part[1] * part[1] + part[2] * part[2] + part[3] * part[3]
@@ -104,13 +109,13 @@ def best_split(
             if k != due and k != size - 1:
                 continue
             due += stride
-            worth = _worth(_plus(below, blanks), whole, ridge, least)
-            if worth > best:
-                best, out[0], out[1], out[2] = worth, column, 0, k
-            worth = _worth(below, whole, ridge, least) if blanks[0] > 1e-3 else zero
-            if worth > best:
-                best, out[0], out[1], out[2] = worth, column, 1, k - 1
-            worth = _worth(own, whole, ridge, least) if unordered else zero
-            if worth > best:
-                best, out[0], out[1], out[2] = worth, column, k, 0
+            score = _split_score(_plus(below, blanks), whole, ridge, least)
+            if score > best:
+                best, out[0], out[1], out[2] = score, column, 0, k
+            score = _split_score(below, whole, ridge, least) if blanks[0] > 1e-3 else zero
+            if score > best:
+                best, out[0], out[1], out[2] = score, column, 1, k - 1
+            score = _split_score(own, whole, ridge, least) if unordered else zero
+            if score > best:
+                best, out[0], out[1], out[2] = score, column, k, 0
     return best - unsplit

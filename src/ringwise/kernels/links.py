@@ -1,7 +1,7 @@
-"""From scores to expected values. Each link is the canonical one of its loss.
+"""Inverse link functions, which turn raw scores into predicted means.
 
-So the gradient of the loss is always the expected value less the target. Scores have a line per
-output, and a whole number of lanes in each.
+Each link is the canonical one for its loss, so the gradient is always the prediction minus the
+target. Scores have shape (n_outputs, n_samples), with n_samples padded to a multiple of `LANES`.
 """
 
 import numpy as np
@@ -9,14 +9,16 @@ import numpy as np
 from ringwise.kernels.jit import kernel
 from ringwise.kernels.simd import LANES, exp, fill, load, maximum, minimum, store
 
-#: Log loss (one output stands for the second of two classes), squared error, and Poisson deviance.
+#: The links of log loss, squared error and Poisson deviance. With two classes, LOGIT has a single
+#: output: the log-odds of the second class.
 LOGIT, IDENTITY, LOG = range(3)
+#: Scores are capped at this before the exponential, to avoid overflow.
 MOST_LOG = 30.0
 
 
 @kernel
 def expect(scores: np.ndarray, link: int, means: np.ndarray, slopes: np.ndarray) -> None:
-    """Write the expected values, and their derivatives by the scores."""
+    """Write the predicted means to `means`, and their derivatives by the scores to `slopes`."""
     n_outputs, n_rows = scores.shape
     for row in range(0, n_rows, LANES):
         score = load(scores, row)

@@ -1,7 +1,7 @@
-"""Exact nearest neighbours by brute force, found by counting instead of sorting.
+"""Exact nearest neighbours by brute force. They are selected by counting instead of sorting.
 
-Rows are held in tiles of shape (n_tiles, n_inputs, LANES), so one load gives one column of
-sixteen rows. Unused places hold infinity. Equal distances go to the earlier row.
+The stored rows are arranged in tiles of shape (n_tiles, n_inputs, LANES), so one load reads one
+feature of sixteen rows. Padding holds infinity. Ties go to the earlier row.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def as_tiles(X: np.ndarray) -> np.ndarray:
 
 
 class Search(NamedTuple):
-    """Room for one thread's search. After `select`, `rows` starts with the neighbours, in order."""
+    """One thread's search buffers. After `select`, `rows` starts with the neighbours' indices."""
 
     distances: np.ndarray  # (queries measured at once, padded rows), squared
     rows: np.ndarray
@@ -81,7 +81,10 @@ def _measure(X: np.ndarray, first: int, tiles: np.ndarray, out: np.ndarray) -> N
 
 @helper
 def measured(X: np.ndarray, row: int, tiles: np.ndarray, room: np.ndarray) -> int:
-    """Return the line of `room` that has a row's squared distances. Ask for the rows in order."""
+    """Return the row of `room` with the squared distances from `X[row]`.
+
+    Call it for rows 0, 1, 2 and so on, because every fourth call computes four rows.
+    """
     place = row % _QUERIES
     if place == 0:
         _measure(X, row, tiles, room)
@@ -90,10 +93,10 @@ def measured(X: np.ndarray, row: int, tiles: np.ndarray, room: np.ndarray) -> in
 
 @helper
 def _cut(values: np.ndarray, size: int, least: int, most: int) -> tuple[np.float32, int]:
-    """Find a bound with `least` to `most` of the values at or under it, and count them.
+    """Find a bound such that `least` to `most` of the values are at or below it, and count them.
 
-    Ties may force more. The search halves an interval of bit patterns, since non-negative floats
-    are ordered as their bits are.
+    Ties may make the count exceed `most`. The search bisects over bit patterns, because
+    non-negative floats have the same order as their bits.
     """
     store(values, size, fill(np.inf))
     low, high, count = -1, np.int64(np.float32(_FINITE).view(np.int32)), size
@@ -148,10 +151,10 @@ def narrow(search: Search, size: int, q: int) -> int:
 
 @helper
 def select(search: Search, distances: np.ndarray, q: int) -> int:
-    """Find the `q` least of some whole tiles of `distances`. Return how many there are."""
+    """Find the `q` smallest `distances`, whose length is a multiple of `LANES`. Count them."""
     size = len(distances)
-    # Lane minima over groups of tiles give a bound that at least q rows meet, and few more. Each
-    # group takes tiles from all over the memory, in case similar rows stand together.
+    # Split the distances into about 3q groups. The q-th smallest group minimum is a bound that at
+    # least q rows meet, and few more. Groups are strided, in case similar rows are adjacent.
     n_minima = min((3 * q + LANES - 1) // LANES * LANES, size)
     for at in range(0, n_minima, LANES):
         least = load(distances, at)

@@ -19,11 +19,11 @@ _SQUARE_DECAY = 0.99
 
 
 class Workspace(NamedTuple):
-    """The arrays that one training run writes to. All are float32.
+    """The float32 buffers that one training run writes to.
 
-    `inner` and `outer` have four planes: the weights, their gradient, and Adam's running mean and
-    mean square of the gradient. `rows`, `hidden`, `errors` and `output` have a row per row of a
-    batch, and `transposed` has the shape (classes, padded hidden units).
+    `inner` and `outer` each stack four matrices: the weights, their gradient, and Adam's first and
+    second moments. `rows`, `hidden`, `errors` and `output` have one row per sample of a mini-batch.
+    `transposed` holds the output weights with shape (classes, padded hidden units).
     """
 
     inner: np.ndarray
@@ -69,7 +69,7 @@ def add_proba(
 
 @helper
 def _layer_gradient(inputs: np.ndarray, errors: np.ndarray, n_rows: int, out: np.ndarray) -> None:
-    """Set `out` to the inputs, with a 1 appended for the bias, transposed, times the errors."""
+    """Set `out` to `[inputs, 1].T @ errors`, the gradient of a layer's weights and bias."""
     n_inputs, width = len(out) - 1, out.shape[1]
     product(inputs, (1, inputs.shape[1]), n_inputs, n_rows, errors, False, out)
     for column in range(0, width, LANES):
@@ -83,7 +83,7 @@ def _layer_gradient(inputs: np.ndarray, errors: np.ndarray, n_rows: int, out: np
 def backpropagate(
     X: np.ndarray, y: np.ndarray, batch: np.ndarray, relu: bool, work: Workspace
 ) -> None:
-    """Put the gradient of the log loss, summed over the rows in `batch`, in the gradient planes."""
+    """Write the gradient of `batch`'s total log loss to `work.inner[1]` and `work.outer[1]`."""
     n_rows, n_classes = len(batch), len(work.transposed)
     rows, hidden, errors, output = work.rows, work.hidden, work.errors, work.output
     for i in range(n_rows):
@@ -114,7 +114,7 @@ def _adam_step(planes: np.ndarray, step: float, shrink: float) -> None:
     size, width = planes.shape[1] * planes.shape[2], planes.shape[2]
     for at in range(0, size, LANES):
         gradient = load(planes, size + at)
-        # The tiny terms stop the averages of an idle weight from decaying into subnormals.
+        # The tiny terms keep an unused weight's moments from decaying into slow subnormals.
         mean = fma(load(planes, 2 * size + at), _MEAN_DECAY, fma(gradient, 1 - _MEAN_DECAY, 1e-20))
         square = fma(load(planes, 3 * size + at), _SQUARE_DECAY, 1e-14)
         square = fma(gradient * (1 - _SQUARE_DECAY), gradient, square)
@@ -136,10 +136,10 @@ def train_steps(
     state: np.ndarray,
     work: Workspace,
 ) -> None:
-    """Take the steps from `steps[0]` up to `steps[1]`, of `steps[2]` in all, with AdamW.
+    """Run part of an AdamW schedule. `steps` is (first step, stop step, total number of steps).
 
-    Each step learns the next batch of the rows in `order`, which is shuffled before every epoch.
-    The learning rate falls in a straight line to zero at the last step.
+    Each step trains on the next mini-batch of `order`, which is shuffled before every epoch. The
+    learning rate decays linearly to zero over the whole schedule.
     """
     first, stop, n_steps = steps
     batch_size = len(work.rows)

@@ -1,7 +1,8 @@
 """Prediction with a one-against-one RBF support vector machine.
 
-Support vectors are grouped by class, and each group is padded to whole tiles; `starts` has each
-group's first place, then the end. `coefficients` has shape (n_classes - 1, places), as in libsvm.
+Support vectors are grouped by class, and each group is padded to whole tiles. Class c has the
+vectors `starts[c] : starts[c + 1]`. As in libsvm, `coefficients` has shape (n_classes - 1,
+n_vectors).
 """
 
 import numpy as np
@@ -15,7 +16,10 @@ from ringwise.kernels.simd import LANES, exp, fill, fma, load, maximum, store, t
 def _fast_sums(
     values: np.ndarray, gamma: float, coefficients: np.ndarray, starts: np.ndarray, sums: np.ndarray
 ) -> float:
-    """Sum each class's terms against each rival in float32. Return a bound on their size."""
+    """Sum each class's kernel terms against each other class, in float32.
+
+    Returns the sum of their absolute values, which bounds the rounding error.
+    """
     for at in range(0, len(values), LANES):
         store(values, at, exp(load(values, at) * -gamma))
     size = fill(0.0)
@@ -25,7 +29,7 @@ def _fast_sums(
             for at in range(starts[group], starts[group + 1], LANES):
                 terms = fma(load(coefficients, rival * len(values) + at), load(values, at), terms)
             sums[group, rival] = total(terms)
-            size += maximum(terms, terms * -1.0)  # one group's terms against a rival share a sign
+            size += maximum(terms, terms * -1.0)  # these terms all have the same sign
     return total(size)
 
 
@@ -52,10 +56,11 @@ def _exact_sums(
 
 @helper
 def _decide(sums: np.ndarray, intercepts: np.ndarray, proba: np.ndarray) -> float:
-    """Write probabilities whose largest is libsvm's answer. Return the closest pair's margin.
+    """Write probabilities whose argmax is libsvm's prediction. Return the smallest |margin|.
 
-    Each class weighs e^(its worst margin), which for two classes is a sigmoid. If the votes,
-    with ties to the first class, chose another, that one is raised just above it.
+    A class's probability is proportional to exp(its worst pairwise margin). libsvm predicts by
+    voting, with ties going to the first class. If the vote picks another class, that class's
+    probability is raised to just above the largest.
     """
     n_classes, closest, winner, most_votes, weight = len(proba), np.inf, 0, -1, 0.0
     for c in range(n_classes):
@@ -91,10 +96,11 @@ def svm_proba(
     gamma: float,
     distances: np.ndarray,
 ) -> np.ndarray:
-    """Return probabilities for the float64 matrix `X`.
+    """Return class probabilities for the float64 matrix `X`.
 
-    `exact` holds the support vectors and coefficients in float64, and `fast` the same as tiles
-    and float32. A row whose float32 margin is within rounding of zero is done again in float64.
+    `exact` holds the support vectors and coefficients in float64. `fast` holds them in float32,
+    with the vectors in tiles. A row is recomputed in float64 if a margin is within rounding error
+    of zero.
     """
     n_classes, single = len(starts) - 1, X.astype(np.float32)
     proba, sums = np.empty((len(X), n_classes)), np.empty((n_classes, n_classes - 1))
@@ -105,8 +111,8 @@ def svm_proba(
         for j in range(X.shape[1]):
             squares += X[row, j] ** 2
         # Rounding the inputs moves the exponent in proportion to their size in kernel widths.
-        doubt = 2e-7 * (4 + np.sqrt(gamma * squares)) * size
-        if _decide(sums, intercepts, proba[row]) <= doubt:
+        tolerance = 2e-7 * (4 + np.sqrt(gamma * squares)) * size
+        if _decide(sums, intercepts, proba[row]) <= tolerance:
             _exact_sums(X[row], exact[0], gamma, exact[1], starts, sums)
             _decide(sums, intercepts, proba[row])
     return proba

@@ -1,4 +1,4 @@
-"""Hashes and random numbers (SplitMix64) that no library's version can change."""
+"""Hashes and random numbers (SplitMix64). Their output depends on no library's version."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def draw_bits(state: np.ndarray) -> np.uint64:
 
 @helper
 def draw_below(state: np.ndarray, limit: int) -> np.intp:
-    """Draw a whole number from 0 to `limit - 1`."""
+    """Draw an integer from 0 to `limit - 1`."""
     return np.intp(((draw_bits(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 

@@ -1,4 +1,4 @@
-"""Column statistics and scaling, for matrices in which NaN is a blank."""
+"""Column statistics and scaling, for matrices in which NaN marks a missing value."""
 
 import numpy as np
 
@@ -10,10 +10,13 @@ _LARGEST = 1e15
 
 @kernel
 def column_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each column's count, mean and standard deviation. A constant's deviation is 0."""
+    """Return each column's count, mean and standard deviation, ignoring missing values.
+
+    The standard deviation of a constant column is exactly 0.
+    """
     n_rows, n_columns = values.shape
     counts, means, deviations = np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns)
-    first, reach = np.zeros(n_columns), np.zeros(n_columns)
+    first, largest = np.zeros(n_columns), np.zeros(n_columns)
     for i in range(n_rows):
         for j in range(n_columns):
             if not np.isnan(values[i, j]):
@@ -22,16 +25,16 @@ def column_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
                 counts[j] += 1
                 offset = values[i, j] - first[j]
                 means[j] += offset
-                reach[j] = max(reach[j], abs(offset))
+                largest[j] = max(largest[j], abs(offset))
     for j in range(n_columns):
         means[j] = first[j] + means[j] / max(counts[j], 1)
     for i in range(n_rows):
         for j in range(n_columns):
-            # Dividing by the reach first keeps the square of a huge number finite.
-            ratio = (values[i, j] - means[j]) / reach[j]
+            # Dividing by the largest offset first keeps the square of a huge number finite.
+            ratio = (values[i, j] - means[j]) / largest[j]
             deviations[j] += 0.0 if np.isnan(ratio) else ratio * ratio
     for j in range(n_columns):
-        deviations[j] = reach[j] * np.sqrt(deviations[j] / max(counts[j], 1))
+        deviations[j] = largest[j] * np.sqrt(deviations[j] / max(counts[j], 1))
     return counts, means, deviations
 
 
@@ -46,7 +49,11 @@ def scale_columns(
     flagged: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write the scaled `columns` into `out`, then a blank flag for each column in `flagged`."""
+    """Write the scaled `columns` to `out`, then a missing indicator for each of `flagged`.
+
+    Missing values become `fills`. If `bend` is positive, values are squashed smoothly into the
+    range from -bend to bend.
+    """
     n_scaled = len(columns)
     for i in range(len(values)):
         for j in range(n_scaled):
@@ -68,10 +75,10 @@ def set_indicators(
     targets: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Put a 1 in `out` for each row's category in each of `columns`.
+    """One-hot encode the categorical `columns` into `out`, which must start as zeros.
 
-    `targets[starts[j] : starts[j + 1]]` are the output columns of the j-th: that of a blank, then
-    one for each category. A negative one stands for none.
+    For the j-th column, `targets[starts[j] : starts[j + 1]]` lists the output column of a missing
+    value and then that of each category. A negative entry means that there is no output column.
     """
     for i in range(len(values)):
         for j in range(len(columns)):
@@ -83,10 +90,10 @@ def set_indicators(
 
 @kernel
 def even_out(knots: np.ndarray, heights: np.ndarray, out: np.ndarray) -> None:
-    """Average each of the first columns of `out` with its value on a broken line.
+    """Replace each value in the first columns of `out` by its mean with a piecewise linear map.
 
-    The line of column j runs through the points (knots[k, j], heights[k, j]), and is level beyond
-    its ends. Adding up all segments, with no search, lets the columns go side by side.
+    The map of column j passes through the points (knots[k, j], heights[k, j]) and is constant
+    beyond them. Summing over all segments, instead of searching for one, vectorises across columns.
     """
     n_columns = knots.shape[1]
     slopes, sums = np.zeros_like(knots), np.empty(n_columns, dtype=np.float32)

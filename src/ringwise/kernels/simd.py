@@ -1,9 +1,9 @@
-"""Sixteen float32 numbers that kernels treat as one value.
+"""SIMD vectors of sixteen float32 numbers, which kernels treat as one value.
 
-Numba vectorises a simple loop by itself, but it will not keep a tile of sums in registers, and
-its `exp` works on one number at a time. A value made by `load` or `fill` is an LLVM vector, which
-becomes one AVX-512 register, two AVX2 or four NEON ones. It takes `+ - * /` with another or with
-a number. Arrays are addressed by flat position, must be C-ordered, and are not bounds-checked.
+Numba vectorises a simple loop by itself, but it does not keep a tile of sums in registers, and its
+`exp` is scalar. A value made by `load` or `fill` is an LLVM vector, which becomes one AVX-512
+register, two AVX2 registers or four NEON registers. It supports `+ - * /` with another vector or
+with a number. Arrays are addressed by flat position, must be C-ordered, and are not bounds-checked.
 """
 
 import operator
@@ -25,7 +25,7 @@ _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def padded(size: int) -> int:
-    """Round up to a whole number of lanes."""
+    """Round up to a multiple of `LANES`."""
     return -(-size // LANES) * LANES
 
 
@@ -55,7 +55,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(_INTEGERS, order))
 
 
-def _spread(builder: Any, number: Any) -> Any:
+def _broadcast(builder: Any, number: Any) -> Any:
     first = builder.insert_element(ir.Constant(_FLOATS, None), number, ir.IntType(32)(0))
     return _shuffle(builder, first, [0] * LANES)
 
@@ -65,7 +65,9 @@ def _lanewise(emit: Callable[..., Any], arity: int, result: Any = _LANES) -> Any
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = [
-            v if kind == _LANES else _spread(builder, context.cast(builder, v, kind, types.float32))
+            v
+            if kind == _LANES
+            else _broadcast(builder, context.cast(builder, v, kind, types.float32))
             for v, kind in zip(values, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
@@ -131,7 +133,7 @@ if_less = _lanewise(_keep("<"), 3)
 #: `bits_equal(a, b)` is an integer whose bit i says whether lane i of `a` equals that of `b`.
 bits_equal = _lanewise(_bits("=="), 2, types.int64)
 bits_at_most = _lanewise(_bits("<="), 2, types.int64)
-#: These turn the lanes into one number, in a fixed order.
+#: These reduce the lanes to one number, always in the same order.
 total = _lanewise(_fold(ir.IRBuilder.fadd), 1, types.float32)
 largest = _lanewise(_fold(_pick(">")), 1, types.float32)
 _round = _lanewise(_llvm("rint"), 1)
@@ -181,7 +183,7 @@ def load_one(_: Any, array: Any, position: Any) -> Any:
     """Read the number at `position` into every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(builder, builder.load(_address(context, builder, signature, values)))
+        return _broadcast(builder, builder.load(_address(context, builder, signature, values)))
 
     return (_LANES(array, types.intp), generate) if _holds(array, types.float32) else None
 
@@ -231,9 +233,9 @@ def count_bits(_: Any, bits: Any) -> Any:
 
 @helper
 def exp(x: Any) -> Any:
-    """Return e^x for x <= 80, within 3e-7 of its value. Below e^-60 it stays there.
+    """Return e^x for x <= 80, with a relative error below 3e-7. x is clipped below at -60.
 
-    The floor keeps later products clear of subnormal numbers, which are a hundred times slower.
+    The clipping keeps later products clear of subnormal numbers, which are a hundred times slower.
     """
     x = maximum(x, -60.0)
     doublings = _round(x * 1.4426950408889634)

@@ -1,21 +1,21 @@
-"""Prediction with trees: deep ones of a forest, and small ones on binned columns.
+"""Prediction with the deep trees of a forest and with the small trees of gradient boosting.
 
-In a forest, `splits` is an int32 matrix with a row per split: the column, the bits of the float32
-threshold, the child for values up to the threshold, and the child for greater ones. A child, or a
-tree's root, that is negative is a leaf: `~child` is a row of `leaves`, which holds class shares.
-The first n_classes rows of `leaves` are the pure ones, shared by all trees.
+A forest's `splits` is an int32 matrix with one row per split: the feature, the bits of the float32
+threshold, the left child (values up to the threshold) and the right child. A negative child or root
+is a leaf, whose class probabilities are `leaves[~child]`. The first n_classes rows of `leaves` are
+the pure leaves, which all trees share.
 
-A small tree is its splits in the order they were made, each a leaf, a column, a shift and a limit.
-All rows start in leaf 0. Split k moves those of its leaf whose `(bin - shift) % 256` is above the
-limit to leaf k + 1. A blank is bin 0, so the shift can send blanks either way or single out one
-category. A limit of `UNUSED` ends the tree.
+A boosted tree lists its splits in the order in which they were made. Each is (leaf, feature, shift,
+limit). All rows start in leaf 0. Split k moves a row from its leaf to leaf k + 1 if `(bin - shift)
+% 256 > limit`. Missing values are in bin 0, so shift 0 keeps them and shift 1 moves them. Shift c
+with limit 0 moves every category except c. A limit of `UNUSED` ends the tree.
 """
 
 import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
 
-#: Few enough for their rows to stay in the first-level cache.
+#: The number of simultaneous walks. It is small enough for their rows to stay in the L1 cache.
 _WALKERS = 250
 _BLOCK_VALUES = 32_768
 _BINNED_ROWS = 512
@@ -28,8 +28,9 @@ def _walk(
 ) -> None:
     """Move the first `live` walkers down to their leaves, one level at a time.
 
-    One walk is a chain of cache misses and branches that cannot be predicted. Stepping many in
-    turn, with no branch on the data, lets the processor overlap them.
+    A walker is one row in one tree. A single walk is a chain of cache misses and unpredictable
+    branches. Interleaving many walks, without branching on the data, lets the processor overlap
+    them.
     """
     nodes, starts, places, ends = walkers[0], walkers[1], walkers[2], walkers[3]
     while live:
@@ -48,14 +49,14 @@ def _walk(
 def forest_proba(
     X: np.ndarray, roots: np.ndarray, splits: np.ndarray, leaves: np.ndarray
 ) -> np.ndarray:
-    """Return the mean of the trees' class shares for each row of the float32 matrix `X`."""
+    """Return the trees' mean class probabilities for each row of the float32 matrix `X`."""
     n_inputs, n_classes = X.shape[1], leaves.shape[1]
     proba = np.zeros((len(X), n_classes), dtype=np.float32)
     flat = splits.reshape(-1)
     thresholds = flat.view(np.float32)
     walkers = np.empty((4, _WALKERS), dtype=np.int32)
     block = min(max(_BLOCK_VALUES // n_inputs, 64), _WALKERS, max(len(X), 1))
-    together = _WALKERS // block  # a few rows walk many trees at once
+    together = _WALKERS // block  # with few rows, several trees are walked at once
     for first in range(0, len(roots), together):
         n_trees = min(together, len(roots) - first)
         for start in range(0, len(X), block):
@@ -83,7 +84,10 @@ def forest_proba(
 
 @helper
 def _find_leaves(bins: np.ndarray, start: int, splits: np.ndarray, leaves: np.ndarray) -> None:
-    """Try every split on every row. With 32 rows to an instruction, that beats following paths."""
+    """Find the leaf of each row from `start` on, by applying every split to every row.
+
+    This handles 32 rows per instruction, so it is faster than following each row's path.
+    """
     for i in range(len(leaves)):
         leaves[i] = 0
     for k in range(len(splits)):
@@ -98,9 +102,10 @@ def _find_leaves(bins: np.ndarray, start: int, splits: np.ndarray, leaves: np.nd
 
 @kernel
 def add_trees(bins: np.ndarray, splits: np.ndarray, values: np.ndarray, scores: np.ndarray) -> None:
-    """Add small trees' leaf values, of shape (n_trees, n_outputs, n_leaves), to `scores`.
+    """Add the predictions of boosted trees to `scores`, of shape (n_outputs, n_samples).
 
-    `bins`, uint8, has a line per column and `scores` one per output.
+    `bins` is uint8 of shape (n_features, n_samples). `values` has shape (n_trees, n_outputs,
+    n_leaves).
     """
     room = np.empty(_BINNED_ROWS, np.uint8)
     for start in range(0, bins.shape[1], _BINNED_ROWS):

@@ -1,4 +1,4 @@
-"""Tallies over the experts' remembered answers, which are class codes in int16."""
+"""Counts over the experts' predictions on the validation set, which are int16 class codes."""
 
 import numpy as np
 
@@ -17,11 +17,14 @@ def tally_neighbours(
     sizes: np.ndarray,
     search: Search,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Count, among each row's neighbours, those an expert answers alike, and those rightly.
+    """Count the neighbours on which each expert predicts the same class as for the query row.
 
-    `answers` has shape (n_rows, padded experts) and `remembered` (n_remembered, padded experts).
-    `sizes` are numbers of neighbours, largest first. Both counts have a plane for each of them,
-    with the shape of `answers`.
+    `answers`, of shape (n_rows, padded experts), holds the predictions for the query rows.
+    `remembered` holds those for the validation rows, and `truth` their labels. `sizes` lists
+    numbers of neighbours, largest first.
+
+    Returns that count, and the count of those neighbours on which the prediction is also correct.
+    Both have shape (len(sizes), n_rows, padded experts).
     """
     width = answers.shape[1]
     alike = np.empty((len(sizes), len(X), width), dtype=np.float32)
@@ -47,11 +50,12 @@ def tally_neighbours(
 def tally_cells(
     answers: np.ndarray, members: np.ndarray, cells: np.ndarray, sizes: np.ndarray, n_classes: int
 ) -> np.ndarray:
-    """Count the true classes of the remembered rows that each row's `members` answered alike.
+    """Count by true class the validation rows on which `members` predict as for the query row.
 
-    `cells` has shape (n_experts + 1, padded cells): a column per distinct combination of answers
-    and true class, the class last. `sizes` counts the rows in each, and is 0 for the padding.
-    `members` is a boolean matrix of the shape of `answers`, (n_rows, n_experts).
+    This is the behaviour-knowledge space. `cells` has shape (n_experts + 1, padded cells), with one
+    column per distinct combination of the experts' predictions and, last, the true class. `sizes`
+    counts the validation rows in each cell, and is 0 for padding. `members` is a boolean mask with
+    the shape of `answers`, (n_rows, n_experts).
     """
     n_experts, width = answers.shape[1], cells.shape[1]
     counts = np.zeros((len(answers), n_classes), dtype=np.int64)
