@@ -2,10 +2,11 @@
 
 import atexit
 import gc
+import glob
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from ringwise import __version__
-from ringwise.cli.printing import AS_JSON, compile_notice, show_warning, tell
+from ringwise._files import is_system_file
+from ringwise.cli.printing import AS_JSON, compile_notice, logged_as_notes, show_warning, tell
 from ringwise.cli.spelling import spelled_as_flags
 from ringwise.exceptions import InputError, RingwiseWarning
 
@@ -67,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes once more on exit, which would fail aloud.
+        # Python flushes standard output again on exit, which would print an error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (Exception, KeyboardInterrupt) as error:
         if _is_interruption(error):
@@ -83,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _collect_less() -> None:
-    """Save a short run a fifth of its time, which would go on searching imports for garbage."""
+    """Collect garbage less often. Scanning imported modules takes a fifth of a short run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
@@ -95,8 +97,10 @@ def _run(arguments: Sequence[str]) -> None:
         command(*bound.args, **bound.kwargs)
         return
     bound.arguments = {name: _with_dashes(value) for name, value in bound.arguments.items()}
+    if files := bound.arguments.get("files"):
+        bound.arguments["files"] = type(files)(_expand_patterns(files))
     model = bound.arguments.get("model")
-    with warnings.catch_warnings(), compile_notice(), spelled_as_flags(model):
+    with warnings.catch_warnings(), compile_notice(), logged_as_notes(), spelled_as_flags(model):
         warnings.simplefilter("default", RingwiseWarning)
         warnings.showwarning = show_warning
         command(*bound.args, **bound.kwargs)
@@ -112,6 +116,18 @@ def _with_dashes(value: Any) -> Any:
     return value
 
 
+def _expand_patterns(files: Sequence[str]) -> Iterator[str]:
+    """Expand patterns such as months/*.csv, which Windows shells pass on unexpanded."""
+    for file in files:
+        if glob.escape(file) == file or os.path.lexists(file):
+            yield file
+            continue
+        matches = sorted(glob.glob(file, recursive=True))  # noqa: PTH207
+        if not (matches := [match for match in matches if not is_system_file(Path(match))]):
+            raise InputError(f"There is no file that matches the pattern {file}.")
+        yield from matches
+
+
 def _is_interruption(error: BaseException | None) -> bool:
     """Ctrl-C inside a kernel comes out as the cause of a `SystemError`."""
     while error and not isinstance(error, KeyboardInterrupt):
@@ -124,8 +140,8 @@ def _code(error: BaseException) -> str:
         return error.code
     if isinstance(error, CycloptsError):
         return "usage"
-    # scikit-learn refuses the value of a --set with a class that it does not export.
-    return "input" if type(error).__name__ == "InvalidParameterError" else "failure"
+    # scikit-learn refuses the value of a --set with an error that is of both these types.
+    return "input" if isinstance(error, ValueError) and isinstance(error, TypeError) else "failure"
 
 
 def _describe(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """All that commands print. Results go to standard output, everything else to standard error."""
 
 import json
+import logging
 import math
 import sys
 import unicodedata
@@ -39,7 +40,7 @@ def note(line: str = "") -> None:
 
 
 def tell(level: Literal["note", "warning", "error"], code: str, message: str) -> None:
-    """Print a message to standard error, as a line of JSON if a scheduler is listening."""
+    """Print a message to standard error, as a line of JSON under --json."""
     if AS_JSON.get():
         line = json.dumps({"level": level, "code": code, "message": message})
     else:
@@ -48,9 +49,25 @@ def tell(level: Literal["note", "warning", "error"], code: str, message: str) ->
 
 
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    """Stand in for `warnings.showwarning`."""
+    """Print a warning. This replaces `warnings.showwarning` while a command runs."""
     code = message.code if isinstance(message, RingwiseWarning) else "warning"
     tell("warning", code, str(message))
+
+
+@contextmanager
+def logged_as_notes() -> Iterator[None]:
+    """Print what the library logs, such as a wait for a lock, as notes."""
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            note(record.getMessage())
+
+    logger = logging.getLogger("ringwise")
+    logger.addHandler(handler := Notes())
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def counted(count: int, noun: str) -> str:
@@ -64,7 +81,7 @@ def counted(count: int, noun: str) -> str:
 
 
 class Figure(str):
-    """A number that is already spelled. A table sets it to the right."""
+    """A number that is already formatted as text. Tables align it to the right."""
 
 
 def print_table(
@@ -156,7 +173,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, event: Any) -> None:
             if not self.given:
                 self.given = True
-                note("Compiling kernels for this machine. Where possible, they are kept.")
+                note("Compiling kernels for this machine. Later runs reuse them where possible.")
 
         def on_end(self, event: Any) -> None:
             pass

@@ -1,4 +1,4 @@
-"""Writing answers as CSV, Parquet or Excel, a frame at a time."""
+"""Writing predictions as CSV, Parquet or Excel, a frame at a time."""
 
 import gzip
 import secrets
@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from ringwise._files import check_writable
 from ringwise.exceptions import InputError
 
 EXCEL_ROWS = 1_048_576
@@ -23,17 +24,16 @@ _ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
 def check_output(path: Path) -> None:
-    """Refuse a place that `write_table` could not write to, before any work is done."""
+    """Refuse a path that `write_table` could not write to, before any work is done."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file for the output.")
     if not path.name.lower().endswith(_ENDINGS) and not _is_stream(path):
         raise InputError(f"The name {path.name!r} must end in one of {', '.join(_ENDINGS)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+    check_writable(path)
 
 
 def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = False) -> int:
-    """Write frames as one file, which appears only once it is whole. Return the number of rows."""
+    """Write frames as one file, which appears only when it is complete. Return the row count."""
     name, heights = path.name.lower(), []
 
     def measured(frame: pl.DataFrame) -> pl.DataFrame:
@@ -49,7 +49,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = Fal
         else:
             separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
             with draft.open("wb") as file:
-                # gzip stores a name to unpack to, which must not be the draft's.
+                # gzip stores the name of the unpacked file, which must not be the draft's name.
                 packs = name.endswith(".gz")
                 packed = gzip.GzipFile(path.name[:-3], "wb", 6, file, mtime=0) if packs else None
                 with packed or nullcontext(file) as out:
@@ -66,13 +66,18 @@ def _replacing(path: Path) -> Iterator[Path]:
     if _is_stream(path):  # a pipe or a device must be written to, not replaced
         yield path
         return
-    path = path.resolve()
+    name, path = str(path), path.resolve()
     draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         yield draft
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    except OSError as error:
+        if error.filename and not str(error.filename).startswith(str(draft)):
+            raise  # it is about another file, such as an input
+        reason = (error.strerror or str(error)).rstrip(".")
+        raise OSError(error.errno, f"{reason}. The output was not written", name) from error
     finally:
         draft.unlink(missing_ok=True)
 
@@ -86,26 +91,26 @@ def csv_blocks(
 ) -> Iterator[bytes]:
     """Yield CSV in UTF-8. Unless `exact`, text that a spreadsheet would run gets an apostrophe.
 
-    `shown` makes a last change to all text, the header included.
+    `shown` is applied last to all text, including the header.
 
     >>> b"".join(csv_blocks([pl.DataFrame({"label": ["=1+1", "-", "-2.5"]})]))
     b"label\\n'=1+1\\n-\\n-2.5\\n"
     """
     for position, frame in enumerate(frames):
         header = [] if position else [pl.DataFrame([pl.Series(n, [n]) for n in frame.columns])]
-        for rows in (*header, _spelled_truths(frame)):
-            for change in filter(None, (None if exact else _inert, shown)):
+        for rows in (*header, _booleans_as_text(frame)):
+            for change in filter(None, (None if exact else _escape_formulas, shown)):
                 rows = _map_text(rows, change)
             yield rows.write_csv(include_header=False, separator=separator).encode()
 
 
 def _map_text(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
-    # Without its name, since polars takes one like "^x$" for a pattern.
+    # The name is removed first, because polars treats a name like "^x$" as a pattern.
     return pl.DataFrame({c.name: change(c.alias("")) if c.dtype == pl.String else c for c in frame})
 
 
-def _spelled_truths(frame: pl.DataFrame) -> pl.DataFrame:
-    """Spell truths as Python does, and so as the names of their classes are."""
+def _booleans_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """Write Booleans as True and False, which matches the class names in the header."""
     return pl.DataFrame(
         {
             c.name: c.alias("").cast(pl.String).str.to_titlecase() if c.dtype == pl.Boolean else c
@@ -114,7 +119,7 @@ def _spelled_truths(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def _escape_formulas(text: pl.Series) -> pl.Series:
     risky = text.str.contains(_FORMULA)
     if not risky.any():
         return text
@@ -123,7 +128,7 @@ def _inert(text: pl.Series) -> pl.Series:
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
-    """Go through a file per frame, since polars cannot append to a Parquet file."""
+    """Write one temporary file per frame and join them, because polars cannot append."""
     with TemporaryDirectory(dir=path.parent, prefix=".ringwise-") as folder:
         parts = []
         for position, frame in enumerate(frames):
@@ -141,7 +146,7 @@ def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:
         "remove_timezone": True,
         "nan_inf_to_errors": True,
     }
-    # The library keeps each sheet in a file of its own, which a failure would leave behind.
+    # XlsxWriter keeps each sheet in a temporary file, which it would leave behind on failure.
     with (
         TemporaryDirectory(prefix="ringwise-") as folder,
         path.open("wb") as out,
@@ -174,9 +179,9 @@ def _write_long_number(sheet: Any, row: int, column: int, number: Any, style: An
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:
-    """Write text as text. Left alone, the library would make formulas and links of some."""
+    """Write text as text. By default, XlsxWriter turns some strings into formulas or links."""
     if len(text) > EXCEL_CELL:
         raise InputError(f"Row {row + 1} has text longer than a sheet's {EXCEL_CELL:,} characters.")
-    if text.startswith("<r>") and text.endswith("</r>"):  # it would pass these through as XML
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would not escape this
         return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
     return sheet.write_string(row, column, text, style)
