@@ -111,8 +111,31 @@ def _objects(cells: Any) -> np.ndarray:
     return np.fromiter(cells, object, len(cells))
 
 
+def _unmasked(array: Any) -> Any:
+    """Replace the masked cells of a NumPy masked array by missing values."""
+    if not isinstance(array, np.ma.MaskedArray):
+        return array
+    if array.dtype.kind == "f":
+        return array.filled(np.nan)
+    if array.dtype.kind in "mM":
+        return array.filled(array.dtype.type("NaT"))
+    return np.array(array.tolist(), object) if array.mask.any() else array.data
+
+
+def _plain_column(cells: Any) -> Any:
+    """Convert a column that NumPy would misread: a masked, an Arrow or a 128-bit one."""
+    if hasattr(cells, "to_pylist"):
+        return cells.to_pylist()
+    return cells.to_list() if _is_128_bit(getattr(cells, "dtype", None)) else _unmasked(cells)
+
+
+def _is_128_bit(dtype: Any) -> bool:
+    return type(dtype).__name__ in ("Int128", "UInt128")
+
+
 class _Matrix(_Data):
     def __init__(self, X: Any) -> None:
+        X = _unmasked(X)
         self._matrix = X.tocsr() if hasattr(X, "tocsr") and X.ndim == 2 else np.asarray(X)
         if self._matrix.dtype.kind == "U" and not isinstance(X, np.ndarray):
             self._matrix = np.asarray(X, dtype=object)
@@ -132,7 +155,7 @@ class _Matrix(_Data):
 
 class _Lists(_Data):
     def __init__(self, columns: Mapping[Any, Any]) -> None:
-        self.labels, self._columns = list(columns), list(columns.values())
+        self.labels, self._columns = list(columns), list(map(_plain_column, columns.values()))
         lengths = [len(cells) if _is_column(cells) else None for cells in self._columns]
         height = max(filter(None, lengths), default=0)
         for name, length in zip(self.labels, lengths, strict=True):
@@ -212,6 +235,8 @@ class _Polars(_Data):
     def matrix(self, rows: slice) -> np.ndarray | None:
         if not all(dtype.is_float() or dtype.is_integer() for dtype in self._dtypes):
             return None
+        if any(map(_is_128_bit, self._dtypes)):  # NumPy has no such type
+            return None
         return _unless_rounded(self._frame.slice(rows.start, rows.stop - rows.start).to_numpy())
 
     def column(self, position: int, rows: slice, exact: bool) -> Values:
@@ -227,7 +252,7 @@ class _Polars(_Data):
             distinct = text.unique().drop_nulls()
             codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
             return Coded([*distinct.to_list(), None], codes.to_numpy())
-        if exact and dtype.is_integer() and series.null_count():
+        if exact and dtype.is_integer() and (series.null_count() or _is_128_bit(dtype)):
             return _objects(series.to_list())
         if not exact and (dtype.is_numeric() or dtype == pl.Boolean):
             series = series.cast(pl.Float64)
@@ -247,8 +272,10 @@ class _Narwhals(_Data):
         series = self._frame[rows, position]
         if getattr(series.dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        whole = exact and series.dtype.is_integer()
-        return _objects(series.to_list()) if whole else series.to_numpy()
+        # `to_numpy` rounds integers beside nulls, and fills the nulls of an Arrow dictionary.
+        if self.is_categorical(position) or (exact and series.dtype.is_integer()):
+            return _objects(series.to_list())
+        return series.to_numpy()
 
     def is_categorical(self, position: int) -> bool:
         import narwhals.stable.v2 as nw
