@@ -84,11 +84,13 @@ def sheet_of(cells, dimension=b""):
 
 
 @pytest.mark.parametrize("dimension", [b"", b'<dimension ref="A1:B2"/>'])
-def test_only_cells_that_hold_something_count(read, dimension):
-    cells = [("A1", "x"), ("XFD1", "y"), ("A1048576", 1.5), ("XFD1048576", "a")]
+def test_the_extent_of_a_sheet_is_that_of_its_values(read, dimension):
+    cells = [("A1", "x"), ("Z1", "y"), ("A5000", 1.5), ("Z5000", "a")]
     assert read(sheet_of(cells, dimension)) == {"x": [1.5], "y": ["a"]}
-    with pytest.raises(InputError, match="limit of 25,000,000 cells"):
-        read(sheet_of([(step, step, 1) for step in range(5_001)], dimension))
+    with pytest.raises(
+        InputError, match=r"limit of 25,000,000 cells.* row 1,048,576 and column XFD"
+    ):
+        read(sheet_of([*cells, ("XFD1048576", 1)], dimension))
 
 
 def test_repeated_cells_in_opendocument(read):

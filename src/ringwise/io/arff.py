@@ -1,4 +1,7 @@
-"""Weka's ARFF. No library reads all of it: tabs, comments, date formats and row weights."""
+"""Reading Weka's ARFF files.
+
+The parser is our own, because no library handles tabs, comments, date formats and row weights.
+"""
 
 import math
 import re
@@ -146,7 +149,7 @@ def _weight(line: _Line, token: str) -> float:
 
 
 def _sparse_row(line: _Line, tokens: list[str], attributes: list[_Attribute]) -> list[str | None]:
-    """What a sparse row leaves out is zero, or a nominal attribute's first value."""
+    """Expand a sparse row. An omitted value is zero, or a nominal attribute's first value."""
     row = ["0" if a.kind == "numeric" else next(iter(a.values), None) for a in attributes]
     if len(tokens) % 2:
         raise line.fault("an index has no value")
@@ -175,7 +178,7 @@ def _column(attribute: _Attribute, cells: tuple[str | None, ...], lines: list[_L
 
 
 def _dates(text: pl.Series, pattern: str) -> pl.Series:
-    """Read dates by their pattern. If it does not fit, they are left to be read as any text is."""
+    """Parse dates by their declared pattern. If that fails, return the text unchanged."""
     parts = [match[0] for match in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", pattern)]
     unknown = any(part.isalpha() and part not in _DATE_PARTS for part in parts)
     if not parts or unknown or "%" in pattern:

@@ -5,25 +5,28 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from ringwise.io.raw import Piece
+from ringwise.io.raw import Piece, some_of
 from ringwise.tables.cells import quoted
 from ringwise.tables.labels import TOTAL
 from ringwise.tables.numbers import plain_numbers, readings, without_blank_words
 
-#: How the lines start that programs and people put around a table.
+#: The start of a note above or below a table, such as "Source:" or "(12 rows)".
 NOTE = (
     r"(?i)^(#+ |\*+ ?[a-z]|// |©|[-=_*]{3,}$|```|\x1a|\(?\d[\d,]* (rows?|records?)\b|page \d"
     r"|end of |(sources?|notes?) ?:"
     r"|(generated|exported|printed|created|downloaded) (on|by|at|from)\b)"
 )
-#: Evidence is sought in this many columns at the left, and rows at the top.
+#: Only this many columns from the left, and rows from the top, are examined.
 _COLUMNS, _ROWS = 30, 200
 
 
 def without_asides(
     pieces: Iterable[tuple[Piece, np.ndarray]], header: Sequence[str | None], remarks: list[str]
 ) -> Iterator[Piece]:
-    """Take such rows out, and name them in `remarks`. Each piece comes with its known notes."""
+    """Remove the rows that are not data, and list them in `remarks`.
+
+    Each piece comes with a mask of the rows that are already known to be notes.
+    """
     skipped: dict[str, list[str]] = {}
     file, first = "", True
     for piece, notes in pieces:
@@ -40,8 +43,7 @@ def without_asides(
                 piece = piece.filter(~found)
         yield piece
     for reason, places in skipped.items():
-        more = f" and {len(places) - 3:,} more" * (len(places) > 3)
-        remarks.append(f"{file}: skipped {', '.join(places[:3])}{more}, {reason}.")
+        remarks.append(f"{file}: skipped {some_of(places)}, {reason}.")
 
 
 def _places(piece: Piece, found: np.ndarray) -> Iterator[str]:
@@ -83,7 +85,7 @@ def _notes(piece: Piece) -> np.ndarray:
 
 
 def _headers(piece: Piece, header: Sequence[str | None]) -> np.ndarray:
-    """Find the header again, as in files joined end to end, or a rule drawn under it."""
+    """Find repeats of the header, as in concatenated files, and lines of dashes."""
     first = _left(piece, 1)[0]
     found = np.zeros(len(first), bool)
     names = [name and name.casefold() for name in header]
@@ -100,7 +102,7 @@ def _headers(piece: Piece, header: Sequence[str | None]) -> np.ndarray:
 
 
 def _units(piece: Piece) -> np.ndarray:
-    """Find a first row that has words above every column of numbers, and no number itself."""
+    """Find a first row of units, such as "kg": it has no numbers, but words above numbers."""
     found = np.zeros(len(piece.rows), bool)
     cells = pl.Series(piece.cells.row(0), dtype=pl.String)
     tops = without_blank_words(cells[:_COLUMNS])
@@ -115,30 +117,32 @@ def _units(piece: Piece) -> np.ndarray:
 
 
 def _totals(piece: Piece) -> np.ndarray:
-    """Find rows that are called totals and add up, and a last row that adds up unnamed."""
-    called = np.zeros(len(piece.rows), bool)
+    """Find rows of sums or means that are labelled like "Total", or are the last row."""
+    labelled = np.zeros(len(piece.rows), bool)
     for cells in _left(piece, 3):
-        called |= _mask(cells.str.contains(TOTAL))
+        labelled |= _mask(cells.str.contains(TOTAL))
     is_gapped = None in piece.cells.row(-1)
-    if not (called.any() or (is_gapped and len(called) > 10)):
-        return called
+    if not (labelled.any() or (is_gapped and len(labelled) > 10)):
+        return labelled
     columns = np.column_stack(list(map(_numbers, _left(piece))))
-    numeric = np.isfinite(columns[~called]).sum(axis=0) > 0.5 * max(1, (~called).sum())
+    numeric = np.isfinite(columns[~labelled]).sum(axis=0) > 0.5 * max(1, (~labelled).sum())
     numbers = columns[:, numeric]
-    # "Total" may be a category. Then most rows of that name neither add up nor replace a number.
-    positions = np.flatnonzero(called)
+    # "Total" may be a real category. Then most such rows do not hold the sums of other rows.
+    positions = np.flatnonzero(labelled)
     sample = positions[:: 1 + len(positions) // 20]
-    proofs = [
-        _adds_up(numbers, called, at) or _replaces_number(piece, numeric, at) for at in sample
+    confirmed = [
+        _adds_up(numbers, labelled, at) or _replaces_number(piece, numeric, at) for at in sample
     ]
-    if proofs and np.mean(proofs) <= 0.5:
-        called[:] = False
-        called[-1] = bool(sample[-1] == len(called) - 1 and proofs[-1])
-    elif not proofs:
+    if confirmed and np.mean(confirmed) <= 0.5:
+        labelled[:] = False
+        labelled[-1] = bool(sample[-1] == len(labelled) - 1 and confirmed[-1])
+    elif not confirmed:
         sums = np.nansum(numbers[:-1], axis=0)
-        telling = np.isfinite(numbers[-1]) & (np.count_nonzero(numbers[:-1] > 0, axis=0) > 5)
-        called[-1] = telling.any() and np.allclose(numbers[-1, telling], sums[telling], rtol=1e-4)
-    return called
+        informative = np.isfinite(numbers[-1]) & (np.count_nonzero(numbers[:-1] > 0, axis=0) > 5)
+        labelled[-1] = informative.any() and np.allclose(
+            numbers[-1, informative], sums[informative], rtol=1e-4
+        )
+    return labelled
 
 
 def _replaces_number(piece: Piece, numeric: np.ndarray, position: int) -> bool:
@@ -146,10 +150,10 @@ def _replaces_number(piece: Piece, numeric: np.ndarray, position: int) -> bool:
     return bool((_mask(cells.str.contains(TOTAL)) & numeric).any())
 
 
-def _adds_up(numbers: np.ndarray, called: np.ndarray, position: int) -> bool:
-    """Tell whether a row holds sums or means, of its section or of all the rows above it."""
-    row, above = numbers[position], np.flatnonzero(~called[:position])
-    start = max(np.flatnonzero(called[:position]), default=-1)
+def _adds_up(numbers: np.ndarray, labelled: np.ndarray, position: int) -> bool:
+    """Return whether a row holds sums or means, of its section or of all the rows above it."""
+    row, above = numbers[position], np.flatnonzero(~labelled[:position])
+    start = max(np.flatnonzero(labelled[:position]), default=-1)
     filled = np.isfinite(row)
     if len(above) < 2 or not filled.any():
         return False
@@ -160,6 +164,6 @@ def _adds_up(numbers: np.ndarray, called: np.ndarray, position: int) -> bool:
         fits = np.isclose(row[filled], sums, 1e-3, 0.006) | np.isclose(row[filled], means, 0, 0.006)
         if len(rows) > 1 and (fits & (row[filled] != 0)).mean() >= 0.5:
             return True
-    # The rows that it adds may be in an earlier piece, but it dwarfs these.
+    # A total may cover rows of earlier pieces too. It is then far larger than any row here.
     largest = np.nan_to_num(np.abs(numbers[np.ix_(above, filled)])).max(axis=0)
     return len(above) > 10 and bool((np.abs(row[filled]) > 10 * largest).mean() >= 0.5)

@@ -1,4 +1,4 @@
-"""CSV and its relatives, a block at a time."""
+"""Reading CSV, TSV and similar text files, a block of lines at a time."""
 
 import csv
 import re
@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from ringwise.exceptions import InputError
-from ringwise.io.grid import Grid, table_of
+from ringwise.io.grid import Grid, Grids
 from ringwise.io.options import FileOptions
-from ringwise.io.raw import MAX_CELL, MAX_LINE, RawTable, check_width, next_line, tidy
+from ringwise.io.raw import MAX_CELL, MAX_LINE, check_width, next_line, tidy
 
 #: The comma comes last because it also occurs inside the numbers of the other three.
 _SEPARATORS = "\t;|,"
@@ -26,7 +26,7 @@ _BLOCK = 3_000_000
 _BLOCK_PER_COLUMN = 1_000
 
 
-def read_delimited(file: str, text: TextIO, options: FileOptions) -> RawTable:
+def read_delimited(file: str, text: TextIO, options: FileOptions) -> Grids:
     """Open a text file whose cells are separated by one character."""
     for _ in range(options.skip_lines):
         if not next_line(file, text):
@@ -44,8 +44,7 @@ def read_delimited(file: str, text: TextIO, options: FileOptions) -> RawTable:
     if '"' not in head:
         check_width(file, width - 1)  # before any cell is split off; one separator may trail
     size = min(max(_BLOCK, width * _BLOCK_PER_COLUMN), MAX_LINE)
-    grids = _grids(file, head, text, separator, size, options.skip_lines + 1)
-    return replace(table_of(file, grids, options), separator=separator)
+    return Grids(file, _grids(file, head, text, separator, size, options.skip_lines + 1), separator)
 
 
 def _given_separator(options: FileOptions) -> str | None:
@@ -56,7 +55,7 @@ def _given_separator(options: FileOptions) -> str | None:
 
 
 def _likeliest_separator(head: str) -> str:
-    """Choose the one that splits most rows at all, then most of them alike."""
+    """Choose the separator found in most lines. On a tie, prefer rows of equal length."""
     lines = re.sub('"[^"]*"', "", head).split("\n", 100)[:100]
 
     def fit(separator: str) -> tuple[int, int]:
@@ -67,7 +66,7 @@ def _likeliest_separator(head: str) -> str:
 
 
 def _are_alike(lines: list[str], separator: str = "\t") -> bool:
-    """Tell whether all lines that have the separator have it equally often."""
+    """Return whether all lines that contain the separator contain it equally often."""
     return len({line.count(separator) for line in lines} - {0}) == 1
 
 
@@ -81,7 +80,7 @@ def _grids(
     width = None
     while block := head + text.read(size) + next_line(file, text):
         head = ""
-        # TSV has no quoting by its specification, though many programs write it as if it had.
+        # The TSV specification has no quoting, but many programs quote cells as in CSV.
         literal = separator == "\t" and '"' in block and _is_plain_tsv(block, width)
         plain = literal or not ('"' in block or separator == " ")
         if plain and (grid := _split_even(block, separator, row)):
@@ -93,11 +92,11 @@ def _grids(
             inner = grid.cells.str.extract(_WHOLLY_QUOTED).str.replace_all('""', '"', literal=True)
             grid = replace(grid, cells=tidy(inner.fill_null(grid.cells)))
         row, width = row + n_lines, width or int(grid.lengths.max())
-        yield grid
+        yield replace(grid, may_be_cut=not block.endswith("\n"))
 
 
 def _is_plain_tsv(block: str, width: int | None) -> bool:
-    """Tell whether each line is a whole row, so that no quotation mark hides a tab or line end."""
+    """Return whether each line is one row, so that no quoted cell holds a tab or a line end."""
     lines = block.split("\n")
     if not _are_alike(lines):
         return False
@@ -110,7 +109,8 @@ def _split_even(block: str, separator: str, row: int) -> Grid | None:
     """Split unquoted rows of one length, several times faster than the csv module can."""
     block = block.removesuffix("\n")
     height, width = 1 + block.count("\n"), 1 + block.partition("\n")[0].count(separator)
-    # polars pads a short row in silence, but then it would refuse the long row that makes up.
+    # polars pads a short row silently. If the total count of separators is right, a short row
+    # implies a long one, which polars refuses.
     if not (1 < width < 1_000 and separator.isascii()):
         return None
     if block.count(separator) != height * (width - 1):
@@ -167,7 +167,7 @@ def _split_any(file: str, block: str, text: TextIO, dialect: dict, row: int) -> 
 
 
 def _is_well_quoted(lines: list[str], separator: str) -> bool:
-    """Tell a cell of several lines from a stray quotation mark that has swallowed some rows."""
+    """Return whether lines are one row with a multi-line cell, not rows after a stray quote."""
     ditto = re.compile(rf'(^|{re.escape(separator)})"({re.escape(separator)}|$)')
     if _are_alike(lines, separator) and ditto.search(lines[0]) and ditto.search(lines[-1]):
         return False

@@ -1,4 +1,4 @@
-"""Parquet and LIBSVM, each through its library."""
+"""Reading Parquet files with polars, and LIBSVM files with scikit-learn."""
 
 import json
 import os
@@ -42,7 +42,8 @@ _PERIODS = {
 
 def read_parquet(file: str, stream: BinaryIO, options: FileOptions) -> RawTable:
     """Open a Parquet file, which is read a piece at a time if it lies on disk."""
-    # Moments are stored in UTC, so a zone that polars cannot parse, such as +05:30, is no loss.
+    # Timestamps are stored in UTC, so a zone that polars cannot parse, such as +05:30, can be
+    # ignored. polars' error message for such a zone names this variable as the way to do that.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     source = stream if stream.seekable() else BytesIO(read_whole(file, stream))
     size = source.seek(0, os.SEEK_END)
@@ -52,7 +53,7 @@ def read_parquet(file: str, stream: BinaryIO, options: FileOptions) -> RawTable:
         scan = pl.scan_parquet(source)
         stored = scan.collect_schema().names()
         height = scan.select(pl.len()).collect().item()
-    # pandas stores an index that has no name under this one.
+    # pandas stores an unnamed index as a column with such a name.
     own = [name for name in stored if not re.fullmatch(r"__index_level_\d+__", name)]
     names = column_names(file, own)
 
@@ -74,7 +75,7 @@ def read_parquet(file: str, stream: BinaryIO, options: FileOptions) -> RawTable:
 
 
 def _pandas_categoricals(source: BinaryIO) -> set[str]:
-    """Only pandas' own notes tell that a column of numbers holds categories."""
+    """Return the columns that pandas' metadata marks as categorical. Some may hold numbers."""
     notes = json.loads(pl.read_parquet_metadata(source).get("pandas", "{}"))
     source.seek(0)
     columns = notes.get("columns", ())
@@ -105,7 +106,7 @@ def _plain_type(file: str, name: str, cells: pl.Series) -> pl.Series:
 
 
 def _period_starts(file: str, name: str, ordinals: pl.Series, frequency: str) -> pl.Series:
-    """Periods are counted from the one that holds the first day of 1970."""
+    """Convert pandas' period numbers, which count from 1970, to the periods' first days."""
     unit, _, anchor = frequency.lstrip("0123456789").partition("-")
     if unit not in _PERIODS or anchor not in ("", "DEC", "SUN"):
         raise InputError(
@@ -136,18 +137,18 @@ def read_libsvm(file: str, text: TextIO, options: FileOptions) -> RawTable:
 
 
 def _parse_libsvm(content: str) -> tuple[Any, np.ndarray] | str:
-    """Return the rows and their labels, or the library's complaint."""
+    """Return the rows and their labels, or scikit-learn's error message."""
     from sklearn.datasets import load_svmlight_file
 
     try:
-        # Left to guess where indices start, the library would shift the columns of some files.
+        # If scikit-learn guessed the first index, it would shift the columns of some files.
         return load_svmlight_file(BytesIO(content.encode()), zero_based=True)
     except (ValueError, OverflowError) as error:
         return str(error).rstrip(".")[:200]
 
 
 def _bad_row(lines: list[str]) -> int:
-    """Find by halving the first line that the library refuses, since it does not say."""
+    """Find the first invalid line by bisection, because scikit-learn does not report it."""
     start, stop = 0, len(lines)
     while (middle := (start + stop) // 2) > start:
         refused = isinstance(_parse_libsvm("\n".join(lines[start:middle])), str)

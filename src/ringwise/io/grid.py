@@ -1,9 +1,9 @@
-"""From the rows of a text file or a sheet to columns: titles, the header, ragged rows."""
+"""Finding the table among the rows of a text file or a sheet, and splitting it into columns."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
@@ -13,8 +13,9 @@ import polars as pl
 from ringwise.exceptions import InputError
 from ringwise.io.asides import NOTE, without_asides
 from ringwise.io.options import FileOptions
-from ringwise.io.raw import MAX_CELL, Piece, RawTable, column_names
+from ringwise.io.raw import MAX_CELL, Piece, RawTable, column_names, some_of
 from ringwise.tables.cells import quoted
+from ringwise.tables.numbers import without_blank_words
 
 _HEAD_ROWS = 200
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
@@ -22,15 +23,25 @@ _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of any length, laid end to end in `cells`. An empty cell is null.
+    """A block of rows, which may differ in length.
 
-    `exact` runs beside `cells`, and means what it does in a `Piece`.
+    Attributes
+    ----------
+    cells : Series
+        The text of all cells, row after row. An empty cell is null.
+    lengths, rows : ndarray
+        The number of cells in each row, and the row's number in the file.
+    exact : ndarray or None
+        For a workbook, the value of each cell that is stored as a number, and NaN for the others.
+    may_be_cut : bool
+        Whether the file ends after this block without a line end, as a truncated file does.
     """
 
     cells: pl.Series
     lengths: np.ndarray
     rows: np.ndarray
     exact: np.ndarray | None = None
+    may_be_cut: bool = False
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -43,33 +54,54 @@ class Grid:
         ends = np.where(filled, np.arange(1, len(filled) + 1, dtype=np.int32), 0)
         return np.maximum(np.maximum.reduceat(ends, self.starts) - self.starts, 0)
 
+    @cached_property
+    def last_wide_row(self) -> int:
+        """The position of the last row that has more than one cell, or -1."""
+        return int(np.flatnonzero(self.extents > 1).max(initial=-1))
+
     def row(self, position: int) -> list[str | None]:
         return self.cells.slice(self.starts[position], self.extents[position]).to_list()
 
 
-def table_of(file: str, grids: Iterator[Grid], options: FileOptions) -> RawTable:
-    """Find where the table starts, and read on from there."""
-    grid = next((grid for grid in grids if grid.extents.any()), None)
+@dataclass(frozen=True)
+class Grids:
+    """A text file or a sheet that is open, but whose header has not been found yet."""
+
+    file: str
+    blocks: Iterator[Grid]
+    separator: str = ""
+    remarks: list[str] = field(default_factory=list)
+
+
+def table_of(grids: Grids, options: FileOptions, every_line: bool) -> RawTable:
+    """Find the header, and read the rows below it. See `open_table` for `every_line`."""
+    file, remarks = grids.file, grids.remarks
+    grid = next((grid for grid in grids.blocks if grid.extents.any()), None)
     if grid is None:
         raise InputError(f"{file} is empty.")
     filled = np.flatnonzero(grid.extents)[:_HEAD_ROWS].tolist()
     named = options.header is not False
     n_titles = _count_titles(grid, filled, named)
     first, *body = filled[n_titles:]
-    remarks = []
     if named:
         names = column_names(file, grid.row(first))
         if options.header is None and body:
             _check_is_header(file, grid, first, body[0])
     else:
         names = column_names(file, [None] * _headerless_width(grid, first))
-        if n_titles:  # above a header a title is plain to see, but here it may be a broken row
-            title = quoted(next(filter(None, grid.row(filled[0]))))
-            remarks.append(f"{file}: skipped {title} above row {grid.rows[first]}, as a title.")
-    start = grid.rows[first] + named
-    pieces = (_piece(file, each, names, start) for each in chain([grid], grids))
-    header = grid.row(first) if named else []
-    return RawTable(file, names, without_asides(pieces, header, remarks), named, remarks=remarks)
+        if n_titles:  # without a header, what looks like a title may be a broken row
+            titles = [quoted(next(filter(None, grid.row(at)))) for at in filled[:n_titles]]
+            remarks.append(
+                f"{file}: skipped {some_of(titles)} above row {grid.rows[first]}, as a title."
+            )
+    start, blocks = grid.rows[first] + named, chain([grid], grids.blocks)
+    pieces: Iterator[Piece]
+    if every_line:
+        pieces = (_every_row(file, block, names, start) for block in blocks)
+    else:
+        with_notes = _rows_and_notes(file, blocks, names, start, remarks)
+        pieces = without_asides(with_notes, grid.row(first) if named else [], remarks)
+    return RawTable(file, names, pieces, named, grids.separator, remarks=remarks)
 
 
 def _count_titles(grid: Grid, filled: list[int], named: bool) -> int:
@@ -93,19 +125,22 @@ def _count_titles(grid: Grid, filled: list[int], named: bool) -> int:
 
 
 def _has_gap_before_table(grid: Grid, filled: list[int], width: int) -> bool:
-    """Tell whether a blank row lies between the first of these rows and the next full one."""
+    """Return whether a blank row lies between the first of these rows and the next full one."""
     n_narrow = int(np.argmax(grid.extents[filled] >= width)) or 1
     return bool(grid.rows[filled[n_narrow]] - grid.rows[filled[0]] > n_narrow)
 
 
 def _headerless_width(grid: Grid, first: int) -> int:
-    """Take the first row's length, less a separator that ends every row."""
+    """Return the first row's length, ignoring a separator that ends every row."""
     length = int(grid.lengths[first])
     return length - int(grid.extents[first:].max() < length)
 
 
 def _check_is_header(file: str, grid: Grid, first: int, second: int) -> None:
-    """Refuse a first row that has numbers wherever the second has, unless they count upwards."""
+    """Refuse a header that looks like data: it has numbers wherever the next row has.
+
+    Evenly spaced numbers, such as 2023, 2024, 2025, are accepted as names.
+    """
     pairs = zip(grid.row(first), grid.row(second), strict=False)
     above = [upper for upper, lower in pairs if upper and lower and _NUMBER.fullmatch(lower)]
     if not above or not all(map(_NUMBER.fullmatch, above)):
@@ -118,34 +153,92 @@ def _check_is_header(file: str, grid: Grid, first: int, second: int) -> None:
         )
 
 
-def _piece(file: str, grid: Grid, names: list[str], start: int) -> tuple[Piece, np.ndarray]:
-    """Lay rows out in columns. Also return which of them are only text, by their shape."""
-    width = len(names)
+def _every_row(file: str, grid: Grid, names: list[str], start: int) -> Piece:
+    """Return all rows from row number `start`. Only a row with too many cells is refused."""
     wanted = (grid.extents > 0) & (grid.rows >= start)
-    ragged = wanted & ((grid.lengths < width) | (grid.extents > width))
-    appendix = _appendix(grid, wanted, width)
-    for position in np.flatnonzero(ragged & ~appendix).tolist():
-        if not _is_note(grid, position, width):
-            row = grid.row(position)
-            found = grid.lengths[position] if grid.lengths[position] < width else len(row)
-            raise InputError(
-                f"{file}, row {grid.rows[position]}: expected {width} cells but found {found}, "
-                f"ending in {quoted(row[-1])}."
-            )
-    starts = grid.starts[wanted].astype(np.uint32)
-    places = np.arange(width, dtype=np.uint32)[:, None] + starts
-    notes, short = (ragged | appendix)[wanted], ragged[wanted]
-    places[:, short] = starts[short]
-    cells = grid.cells.gather(places.ravel())
+    if (too_long := wanted & (grid.extents > len(names))).any():
+        raise _wrong_length(file, grid, int(too_long.argmax()), len(names))
+    return _as_piece(file, grid, names, wanted)
+
+
+def _rows_and_notes(
+    file: str, blocks: Iterator[Grid], names: list[str], start: int, remarks: list[str]
+) -> Iterator[tuple[Piece, np.ndarray]]:
+    """Yield the rows from row number `start`, with a mask of those that are shaped like notes."""
+    width, padded = len(names), []
+    for grid in blocks:
+        wanted = (grid.extents > 0) & (grid.rows >= start)
+        notes = _find_appendix(grid, wanted, width)
+        ragged = wanted & ~notes & ((grid.lengths < width) | (grid.extents > width))
+        full = wanted & ~notes & ~ragged
+        usual = grid.cells.gather(grid.starts[full & (grid.extents > 1)][-_HEAD_ROWS:])
+        short = _lacks_only_last_cells(grid, ragged, full, width)
+        for position in np.flatnonzero(ragged).tolist():
+            notes[position] = _is_note(grid, position, usual.drop_nulls())
+            if not notes[position] and not short[position]:
+                raise _wrong_length(file, grid, position, width)
+        padded += grid.rows[short & ~notes].tolist()
+        if grid.may_be_cut and padded == [grid.rows[-1]]:
+            raise _wrong_length(file, grid, len(grid.rows) - 1, width)
+        yield _as_piece(file, grid, names, wanted), notes[wanted]
+    if padded:
+        remarks.append(
+            f"{file}: the last cells are missing in row {some_of(padded)}, and are read as blanks."
+        )
+
+
+def _lacks_only_last_cells(
+    grid: Grid, ragged: np.ndarray, full: np.ndarray, width: int
+) -> np.ndarray:
+    """Find the short rows whose cells fit their columns, so that only the last ones are missing.
+
+    Some programs leave out the empty cells at the end of a line. If a cell is missing from the
+    middle instead, the later cells shift left. That shows as a number in a column of words, or as a
+    word in a column of numbers.
+    """
+    fits = ragged & (grid.lengths < width) & ((grid.lengths > 1) | (width == 2)) & full.any()
+    for column in range(grid.lengths[fits].max(initial=0)):
+        checked = np.flatnonzero(fits & (grid.lengths > column))
+        known = _shapes(grid.cells.gather(grid.starts[full] + column)).drop_nulls().unique()
+        if len(known):
+            found = _shapes(grid.cells.gather(grid.starts[checked] + column))
+            fits[checked] = found.is_in(known.implode()).fill_null(True).to_numpy()
+    return fits
+
+
+def _shapes(cells: pl.Series) -> pl.Series:
+    """Classify cells roughly: 0 for words, 1 for numbers, 2 for dates and codes with digits."""
+    cells = without_blank_words(cells)
+    has_digit, is_number = cells.str.contains(r"\d"), cells.str.contains(r"^[-+.,\deE]+$")
+    is_number &= ~cells.str.contains(r"\d-\d")
+    return has_digit.cast(pl.Int8) + (has_digit & ~is_number).cast(pl.Int8)
+
+
+def _wrong_length(file: str, grid: Grid, position: int, width: int) -> InputError:
+    row, length = grid.row(position), grid.lengths[position]
+    return InputError(
+        f"{file}, row {grid.rows[position]}: expected {width} cells but found "
+        f"{length if length < width else len(row)}, ending in {quoted(row[-1])}."
+    )
+
+
+def _as_piece(file: str, grid: Grid, names: list[str], wanted: np.ndarray) -> Piece:
+    """Split the wanted rows into columns. A short row is padded with blanks."""
+    starts, lengths = grid.starts[wanted].astype(np.uint32), grid.lengths[wanted]
+    offsets = np.arange(len(names), dtype=np.uint32)[:, None]
+    index, cells = offsets + starts, grid.cells
+    if (lengths < len(names)).any():
+        index[offsets >= lengths], cells = len(cells), cells.extend_constant(None, 1)
+    cells = cells.gather(index.ravel())
     columns = {name: cells.slice(j * len(starts), len(starts)) for j, name in enumerate(names)}
-    exact = None if grid.exact is None else grid.exact[places.T]
+    exact = None if grid.exact is None else grid.exact[index.T]
     piece = Piece(file, pl.DataFrame(columns), grid.rows[wanted], exact)
     if (cells.str.len_bytes() > MAX_CELL).any():
         check_cell_lengths(piece)
-    return piece, notes
+    return piece
 
 
-def _appendix(grid: Grid, wanted: np.ndarray, width: int) -> np.ndarray:
+def _find_appendix(grid: Grid, wanted: np.ndarray, width: int) -> np.ndarray:
     """Find the narrow rows under a heading at the end, set apart from the table by a blank row."""
     found, positions = np.zeros(len(wanted), bool), np.flatnonzero(wanted)
     gaps = np.flatnonzero(np.diff(grid.rows[positions]) > 1)
@@ -158,18 +251,18 @@ def _appendix(grid: Grid, wanted: np.ndarray, width: int) -> np.ndarray:
     return found
 
 
-def _is_note(grid: Grid, position: int, width: int) -> bool:
-    """Tell a line of text from a broken row, which starts as its neighbours do."""
+def _is_note(grid: Grid, position: int, usual: pl.Series) -> bool:
+    """Return whether a row of the wrong length is a line of text, and not a broken data row.
+
+    `usual` holds the first cells of some data rows.
+    """
     first, *others = (cell or "" for cell in grid.row(position))
     if re.search(NOTE, first):
         return True
     if not any(map(str.isalpha, first)):
         return False
-    whole = grid.starts[(grid.lengths >= width) & (grid.extents > 1)][-_HEAD_ROWS:]
-    usual = grid.cells.gather(whole).drop_nulls()[1:]
     if not others and grid.lengths[position] == 1:
-        is_last = not (grid.extents[position:] > 1).any()
-        return first not in usual and (is_last or " " in first)
+        return first not in usual and (" " in first or position > grid.last_wide_row)
     is_prose = " " in first and not any(map(_NUMBER.fullmatch, others))
     return is_prose and not usual.str.contains(" ").any()
 

@@ -1,4 +1,4 @@
-"""Opening a file of any format, packed or not, or standard input."""
+"""Opening a file or standard input, in any format, gzipped or not."""
 
 import gzip
 import re
@@ -15,13 +15,14 @@ from ringwise.exceptions import InputError, near_match
 from ringwise.io.arff import read_arff
 from ringwise.io.delimited import read_delimited
 from ringwise.io.formats import read_libsvm, read_parquet
+from ringwise.io.grid import Grids, table_of
 from ringwise.io.options import FileOptions
 from ringwise.io.raw import FREE_BYTES, MAX_PACKING, RawTable
 from ringwise.io.workbooks import read_workbook
 
-Reader = Callable[[str, Any, FileOptions], RawTable]
+Reader = Callable[[str, Any, FileOptions], RawTable | Grids]
 
-#: Each format's reader, its endings, and how its content starts when the name does not tell.
+#: Each format's reader, its endings, and a pattern for the start of its content.
 _FORMATS: list[tuple[Reader, tuple[str, ...], bytes]] = [
     (read_parquet, (".parquet", ".pq"), rb"PAR1[\x00-\x1f]"),
     (read_workbook, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
@@ -35,7 +36,7 @@ _PEEK = 65_536
 
 
 def batch_name(path: str | Path) -> str:
-    """Name a batch after its file, less the endings that tell its format.
+    """Name a batch after its file, without the extension.
 
     >>> batch_name("data/sales.2026.01.csv.gz")
     'sales.2026.01'
@@ -52,7 +53,7 @@ def _without_gz(path: str | Path) -> Path:
 
 
 def check_files(paths: Sequence[str | Path]) -> None:
-    """Refuse a path at which there is no file, before any work is done on the others."""
+    """Check that all files exist, before any of them is read."""
     if not paths:
         raise InputError("Name at least one file, or - for standard input.")
     for path in paths:
@@ -66,11 +67,23 @@ def _check_exists(path: str | Path) -> None:
     if str(path) != "-" and not location.exists():
         beside = (entry.name for entry in location.parent.glob("*"))
         raise InputError(f"There is no file {path}.{near_match(location.name, beside)}")
+    if location.name.startswith("~$") and location.suffix.lower().startswith(".xls"):
+        raise InputError(
+            f"{path} is not a workbook, but Excel's lock file for one that is open. Close the "
+            "workbook in Excel, or leave this file out."
+        )
 
 
 @contextmanager
-def open_table(path: str | Path, options: FileOptions) -> Iterator[RawTable]:
-    """Open a file, or standard input for "-". Its pieces can be read while the context lasts."""
+def open_table(
+    path: str | Path, options: FileOptions, *, every_line: bool = False
+) -> Iterator[RawTable]:
+    """Open a file, or standard input for "-". Read its pieces before the context ends.
+
+    Lines that look like notes, totals or a repeated header are skipped, with a remark. Pass
+    `every_line` for a list of ids, where no line below the first may be lost: all lines are then
+    rows, and short ones are padded with blanks.
+    """
     _check_exists(path)
     file = "standard input" if str(path) == "-" else str(path)
     with ExitStack() as stack:
@@ -84,7 +97,8 @@ def open_table(path: str | Path, options: FileOptions) -> Iterator[RawTable]:
             if reader not in _BINARY:
                 stream = _as_text(stream, options.encoding)
                 stack.callback(stream.detach)  # or it would close standard input
-            yield reader(file, stream, options)
+            opened = reader(file, stream, options)
+            yield table_of(opened, options, every_line) if isinstance(opened, Grids) else opened
         except UnicodeError:
             raise InputError(
                 f"{file} is not {options.encoding or 'UTF-8'} text. Name its encoding with "
@@ -117,7 +131,7 @@ def _as_text(stream: Any, encoding: str | None) -> TextIOWrapper:
 
 
 class _Counted:
-    """Counts the bytes read from a stream, since a pipe cannot tell its position."""
+    """Counts the bytes read from a stream, because a pipe cannot report its position."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -130,7 +144,7 @@ class _Counted:
 
 
 class _Unpacked(RawIOBase):
-    """The content of a gzip stream, refused once it has grown as no table does."""
+    """The content of a gzip stream. Reading fails if it expands far more than real tables do."""
 
     def __init__(self, file: str, stream: Any) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""What a user can say about how files are read. This module loads no other library."""
+"""Options for reading files. This module imports no large library, so that --help is fast."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,15 +17,15 @@ class FileOptions:
     separator
         The character between cells, if it is not a comma, semicolon, tab or bar.
     skip_lines
-        Lines to pass over at the top. A plain title is skipped without this.
+        The number of lines to skip at the top. A simple title is skipped automatically.
     header
         Whether the first row holds the names of the columns.
     decimal
-        The decimal mark, for a file whose numbers leave it open, as 1,234 does.
+        The decimal mark. Needed only if the file's numbers are ambiguous, as 1,234 is.
     date_order
-        Whether 01/02/2026 starts with the day or the month, for a file that leaves it open.
+        Whether 01/02/2026 starts with the day or the month. Needed only if no date shows it.
     blank
-        A further word that stands for a missing value. May be repeated.
+        An extra value that means missing, such as -999. May be repeated.
     similar_labels
         Whether labels that look like spellings of one class are merged or kept apart.
     """

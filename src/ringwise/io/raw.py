@@ -1,7 +1,5 @@
-"""A file's cells before they are given a meaning, and the limits on what a file may hold."""
+"""A file's cells before their types are inferred, and the limits on what a file may hold."""
 
-import os
-import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,15 +21,14 @@ MAX_LINE = 16_000_000
 MAX_HELD_CELLS = 500_000_000
 #: Formats that cannot be read piece by piece are refused above this many bytes, unpacked.
 MAX_WHOLE_BYTES = 1_000_000_000
-#: The most cells of a sheet, over the rows and columns that hold something.
+#: The most cells of a sheet, counting every cell of the rectangle that its values span.
 MAX_SHEET_CELLS = 25_000_000
-#: Past `FREE_BYTES`, a file may unpack to this many times its size. Real tables stay under 100.
+#: A compressed file may unpack to this many times its size, or to `FREE_BYTES` if that is more.
+#: Real tables have ratios under 100.
 MAX_PACKING = 400
 FREE_BYTES = 50_000_000
 #: A piece holds about this many cells.
 PIECE_CELLS = 1_000_000
-
-_STDERR = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,9 @@ class Piece:
     Attributes
     ----------
     rows : ndarray
-        Their numbers, as an editor or a spreadsheet would show them.
+        The row numbers, as an editor or a spreadsheet shows them.
     exact : ndarray of the shape of `cells`, or None
-        For a workbook, the value of each cell that is a true number, and NaN for the others.
+        For a workbook, the value of each cell that is stored as a number, and NaN for the others.
     weights : ndarray or None
         The weight of each row, where the format has them.
     """
@@ -55,7 +52,7 @@ class Piece:
     weights: np.ndarray | None = None
 
     def column(self, name: str) -> pl.Series:
-        """Return a column without its name, since polars takes one like "^x$" for a pattern."""
+        """Return a column, unnamed, because polars treats a name like "^x$" as a pattern."""
         return self.cells.get_column(name).alias("")
 
     def filter(self, wanted: np.ndarray) -> "Piece":
@@ -79,19 +76,19 @@ class RawTable:
     Attributes
     ----------
     pieces : iterator of Piece
-        At least one. Text is trimmed and in composed form, and an empty cell is null.
+        The rows, in order. Text is trimmed and NFC-normalised, and an empty cell is null.
     named : bool
-        False if the names were made up, because the file has no header.
+        False if the names were generated, because the file has no header.
     separator : str
-        Between the cells of a text file; a hint at how it writes numbers.
+        The separator of a text file. A semicolon suggests that numbers have a decimal comma.
     target : str or None
         The column that holds the labels by the format's own convention.
     sparse : bool
         Whether the file leaves out columns that are all zero.
     height : int
-        The number of rows, where the format tells it before they are read; else 0.
+        The number of rows if the format states it, and otherwise 0.
     remarks : list of str
-        What the user should be warned of, complete once all pieces are read.
+        Warnings for the user. The list is complete once all pieces are read.
     date_orders : dict
         "dmy" or "mdy", for the columns whose format the file declares.
     """
@@ -110,26 +107,27 @@ class RawTable:
 
 @contextmanager
 def library_call(failure: str) -> Iterator[None]:
-    """Turn whatever a damaged file does to another library's reader into one error.
+    """Raise `InputError(failure)` if another library's reader fails on a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in Rust is not an Exception
+        raise InputError(failure) from error
 
-    A panic in Rust is no `Exception`, and prints its trace before Python can catch it.
+
+def some_of(items: Sequence[object], most: int = 3) -> str:
+    """List the first few items for a message.
+
+    >>> some_of([4, 8, 15, 16, 23])
+    '4, 8, 15 and 2 more'
     """
-    with _STDERR, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        saved = os.dup(2)
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:
-            raise InputError(failure) from error
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
 
 
 def check_text_size(file: str, n_bytes: int, n_cells: int, file_bytes: int) -> None:
-    """Refuse a file that stores a long text once and puts it in very many cells."""
+    """Refuse a small file that would fill memory by repeating a long text in many cells."""
     if n_bytes > (limit := FREE_BYTES + MAX_PACKING * file_bytes + 200 * n_cells):
         raise InputError(
             f"{file} unpacks to more than {limit:,} bytes of text, the limit for a file of its "
@@ -151,7 +149,7 @@ def read_whole(file: str, stream: Any) -> Any:
 
 
 def next_line(file: str, text: TextIO) -> str:
-    """Read a line, up to the limit. At the end of the file it is empty."""
+    """Read a line, unless it is too long. At the end of the file, return an empty string."""
     line = text.readline(MAX_LINE)
     if len(line) == MAX_LINE:
         raise InputError(f"{file} has a line longer than the limit of {MAX_LINE:,} characters.")
@@ -159,14 +157,14 @@ def next_line(file: str, text: TextIO) -> str:
 
 
 def piece_rows(n_columns: int) -> int:
-    """Choose the rows in a piece."""
+    """Return how many rows to read at a time."""
     return max(200, PIECE_CELLS // max(n_columns, 1))
 
 
 def tidy(cells: pl.Series, source: str | None = None) -> pl.Series:
-    """Trim text, compose its accents, and make empty cells null.
+    """Trim text, normalise it to NFC, and make empty cells null.
 
-    Pass the `source` that the cells were cut from to skip the steps that it does not need.
+    `source` is the text that the cells were split from. It shows which steps can be skipped.
     """
     if source is None or not source.isascii():
         cells = cells.str.replace_all("[\u200b\ufeff]", "").str.strip_chars().str.normalize("NFC")
@@ -176,7 +174,7 @@ def tidy(cells: pl.Series, source: str | None = None) -> pl.Series:
 
 
 def folded(name: str) -> str:
-    """Reduce a name to what stays the same from one file to the next."""
+    """Normalise a column name for matching: ignore letter case, spaces and underscores."""
     return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
@@ -197,7 +195,7 @@ def check_held(cells: int) -> int:
 
 
 def column_names(file: str, header: Sequence[str | None]) -> list[str]:
-    """Check a header, and call a column without a name after its position."""
+    """Check a header and return its names. An unnamed third column is called "column_3"."""
     check_width(file, len(header))
     positions: dict[str, int] = {}
     for position, cell in enumerate(header, 1):
