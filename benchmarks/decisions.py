@@ -34,12 +34,12 @@ from sklearn.metrics import log_loss
 from benchmarks.common import faster, line, table
 from benchmarks.protocol import geometric_mean, tables
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
-from ringwise.batches import labelling
-from ringwise.metrics.classification import ClassPredictions
 from ringwise.cli.app import main
 from ringwise.estimators.base import model_of
 from ringwise.inspection import checking
 from ringwise.inspection.checking import changed_columns
+from ringwise.metrics.classification import ClassPredictions
+from ringwise.monitoring import label_drift
 from ringwise.tables.table import Table
 
 PERIODS, ROWS, FIRST_ASKED = 18, 2_000, 3
@@ -131,9 +131,9 @@ def is_doubted(step, missing):
         step.counts.argmax()
     )
     classes, counts = np.unique(y, return_counts=True)
-    info = replace(state.log.learned.held[-1], classes=classes, counts=counts)
+    info = replace(state.log.learned.held[-1], classes=classes, counts=counts, n_learned=len(y))
     answers = ClassPredictions(state.classes, y, step.proba)
-    return bool(labelling.doubt(info, answers, state.log, lambda _: answers))
+    return bool(label_drift.doubt(info, answers, state.log.learned, lambda _: answers))
 
 
 def labels(replays):

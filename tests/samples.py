@@ -63,3 +63,10 @@ def learned(model, batches):
     for name, (X, y) in batches.items():
         model.partial_fit(X, y, batch=name)
     return model
+
+
+def in_memory(model):
+    """List the kinds of the batches and training rows that a model holds in memory."""
+    artifacts = model._model.cache.artifacts
+    kinds = (key.partition("-")[0] for key, each in artifacts.items() if each.is_in_memory)
+    return [kind for kind in kinds if kind in ("batch", "rows")]

@@ -43,7 +43,7 @@ class Centres:
 
     means: np.ndarray
 
-    def proba(self, X):
+    def outputs(self, X):
         return np.eye(len(self.means))[
             np.square(X[:, None] - self.means).sum(axis=2).argmin(axis=1)
         ]
@@ -91,20 +91,20 @@ def test_a_reader(monkeypatch, tmp_path):
     assert ringwise.load("m").score(pl.DataFrame({"x": X[:, 0]}), y) == 1
 
 
-def test_a_class_and_its_attribute_are_renamed(list_thing, tmp_path):
+def test_a_stored_class_is_renamed(list_thing, tmp_path):
     @dataclass(frozen=True, eq=False)
     class Shares:
         input_dtype = np.float32
-        values: np.ndarray
+        shares: np.ndarray
 
-        def proba(self, X):
-            return np.tile(self.values, (len(X), 1))
+        def outputs(self, X):
+            return np.tile(self.shares, (len(X), 1))
 
         def check_fits(self, n_inputs, n_classes):
             checked.append(n_classes)
 
     checked, X = [], np.eye(2)
     ringwise.save(ringwise.ModularClassifier().fit(X, ["only", "only"]), tmp_path)
-    list_thing(replace(format.BY_TAG["constant"], kind=Shares, attributes={"shares": "values"}))
+    list_thing(replace(format.BY_TAG["constant"], kind=Shares))
     assert ringwise.load(tmp_path).predict(X).tolist() == ["only", "only"]
     assert set(checked) == {1}

@@ -22,7 +22,8 @@ from ringwise.cli import answers
 from ringwise.cli.app import main
 from ringwise.experiments.incremental import problems, study
 from ringwise.experiments.runs import Run
-from ringwise.io import reading, remote
+from ringwise.io import reading
+from ringwise.reading import remote
 
 distributed = pytest.importorskip("distributed")
 

@@ -23,7 +23,17 @@ from ringwise import AdaptiveClassifier, AdaptiveRegressor, InputError, ModularC
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
 
-@parametrize_with_checks([AdaptiveClassifier(), AdaptiveRegressor(), ModularClassifier()])
+def expected_failures(estimator):
+    reason = "repeated rows would fall on both sides of a hold-out, so weights are not repeats"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks(
+    [AdaptiveClassifier(), AdaptiveRegressor(), ModularClassifier()],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -55,10 +65,10 @@ def test_classes_that_come_and_go_are_all_kept(kind, batches):
 @both_estimators
 def test_a_new_category_and_scale_leave_the_first_expert_alone(kind):
     def first_answers(model):
-        state = model._state
-        members = state.ensemble.experts
-        at = state.expert_batches().index(["a"]) * len(members) // state.n_experts
-        return members[at].get().proba(state.schema.read(customers(50, 9)[0]))
+        state = model._model
+        span = state.expert_batches().index(["a"])
+        expert = next(each for at, each in state.ensemble.learners() if at == span)
+        return expert.get().outputs(state.schema.read(customers(50, 9)[0]))
 
     model = learned(kind(random_state=0), {"a": customers(80, 0)})
     before = first_answers(model)
@@ -156,13 +166,13 @@ def test_history_holds_the_score_from_before_learning(kind):
 @both_estimators
 def test_the_same_batch_again_changes_nothing_and_another_needs_replace(kind):
     model = learned(kind(random_state=0), {"a": halves(50, 0)})
-    state = model._state
-    assert model.partial_fit(*halves(50, 0), batch="a")._state is state
+    state = model._model
+    assert model.partial_fit(*halves(50, 0), batch="a")._model is state
     with pytest.raises(InputError, match="replace=True"):
         model.partial_fit(*halves(50, 1), batch="a")
     with pytest.raises(InputError, match="expecting 4 features"):
         model.partial_fit(*blobs([1, 2]))
-    assert model._state is state
+    assert model._model is state
 
 
 @both_estimators

@@ -11,13 +11,14 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from ringwise import InputError
-from ringwise.experts.estimators import recipe_for, to_learner
+from ringwise.experts.conversion import to_learner
+from ringwise.experts.estimators import recipe_for
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Foreign, Linear
-from ringwise.experts.rows import Rows, merge_samples, new_batch
+from ringwise.experts.rows import Rows, keyed_rows, merge_samples
 from ringwise.experts.svm import Svm
 from ringwise.tables.table import Table
-from ringwise.tables.targets import Target
+from ringwise.tables.targets import ClassTarget
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -46,7 +47,7 @@ def test_a_converted_estimator_answers_as_the_original(estimator, kind, same_pro
     X, y = make_classification(900, 8, n_informative=5, n_classes=n_classes, random_state=0)
     learner = to_learner(estimator.fit(X[:300], y[:300]), X[:300])
     learner.check_fits(8, n_classes)
-    proba = learner.proba(X.astype(learner.input_dtype))
+    proba = learner.outputs(X.astype(learner.input_dtype))
     assert type(learner) is kind
     np.testing.assert_array_equal(proba.argmax(axis=1), estimator.predict(X))
     np.testing.assert_allclose(proba.sum(axis=1), 1, rtol=1e-6)
@@ -66,8 +67,8 @@ def test_a_wrong_estimator_is_named(estimator, message):
 def batch(seed, n_rows):
     rng = np.random.default_rng(seed)
     classes, y = np.unique(rng.geometric(0.6, n_rows), return_inverse=True)
-    return new_batch(
-        Table.of_numbers(rng.random((n_rows, 2))), Target(classes, y.astype(np.int32)), 0
+    return keyed_rows(
+        Table.of_numbers(rng.random((n_rows, 2))), ClassTarget(y.astype(np.int32), None, classes), 0
     )[1]
 
 
@@ -85,8 +86,8 @@ def test_a_sample_of_samples_is_the_sample_of_all_rows(sizes, size):
 def test_held_out_answers_do_not_know_their_labels(name):
     rng = np.random.default_rng(0)
     table, y = Table.of_numbers(rng.normal(size=(240, 60))), np.arange(240, dtype=np.int32) % 2
-    _, rows = new_batch(table, Target(np.arange(2), y), 0)
+    _, rows = keyed_rows(table, ClassTarget(y, None, np.arange(2)), 0)
     expert, held_out = recipe_for(name, True).train(rows, ("number",) * 60, 0, True)
-    honest = expert.out_of_fold_proba(table, rows.ids, np.arange(240), held_out)
-    assert np.mean(expert.proba(table).argmax(axis=1) == y) > 0.68
+    honest = expert.out_of_fold_outputs(table, rows.row_keys, np.arange(240), held_out)
+    assert np.mean(expert.outputs(table).argmax(axis=1) == y) > 0.68
     assert np.mean(honest.argmax(axis=1) == y) < 0.6

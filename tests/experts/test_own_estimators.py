@@ -33,12 +33,11 @@ from ringwise import (
 from ringwise.experts import conversion
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.learners import Foreign, Linear
-from ringwise.experts.rows import new_batch
+from ringwise.experts.rows import keyed_rows
 from ringwise.experts.svm import Svm
 from ringwise.store import foreign
-from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema
-from ringwise.tables.targets import Target
+from ringwise.tables.targets import ClassTarget
 
 RNG = np.random.default_rng(0)
 CODES = np.arange(150) % 3
@@ -50,8 +49,8 @@ Boosted = partial(HistGradientBoostingClassifier, max_iter=5, random_state=0)
 def expert_proba(estimator, X, y=Y, scale=False):
     schema = Schema.infer(X)
     table = schema.read(X)
-    rows = new_batch(table, Target(*read_labels(y, len(y))), 0)[1]
-    return recipe_for(estimator, scale).train(rows, schema.kinds, 0, False)[0].proba(table)
+    rows = keyed_rows(table, ClassTarget.read(y, len(y)), 0)[1]
+    return recipe_for(estimator, scale).train(rows, schema.kinds, 0, False)[0].outputs(table)
 
 
 def through(function):

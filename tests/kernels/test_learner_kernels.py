@@ -40,7 +40,7 @@ def test_a_grown_forest_is_valid_and_predicts_like_a_plain_walk(seed, n_rows, le
     forest, held_out = grow_forest(X, y, 3, np.arange(n_rows) % 2, 4, 3, seed)
     forest.check_fits(3, 3)
     queries, _ = table(seed + 1, 30, levels)
-    np.testing.assert_allclose(forest.proba(queries), plain_forest(queries, forest), atol=1e-6)
+    np.testing.assert_allclose(forest.outputs(queries), plain_forest(queries, forest), atol=1e-6)
     np.testing.assert_allclose(held_out.sum(axis=1), 1, rtol=1e-6)
 
 
@@ -50,7 +50,7 @@ def test_each_leaf_holds_the_class_shares_of_the_rows_that_reach_it(seed, n_rows
     forest, _ = grow_forest(X, y, 3, np.arange(n_rows) % 2, 2, 3, seed)
     same = (X[:, None] == X).all(axis=2)
     if levels > 2 and same.sum() == n_rows:
-        np.testing.assert_array_equal(forest.proba(X), np.eye(3)[y])
+        np.testing.assert_array_equal(forest.outputs(X), np.eye(3)[y])
     leaves = np.array([plain_leaf(x, forest.roots[0], forest.splits) for x in X])
     for leaf in np.unique(leaves):
         np.testing.assert_allclose(forest.leaves[leaf], np.eye(3)[y[leaves == leaf]].mean(axis=0))
@@ -70,7 +70,7 @@ def test_held_back_rows_get_no_hint_of_their_own_labels():
 def test_a_row_has_the_same_forest_answer_in_any_block():
     X, y = table(0, 2500, 50)
     forest, _ = grow_forest(X[:300], y[:300], 3, np.arange(300) % 2, 6, 3, 0)
-    np.testing.assert_array_equal(forest.proba(X)[-1:], forest.proba(X[-1:]))
+    np.testing.assert_array_equal(forest.outputs(X)[-1:], forest.outputs(X[-1:]))
 
 
 def test_two_class_svm_is_the_sigmoid_of_a_plain_kernel_sum():
@@ -80,7 +80,7 @@ def test_two_class_svm_is_the_sigmoid_of_a_plain_kernel_sum():
     squares = np.square(queries[:, None] - svc.support_vectors_).sum(axis=2)
     margins = np.exp(-0.3 * squares) @ svc.dual_coef_[0] + svc.intercept_
     expected = softmax(np.column_stack([-margins, margins]), axis=1)
-    np.testing.assert_allclose(svm_from_sklearn(svc, X).proba(queries), expected, atol=1e-4)
+    np.testing.assert_allclose(svm_from_sklearn(svc, X).outputs(queries), expected, atol=1e-4)
 
 
 def test_svm_agrees_with_libsvm_a_hair_from_the_boundary():
@@ -92,7 +92,7 @@ def test_svm_agrees_with_libsvm_a_hair_from_the_boundary():
         middle = (low + high) / 2
         above = svc.predict(middle)[:, None]
         low, high = np.where(above, low, middle), np.where(above, middle, high)
-    answers = svm_from_sklearn(svc, X).proba(np.vstack([low, high])).argmax(axis=1)
+    answers = svm_from_sklearn(svc, X).outputs(np.vstack([low, high])).argmax(axis=1)
     assert answers.tolist() == [0] * 50 + [1] * 50
 
 

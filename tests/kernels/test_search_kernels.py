@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from ringwise.estimators.modular.validation import ValidationSet
+from ringwise.ensembles.modular.validation import ValidationSet
 from ringwise.kernels.competence import (
     NO_EXPERT,
     add_weighted,

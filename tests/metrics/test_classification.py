@@ -49,7 +49,9 @@ def test_calibration_error_is_the_mean_gap_of_the_calibration_curve():
 
 def test_lift_counts_the_top_tenth_and_shares_out_ties():
     truth, p = np.isin(np.arange(100), [0, 3, 9, 10, 50]).astype(int), np.linspace(1, 0, 100)
-    assert scores(ClassPredictions(np.arange(2), truth, np.c_[1 - p, p]), 1)["lift"] == pytest.approx(6)
+    assert scores(ClassPredictions(np.arange(2), truth, np.c_[1 - p, p]), 1)[
+        "lift"
+    ] == pytest.approx(6)
     level = scores(ClassPredictions(np.arange(2), truth, np.tile([0.95, 0.05], (100, 1))), 1)
     assert (level["lift"], level["roc_auc"]) == pytest.approx((1, 0.5))
 

@@ -3,7 +3,7 @@ from copy import copy
 import numpy as np
 import polars as pl
 import pytest
-from samples import both_estimators, customers, halves, learned
+from samples import both_estimators, customers, halves, in_memory, learned
 
 from ringwise import (
     AdaptiveClassifier,
@@ -221,9 +221,6 @@ def test_max_batches_counts_only_the_batches_that_are_learned():
 def test_edited_batches_stay_on_disk(tmp_path):
     save(learned(new(), months(1, 2)), tmp_path)
     model = load(tmp_path).change_columns(drop=["age"]).forget_rows(["c1-0"])
-    artifacts = model._state.cache.artifacts
-    assert [artifacts[key].value for key in artifacts if key.startswith(("raw", "batch"))] == [
-        None
-    ] * 4
+    assert in_memory(model) == []
     save(model, tmp_path)
     assert_same(model.rebuild(), load(tmp_path))

@@ -30,8 +30,9 @@ places = st.integers(0, 20)
 class Edits(RuleBasedStateMachine):
     """`batches` has the rows as they should now stand, with their `truth` and their label `y`."""
 
-    def __init__(self, unfitted):
+    def __init__(self, unfitted, ensembles):
         super().__init__()
+        self.ensembles = ensembles
         self.unfitted, self.model = unfitted, clone(unfitted)
         self.batches, self.columns, self.count = {}, ["spend", "age", "town"], 0
         self.folder = tempfile.TemporaryDirectory()
@@ -122,6 +123,7 @@ class Edits(RuleBasedStateMachine):
         if "extra" not in self.model.feature_names_in_ and "extra" in self.columns:
             assert not any(rows["extra"].count() for rows in self.batches.values())
             self.columns.remove("extra")
+        self.ensembles.append(self.model._model.ensemble)
         new = clone(self.unfitted)
         for name, rows in self.batches.items():
             self.feed(new, name, rows)
@@ -131,18 +133,30 @@ class Edits(RuleBasedStateMachine):
             np.testing.assert_array_equal(*(getattr(m, method)(QUERIES) for m in (self.model, new)))
 
 
-@pytest.mark.parametrize(
-    ("model", "examples"),
-    [
-        (AdaptiveClassifier("forest"), 6),
-        (ModularClassifier("forest"), 10),
-        (AdaptiveRegressor(), 2),
-    ],
-    ids=["adaptive", "modular", "regressor"],
-)
-def test_a_model_is_a_function_of_its_batches(model, examples):
-    unfitted = clone(model).set_params(id_column="id", random_state=0, n_jobs=1)
+def run(model, examples):
+    """Return the ensembles that the edits led to."""
+    unfitted, seen = clone(model).set_params(id_column="id", random_state=0, n_jobs=1), []
     quick = settings(
         max_examples=examples, stateful_step_count=8, suppress_health_check=list(HealthCheck)
     )
-    run_state_machine_as_test(lambda: Edits(unfitted), settings=quick)
+    run_state_machine_as_test(lambda: Edits(unfitted, seen), settings=quick)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("model", "examples"),
+    [(AdaptiveClassifier("forest"), 6), (ModularClassifier("forest"), 10)],
+    ids=["adaptive", "modular"],
+)
+def test_a_model_is_a_function_of_its_batches(model, examples):
+    assert run(model, examples)
+
+
+@pytest.mark.parametrize("kind", [AdaptiveClassifier, AdaptiveRegressor])
+def test_so_is_a_model_with_a_long_run_expert(kind, monkeypatch):
+    monkeypatch.setattr("ringwise.ensembles.adaptive.long_run.LEAST_ROWS", N_ROWS)
+    monkeypatch.setattr("ringwise.ensembles.adaptive.trainer._ALWAYS_SPANS_ROWS", 2 * N_ROWS)
+    members = [getattr(ensemble, "members", ()) for ensemble in run(kind(), 4)]
+    sizes = {len(each) for each in members if any(member.update for member in each)}
+    assert min(sizes) == 1, "the long-run expert never stood alone"
+    assert max(sizes) > 1, "the long-run expert never had experts of short spans beside it"

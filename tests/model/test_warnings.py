@@ -69,10 +69,10 @@ def test_learning_names_a_changed_column():
 @both_estimators
 def test_strict_refuses_a_collapse_and_changes_nothing(kind):
     model = steady(kind)
-    state = model._state
+    state = model._model
     with pytest.raises(InputError, match="refused"):
         model.partial_fit(*halves(150, 9, flipped=True), strict=True)
-    assert model._state is state
+    assert model._model is state
 
 
 def test_a_mild_fall_or_a_few_wrong_rows_are_no_collapse():

@@ -12,8 +12,7 @@ from ringwise.store.format import BY_TAG, BY_TYPE, STORED_TYPES
 
 @pytest.mark.parametrize("thing", STORED_TYPES, ids=lambda thing: thing.tag)
 def test_the_table_lists_every_field_once(thing):
-    stored = [thing.attributes.get(name, name) for name in thing.fields.split()]
-    assert sorted(stored) == sorted(field.name for field in fields(thing.kind))
+    assert sorted(thing.fields.split()) == sorted(field.name for field in fields(thing.kind))
     assert BY_TAG[thing.tag] is BY_TYPE[thing.kind] is thing
 
 

@@ -21,6 +21,7 @@ from samples import both_estimators, customers, learned
 
 from ringwise import AdaptiveClassifier, ModelError, ModularClassifier, load, save
 from ringwise.log.cache import Artifact
+from ringwise.log.placing import LearnOptions
 from ringwise.store import codec, models
 from ringwise.store.folder import FORMAT, MANIFEST, Folder
 
@@ -32,15 +33,16 @@ BATCHES = {f"m{n}": customers(40, n) for n in range(3)}
 
 def learn(folder, name="new", seed=7):
     with models.editing(folder) as edit:
-        model = edit.model or AdaptiveClassifier("forest", random_state=0)
-        edit.stage(model.partial_fit(*customers(40, seed), batch=name))
-        edit.commit(model, {})
+        edit.estimator = edit.estimator or AdaptiveClassifier("forest", random_state=0)
+        with edit.change() as draft:
+            batch = edit.estimator._read(draft, *customers(40, seed), name=name)
+            list(draft.learn([batch], LearnOptions()))
 
 
 def forget(folder):
-    with models.editing(folder) as edit:
-        if "m1" in edit.model.batches_:
-            edit.commit(edit.model.forget("m1"), {})
+    with models.editing(folder) as edit, edit.change() as draft:
+        if draft.log.get("m1"):
+            draft.forget("m1")
 
 
 def answers(folder):
@@ -163,11 +165,14 @@ def test_a_flipped_bit_in_any_file_is_caught(kind, tmp_path):
 def test_rebuild_mends_all_but_the_batches(kind, tmp_path):
     model = learned(kind(), BATCHES)
     save(model, tmp_path)
-    batches = {e.checksum for key, e in model._state.cache.artifacts.items() if "raw" in key}
+    batches = {
+        e.checksum for key, e in load(tmp_path)._model.cache.artifacts.items() if "batch" in key
+    }
     for file in tmp_path.rglob("*.npz"):
         if file.stem not in {*batches, Folder(tmp_path).manifest()["root"]}:
             file.write_bytes(b"lost")
-    models.rebuild(tmp_path)
+    with models.editing(tmp_path, batches_only=True) as edit, edit.change() as draft:
+        draft.rebuild()
     assert answers(tmp_path) == model.predict_proba(QUERIES).tolist()
 
 
@@ -192,7 +197,7 @@ def round_trip(value):
 
 
 def ensemble(model):
-    return learned(model, BATCHES)._state.ensemble
+    return learned(model, BATCHES)._model.ensemble
 
 
 def changed(array, place, value):
@@ -203,7 +208,7 @@ def changed(array, place, value):
 
 def test_indices_are_checked_even_where_the_checksum_is_right():
     adaptive, modular = ensemble(AdaptiveClassifier()), ensemble(ModularClassifier())
-    trees, networks = (artifact.get() for artifact in adaptive.experts[:2])
+    trees, networks = (member.expert.get() for member in adaptive.members[:2])
     svm, forest, network = modular.experts[0].get(), trees.learner, networks.learner.members[0]
     short = replace(networks.learner, members=(replace(network, inner=network.inner[1:]),))
     for bad in [
@@ -223,7 +228,7 @@ def test_indices_are_checked_even_where_the_checksum_is_right():
             competence=replace(adaptive.competence, losses=adaptive.competence.losses[:, 1:]),
         ),
         replace(adaptive, classes=np.array(["other", "stay"])),
-        replace(adaptive, experts=(Artifact(modular), *adaptive.experts[1:])),
+        replace(adaptive.members[0], expert=Artifact(modular)),
         replace(modular, n_neighbors=-1),
         replace(modular, encoder="text"),
     ]:

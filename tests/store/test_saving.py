@@ -5,11 +5,12 @@ import shutil
 import subprocess
 import sys
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import both_estimators, customers, learned
+from samples import both_estimators, customers, in_memory, learned
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
@@ -26,8 +27,8 @@ from ringwise import (
     save,
 )
 from ringwise.experts.recipes import Recipe
+from ringwise.log.placing import LearnOptions
 from ringwise.store import codec, models
-from ringwise.store.folder import Folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -106,7 +107,7 @@ def test_predicting_from_a_folder_imports_no_scikit_learn(tmp_path):
     script = """
 import sys
 from ringwise.store.reading import open_model
-open_model(sys.argv[1]).model.proba([[0.0, 0.0, "York"]])
+open_model(sys.argv[1]).model.outputs([[0.0, 0.0, "York"]])
 sys.exit("sklearn" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path], check=False).returncode == 0
@@ -126,10 +127,7 @@ def test_learning_writes_only_what_is_new_and_reads_no_old_batch_to_load(kind, t
     save(learned(kind(), months(8)), tmp_path)
     before, model = files(tmp_path), load(tmp_path)
     if kind is AdaptiveClassifier:
-        artifacts = model._state.cache.artifacts
-        assert [artifacts[key].value for key in artifacts if key.startswith(("raw", "batch"))] == [
-            None
-        ] * 16
+        assert in_memory(model) == []
     save(learned(model, months(1, 8)), tmp_path)
     after = files(tmp_path)
     assert all(
@@ -139,24 +137,18 @@ def test_learning_writes_only_what_is_new_and_reads_no_old_batch_to_load(kind, t
     assert written < 0.4 * sum(stat.st_size for stat in after.values())
 
 
-def test_staged_batches_leave_memory_and_count_only_once_committed(tmp_path):
+def test_new_batches_leave_memory_and_count_only_once_committed(tmp_path):
     model = AdaptiveClassifier(random_state=0)
-    with models.editing(tmp_path / "model") as edit:
-        for name, batch in months(3).items():
-            edit.stage(model.partial_fit(*batch, batch=name))
-        artifacts = model._state.cache.artifacts
-        assert [artifacts[key].value for key in artifacts if key.startswith(("raw", "batch"))] == [
-            None
-        ] * 6
-        assert_same(model, learned(AdaptiveClassifier(random_state=0), months(3)))
+    with suppress(ZeroDivisionError), models.editing(tmp_path / "model") as edit:
+        edit.estimator = model
+        with edit.change() as draft:
+            for name, batch in months(3).items():
+                list(draft.learn([model._read(draft, *batch, name=name)], LearnOptions()))
+            model._model = draft.model
+            assert in_memory(model) == []
+            assert_same(model, learned(AdaptiveClassifier(random_state=0), months(3)))
+            raise ZeroDivisionError
     assert list(tmp_path.iterdir()) == []
-
-
-def test_notes_outlast_a_change_in_python(tmp_path):
-    with models.editing(tmp_path) as edit:
-        edit.commit(learned(ModularClassifier(), months(1)), {"target": "churn"})
-    save(learned(load(tmp_path), months(1, 1)), tmp_path)
-    assert Folder(tmp_path).manifest()["notes"] == {"target": "churn"}
 
 
 def test_a_saved_model_does_not_need_its_folder_but_a_loaded_one_says_that_it_does(tmp_path):

@@ -60,7 +60,7 @@ def test_tiny_batches_do_not_undo_large_ones():
     sizes = [5000, 5, 5, 5000, 5, 5, 5, 5, 5, 5, 5]
     model = adaptive([rings(size, seed) for seed, size in enumerate(sizes)])
     assert model.score(*rings(2000, 99)) > 0.96
-    assert len(model._state.ensemble.competence.ids) <= sum(WINDOW_ROWS) + 100
+    assert len(model._model.ensemble.competence.row_keys) <= sum(WINDOW_ROWS) + 100
 
 
 def test_balanced_class_weights_make_a_rare_class_usable():

@@ -13,9 +13,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import ringwise
 from ringwise import AdaptiveClassifier, AdaptiveRegressor, ModularClassifier
-from ringwise.log.log import BatchInfo, Log
 from ringwise.ensembles.adaptive.long_run import latest_step
 from ringwise.estimators.base import model_of
+from ringwise.log.log import BatchInfo, Log
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -92,7 +92,7 @@ def test_it_is_the_same_on_any_threads_alone_in_a_file_and_after_loading(steady,
 
 
 def test_the_rows_learned_for_each_batch_do_not_grow():
-    info = BatchInfo("", "", np.arange(2), np.array([500, 500]), np.empty(0))
+    info = BatchInfo("", "key", (), (), 1_000, n_learned=1_000, classes=np.arange(2))
     learned_rows = np.cumsum([n * (latest_step(Log((info,) * n)) == n) for n in range(1, 401)])
     assert learned_rows[399] / 400 < 1.25 * learned_rows[39] / 40
 
@@ -115,7 +115,7 @@ def test_no_choice_depends_on_a_forgotten_batch(kind, place, max_batches, flippe
 
     def answers(model):
         state = model_of(model)
-        return state.answering()(state.schema.read(halves(50, 99)[0]))
+        return state.with_intervals()(state.schema.read(halves(50, 99)[0]))
 
     batches = {n: halves(60, n, noise=0.1) for n in range(8)}
     with pytest.MonkeyPatch.context() as patch:

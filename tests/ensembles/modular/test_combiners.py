@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringwise.model.model import REASONS
+from ringwise.ensembles.base import REASONS
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.ensembles.modular.dispute import Dispute
 from ringwise.ensembles.modular.validation import ValidationSet
