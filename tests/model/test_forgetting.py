@@ -123,9 +123,9 @@ def test_experts_that_never_saw_the_batch_are_not_retrained(kind, place, monkeyp
 def test_a_modular_model_answers_no_remembered_row_twice(monkeypatch):
     model = ModularClassifier("forest", n_neighbors=5, random_state=0)
     learned(model, months(3))
-    asked, proba = [], Expert.proba
+    asked, proba = [], Expert.outputs
     monkeypatch.setattr(
-        Expert, "proba", lambda e, table: asked.append(len(table)) or proba(e, table)
+        Expert, "outputs", lambda e, table: asked.append(len(table)) or proba(e, table)
     )
     learned(model, months(1, 3))
     # Three old experts score the new batch and then answer it; the new one answers the old rows.

@@ -45,6 +45,11 @@ def forget(folder):
             draft.forget("m1")
 
 
+def rebuild(folder):
+    with models.editing(folder, batches_only=True) as edit, edit.change() as draft:
+        draft.rebuild()
+
+
 def answers(folder):
     return load(folder).predict_proba(QUERIES).tolist() if Folder(folder).has_model() else None
 
@@ -171,8 +176,7 @@ def test_rebuild_mends_all_but_the_batches(kind, tmp_path):
     for file in tmp_path.rglob("*.npz"):
         if file.stem not in {*batches, Folder(tmp_path).manifest()["root"]}:
             file.write_bytes(b"lost")
-    with models.editing(tmp_path, batches_only=True) as edit, edit.change() as draft:
-        draft.rebuild()
+    rebuild(tmp_path)
     assert answers(tmp_path) == model.predict_proba(QUERIES).tolist()
 
 
@@ -249,7 +253,7 @@ def test_parts_that_lost_their_manifest_are_never_swept(tmp_path):
     copy, manifest = load(tmp_path), (tmp_path / MANIFEST).read_bytes()
     (tmp_path / MANIFEST).unlink()
     before = names(tmp_path)
-    for change in learn, load, lambda folder: models.rebuild(folder):
+    for change in learn, load, rebuild:
         with pytest.raises(ModelError, match=r"damaged.*no ringwise\.json"):
             change(tmp_path)
     with pytest.raises(ModelError, match="would delete"):

@@ -1,7 +1,7 @@
 """ringwise backtest"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -23,6 +23,7 @@ from ringwise.cli.options import (
 from ringwise.cli.outputs import check_report, check_table
 from ringwise.cli.printing import counted, note, print_json, progress, say
 from ringwise.exceptions import InputError, warn
+from ringwise.experts.catalogue import ExpertName
 
 if TYPE_CHECKING:
     from ringwise.evaluation.backtesting import Backtest
@@ -42,7 +43,7 @@ def backtest(
     by: By = None,
     rows_per_batch: RowsPerBatch = None,
     method: Annotated[tuple[str, ...], Parameter(metavar="NAME", show_default=False)] = (),
-    expert: Literal["forest", "svm", "network", "dbnne", "linear"] | None = None,
+    expert: ExpertName | None = None,
     window: int = 3,
     seed: int = 0,
     positive: Positive = None,

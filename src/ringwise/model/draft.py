@@ -182,8 +182,9 @@ class Draft(LogEditor):
         return Outcome(name, status)
 
     def _derived(self) -> Model:
-        if not self.log.held:  # the schema stays, so that later files are read as before
-            return Model(self.task, Projection(self.schema, self.seed, self.orderless))
+        if not self.log.held:  # a file's schema stays, so that later files are read as before
+            schema = self.schema if self.schema.from_file else Schema(())
+            return Model(self.task, Projection(schema, self.seed, self.orderless))
         projection = self.describe_batches()
         builder = Builder(self.cache, projection, self.settings.n_jobs)
         base = self.model if self._reuses_model else None

@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from ringwise.exceptions import InputError, warn
 from ringwise.tables.cells import as_text
+from ringwise.tables.targets import weights_by_class
 
 _GRIDS = ("param_grid", "param_distributions")
 _BY_COLUMN = ("categorical_features", "interaction_cst", "monotonic_cst")
@@ -132,12 +133,6 @@ def _each(items: Any, translate: Callable[..., Any], name: str, recoded: bool) -
         return items
     new = [translate(name, item, recoded) for item in items]
     return items if all(a is b for a, b in zip(new, items, strict=True)) else type(items)(new)
-
-
-def weights_by_class(class_weight: dict[Any, float], classes: np.ndarray) -> np.ndarray:
-    """Look up each class in a `class_weight` dictionary. Those it lacks weigh 1."""
-    weights = {as_text(label): weight for label, weight in class_weight.items()}
-    return np.array([weights.get(as_text(label), 1) for label in classes.tolist()], dtype=float)
 
 
 def _weights_by_code(

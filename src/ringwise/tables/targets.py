@@ -271,6 +271,12 @@ def typical_size(values: np.ndarray) -> float:
     return float(np.minimum(sizes, np.quantile(sizes, 0.99) or np.inf).mean())
 
 
+def weights_by_class(class_weight: dict[Any, float], classes: np.ndarray) -> np.ndarray:
+    """Look up each class in a `class_weight` dictionary. Those it lacks weigh 1."""
+    weights = {as_text(label): weight for label, weight in class_weight.items()}
+    return np.array([weights.get(as_text(label), 1) for label in classes.tolist()], dtype=float)
+
+
 def n_outputs(classes: np.ndarray) -> int:
     """Count the columns of a prediction: one for each class, or one for a regression."""
     return len(classes) or 1

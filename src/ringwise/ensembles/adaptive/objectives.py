@@ -12,9 +12,8 @@ from ringwise.ensembles.adaptive.output import ClassOutput, RegressionOutput
 from ringwise.experts.learners import Foreign
 from ringwise.experts.rows import Rows
 from ringwise.log.log import Log
-from ringwise.neural.own import weights_by_class
 from ringwise.tables.labels import merge_classes
-from ringwise.tables.targets import output_columns
+from ringwise.tables.targets import output_columns, weights_by_class
 
 _LARGEST_SCALED_ERROR = 6.0
 
