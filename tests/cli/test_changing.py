@@ -136,8 +136,8 @@ def test_damage_is_named_and_repaired(shell, month, method):
     month("jan"), month("feb")
     shell(f"learn m jan.csv feb.csv {FIRST} --method {method}")
     before, root = fingerprint(shell), Version(Folder("m"), False).root
-    for entry in root["ledger"].held:
-        Folder("m").part_path(root["cache"][entry.key]).write_bytes(b"lost")
+    for info in root["log"].held:
+        Folder("m").part_path(root["cache"][info.batch_key]).write_bytes(b"lost")
     message = shell.refused("show m --verify")
     assert all(words in message for words in ("batch 'jan'", "batch 'feb'", "--replace"))
     assert "repaired" in shell("learn m jan.csv --replace").out

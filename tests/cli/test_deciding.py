@@ -103,9 +103,10 @@ def test_a_check_is_drawn_and_text_stays_text(shell, new):
 
 
 def test_a_sample_draws_on_each_part_as_much_as_it_is_long(shell, new):
-    state = ringwise.load("m")._state
+    model = ringwise.load("m")._model
     parts = [new.with_columns(age=age)[:n_rows] for age, n_rows in ((1, 400), (2, 100), (3, 300))]
-    whole = answers.Sample.join((answers.Sample.of(state, part, 80) for part in parts), 80)
+    tables = map(model.schema.read, parts)
+    whole = answers.Sample.join((answers.Sample.of(model, table, 80) for table in tables), 80)
     assert (whole.n_rows, *np.bincount(whole.table.values[:, 0].astype(int))[1:]) == (
         800,
         40,

@@ -230,8 +230,8 @@ def _without(
             yield incoming
             continue
         warn(
-            f"Skipped batch {incoming.name!r}, which was forgotten. To bring it back, learn it with "
-            "--before BATCH, or as the newest with --replace."
+            f"Skipped batch {incoming.name!r}, which was forgotten. To bring it back, learn it "
+            "with --before BATCH, or as the newest with --replace."
         )
 
 
