@@ -11,6 +11,7 @@ import polars as pl
 
 from ringwise.exceptions import InputError, near_match
 from ringwise.tables.cells import quoted
+from ringwise.tables.columns import folded
 from ringwise.tables.numbers import only
 from ringwise.tables.schema import MAX_COLUMNS
 
@@ -171,11 +172,6 @@ def tidy(cells: pl.Series, source: str | None = None) -> pl.Series:
     elif any(space in source for space in ' \t"'):
         cells = cells.str.strip_chars()
     return only(cells, cells != "")
-
-
-def folded(name: str) -> str:
-    """Normalise a column name for matching: ignore letter case, spaces and underscores."""
-    return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
 def check_width(file: str, n_columns: int) -> None:

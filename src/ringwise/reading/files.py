@@ -112,7 +112,8 @@ class FileReader:
         self._date_orders: dict[str, str | None] = {}
 
     def __iter__(self) -> Iterator[FilePart]:
-        with open_table(self.path, self.options) as table:
+        is_list = self._first_schema is not None and not self._first_schema.features
+        with open_table(self.path, self.options, every_line=is_list) as table:
             check_held(table.height * len(table.names) if self._whole else 0)
             self._start(table)
             n_rows = n_read = 0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ringwise.exceptions import InputError
+from ringwise.exceptions import InputError, warn
 from ringwise.io.opening import check_files, open_table
 from ringwise.io.options import FileOptions
 from ringwise.reading.batches import BatchReader
@@ -25,9 +25,11 @@ def read_ids(path: str | Path, options: FileOptions, schema: Schema | None) -> l
     if schema is None or (name := schema.id_column) is None:
         raise InputError(_NO_IDS)
     check_files([path])
-    with open_table(path, replace(options, header=False)) as table:
+    with open_table(path, replace(options, header=False), every_line=True) as table:
         cells = pl.concat([piece.cells for piece in table.pieces], how="vertical_relaxed")
         header = table.names if table.named or cells.is_empty() else cells.row(0)
+    for remark in table.remarks:
+        warn(remark)
     known = [schema.column(str(title)) for title in header]
     if places := [at for at, column in enumerate(known) if column and column.role == "id"]:
         ids = cells.to_series(places[0]).slice(0 if table.named else 1)
