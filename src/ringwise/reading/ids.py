@@ -53,7 +53,7 @@ def read_outcome_file(
     """Return the ids and labels of a file's labelled rows. Labels are checked as in `learn`."""
     if schema is None or schema.id_column is None:
         raise InputError(_NO_IDS)
-    columns = tuple(filter(None, map(schema.with_role, ("id", "target"))))
+    columns = tuple(filter(None, (schema.with_role("id"), schema.with_role("target"))))
     reduced = replace(schema, columns=columns, sheet=None)
     ((_, _, batch, _),) = BatchReader(options, use, reduced, classes=classes).read([path])
     if batch.n_pending == len(batch):

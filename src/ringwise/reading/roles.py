@@ -291,7 +291,7 @@ class Roles:
             new.append(self.weight)
         if self.id and schema.id_column is None:
             new.append(self.id)
-        added = []
+        added: list[Column] = []
         for source in (*self._added, *new):
             old = schema.column(ours[source]) if source in ours else None
             column = replace(self._new_column(source, piece), name=ours.setdefault(source, source))
