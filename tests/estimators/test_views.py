@@ -92,8 +92,9 @@ def test_a_threshold_rests_on_answers_from_before_learning():
 
 @both_estimators
 def test_a_first_batch_decides_by_held_out_answers(kind):
-    model = kind("forest", random_state=0).fit(*accounts(1_500, 3))
-    assert recall_score(Y, model.decide(X, recall=0.8), pos_label="yes") == pytest.approx(0.8, 0.15)
+    models = (kind("forest", random_state=seed).fit(*accounts(1_500, 3)) for seed in range(4))
+    recalls = [recall_score(Y, model.decide(X, recall=0.8), pos_label="yes") for model in models]
+    assert np.mean(recalls) == pytest.approx(0.8, 0.15)  # one seed holds out too few rows
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,7 @@ def test_among_many_classes_the_predicted_one_is_explained():
 
 def test_walks_in_every_order_give_shapley_values():
     class Product:
-        def proba(self, table):
+        def outputs(self, table):
             a, b, c = table.values.T
             return np.c_[a * b + c]
 

@@ -218,10 +218,10 @@ def test_settings_that_a_class_gained_or_lost_do_no_harm():
     assert clone(new)[0].get_params() == GaussianNB().get_params()
 
 
-def test_models_that_format_1_stored_inside_a_pipeline_open():
-    """The file was written by the release with format 1. Never write it again."""
-    data = Path(__file__).with_name("nested_format_1.skops").read_bytes()
-    adaptive, modular = foreign.loads(data, trust=True)
-    for pipeline, expected in (adaptive, modular):
+@pytest.mark.parametrize("format_number", [1, 2])
+def test_models_that_a_release_stored_inside_a_pipeline_open(format_number):
+    """Each file was written by the release with that format. Never write it again."""
+    data = Path(__file__).with_name(f"nested_format_{format_number}.skops").read_bytes()
+    for pipeline, expected in foreign.loads(data, trust=True, is_older=True):
         proba = pipeline.predict_proba(np.arange(60.0).reshape(30, 2) % 7)
         np.testing.assert_allclose(proba, expected, atol=1e-6)

@@ -19,13 +19,13 @@ def test_the_table_lists_every_field_once(thing):
 @pytest.mark.parametrize(
     ("expert", "key"),
     [
-        ("forest", "4d1cc6f5341dd06015e28cf70b86d831"),
-        ("network", "48c1d2371bd92d0b1b1f747931ab3b42"),
-        ("linear", "ee62c0ca3b49f5baad4709e639b611c8"),
+        ("forest", "3157db139b8aba6eeaf33e44bbb91f2e"),
+        ("network", "e1998bf6895dc38b20b280c9ab1cd780"),
+        ("linear", "5a8851bef8eb132f2ea7621b9e354fad"),
     ],
 )
 def test_the_keys_of_a_small_model_are_those_of_stored_ones(expert, key):
     X = np.arange(60.0).reshape(30, 2) % 7
     model = ModularClassifier(expert, random_state=0).fit(X, np.arange(30) % 2)
     keys = set(model_of(model).cache.artifacts)
-    assert keys >= {"batch-c07201ee7b4a15281466c03d25bc496b", f"expert-{key}", f"held-out-{key}"}
+    assert keys >= {"batch-17cb4c3d59f45a314f5be2539c7deaf8", f"expert-{key}", f"held-out-{key}"}

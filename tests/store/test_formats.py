@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from samples import halves
 from sklearn.tree import DecisionTreeClassifier
 
 import ringwise
@@ -21,6 +22,8 @@ from ringwise.store.folder import FORMAT
 
 HERE = Path(__file__).parent
 FOLDERS = sorted(HERE.glob("format-*"))
+#: As the release with format 2 gave them.
+FINGERPRINTS = json.loads((HERE / "fingerprints.json").read_text())
 
 
 def rows(seed, n_rows=16):
@@ -137,6 +140,26 @@ def test_a_stored_long_run_model_answers_and_takes_its_late_labels(stored, name)
     assert (first, second) == (1_000 if name == "classes" else 80, 20)
     model.forget_rows([5])
     assert model.history_["rows"].to_list() == [first - 1, 20]
+
+
+@pytest.mark.parametrize(("name", "fingerprint"), FINGERPRINTS.items())
+def test_a_stored_model_keeps_its_fingerprint_also_once_it_is_saved_again(
+    name, fingerprint, tmp_path
+):
+    model = ringwise.load(HERE / name)
+    ringwise.save(model, tmp_path)
+    assert model.fingerprint_ == ringwise.load(tmp_path).fingerprint_ == fingerprint
+
+
+def test_the_first_change_says_that_it_derives_anew_and_keeps_what_cannot_be_derived(tmp_path):
+    def n_trials(model):
+        return sum(key.startswith("trial-") for key in model._model.cache.artifacts)
+
+    ringwise.save(ringwise.load(HERE / "format-2" / "max-batches"), tmp_path)
+    with pytest.warns(ringwise.RingwiseWarning, match="older Ringwise"):
+        model = ringwise.load(tmp_path).partial_fit(*halves(20, 5), batch=5)
+    assert n_trials(model) == 5  # four were stored, and their experts' batches are gone
+    assert not model._model.notice
 
 
 def write_fixture():

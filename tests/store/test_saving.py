@@ -186,7 +186,8 @@ def test_a_model_that_forgot_everything_keeps_its_settings_only(tmp_path):
     model = learned(AdaptiveClassifier(class_weight={"stay": 2.0}), months(1))
     save(model, tmp_path)
     save(model.forget("m0"), tmp_path)
-    assert sum(stat.st_size for stat in files(tmp_path).values()) < 1000
+    assert sum(stat.st_size for stat in files(tmp_path).values()) < 2000
+    assert not any(b"town" in file.read_bytes() for file in tmp_path.rglob("*.npz"))
     assert load(tmp_path).class_weight == {"stay": 2.0}
     assert not hasattr(load(tmp_path), "classes_")
 

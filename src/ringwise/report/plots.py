@@ -174,7 +174,7 @@ class ExpertGrid(NamedTuple):
 
     @classmethod
     def measure(cls, model: IncrementalEstimator) -> "ExpertGrid":
-        scores = inspection.expert_accuracy(_checked(model))
+        scores = inspection.expert_accuracy(model_of(_checked(model)))
         batches = scores["batch"].unique(maintain_order=True).to_list()  # those with labels
         accuracy = scores["accuracy"].to_numpy().reshape(len(batches), -1).T
         spans = [
@@ -229,7 +229,7 @@ def plot_batch_weights(model: IncrementalEstimator, *, ax: Axes | None = None) -
 
     The parameters are those of `plot_history`.
     """
-    return draw_weights(inspection.batch_weights(_checked(model)), axes(ax))
+    return draw_weights(inspection.batch_weights(model_of(_checked(model))), axes(ax))
 
 
 def draw_weights(weights: pl.DataFrame, ax: Axes) -> Axes:

@@ -566,6 +566,8 @@ def _nested(name: str, values: Values) -> Any:
     if name in _FORMAT_1:  # attributes that are there already show format 2, and take precedence
         tag, upgrade = _FORMAT_1[name]
         return _from_format_2(tag, upgrade(values) | values)
+    if name in ("TrackRecord", "ValidationSet", "Vocabulary"):  # cached values, made again on use
+        return None
     return _from_format_2(re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower(), values)
 
 

@@ -9,6 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from ringwise import AdaptiveClassifier, ModularClassifier
 from ringwise.ensembles.adaptive.competence import WINDOW_ROWS
+from ringwise.estimators.base import model_of
 from ringwise.inspection import experts as inspection
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
@@ -87,12 +88,12 @@ def test_auto_takes_more_neighbours_where_labels_are_noisy():
 
 def test_inspection_shows_the_change():
     model = adaptive([halves(200, seed, seed >= 3) for seed in range(6)])
-    weights = dict(inspection.batch_weights(model).rows())
+    weights = dict(inspection.batch_weights(model_of(model)).rows())
     assert sum(weights.values()) == pytest.approx(1)
     assert weights["3"] + weights["4"] + weights["5"] > 0.8
-    newest = inspection.expert_accuracy(model).filter(expert="5")["accuracy"].to_numpy()
+    newest = inspection.expert_accuracy(model_of(model)).filter(expert="5")["accuracy"].to_numpy()
     assert newest[:3].max() < 0.1 < 0.9 < newest[3:].min()
-    assert inspection.class_counts(model).filter(batch="0")["rows"].sum() == 200
+    assert inspection.class_counts(model_of(model)).filter(batch="0")["rows"].sum() == 200
 
 
 def test_all_combiners_at_once_equal_each_alone():
@@ -100,7 +101,7 @@ def test_all_combiners_at_once_equal_each_alone():
     for combiner in ["dcs", "bod", "bks", "vote"]:
         model = ModularClassifier("forest", combiner=combiner, random_state=0)
         model.fit(X, y, batches=np.arange(400) // 100)
-        answers = inspection.combiner_answers(model, queries)
+        answers = inspection.combiner_answers(model_of(model), queries)
         np.testing.assert_array_equal(answers.combined[combiner], model.predict(queries))
 
 

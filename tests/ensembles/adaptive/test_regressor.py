@@ -46,7 +46,8 @@ def test_intervals_cover_what_was_asked_and_widen_with_the_noise(model, coverage
 
 def test_a_first_batch_has_intervals_unless_it_is_tiny():
     X, y, _ = sales(9, 2_000)
-    lower, upper = AdaptiveRegressor(random_state=0).fit(*sales(0)[:2]).predict_interval(X).T
+    models = (AdaptiveRegressor(random_state=seed).fit(*sales(0)[:2]) for seed in range(3))
+    lower, upper = np.stack([model.predict_interval(X).T for model in models], axis=1)
     assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.9, abs=0.06)
     with pytest.raises(InputError, match="too few rows"):
         AdaptiveRegressor().fit(X[:20], y[:20]).predict_interval(X)
