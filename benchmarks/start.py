@@ -1,14 +1,14 @@
 """Starting
 
-Each figure is the wall time of whole processes, on generated CSV files with eight numbers, two
-categories and three classes. The models learn 20,000 rows in four batches. "Format 1" is commit
-c5d5e1d, taken from this repository's history. The first run has an empty kernel cache, and nearly
-all of its time is Numba's compiler; `ringwise compile` moves that to install time. Of a warm
-`predict`, two thirds is importing NumPy, Numba, polars and the parser of flags. The other peer
-unpickles a scikit-learn random forest at its defaults, and reads the file with pandas.
+Each figure is the wall time of whole processes. The first run is `learn` and `predict` on the Telco
+churn file, straight after `pip install`, which compiles the kernels. The other lines use generated
+CSV files with eight numeric columns, two categorical ones and three classes, and a model of 20,000
+rows in four batches. The peer unpickles a scikit-learn random forest with default settings, and
+reads the file with pandas. Two thirds of a short `predict` is spent importing libraries.
 """
 
 import pickle
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -20,8 +20,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
-from benchmarks.common import faster, in_turn, line
-from benchmarks.processes import FIRST, RELEASE, generate, installed, learn, measure
+from benchmarks.common import DATA, HERE, faster, in_turn, line, seconds
+from benchmarks.processes import RINGWISE, generate, learn, measure
 
 FOREST = """
 import pickle, sys
@@ -41,20 +41,37 @@ def pickled_forest(train):
     return path
 
 
-def run():
-    with tempfile.TemporaryDirectory() as name:
-        folder, first, commands = Path(name), [], []
-        train, few = generate(folder / "train.csv", 20_000), generate(folder / "few.csv", 100, 1)
-        for commit in "HEAD", RELEASE:
-            program = *installed(folder / commit, commit), "-m", "ringwise"
-            model = folder / commit / "model"
-            commands.append((*program, "predict", model, few))
-            learning = learn(model, train, "--rows-per-batch", 5_000, program=program)
-            first.append(learning[0] + measure(*commands[-1])[0])
-        commands.append((sys.executable, "-c", FOREST, pickled_forest(train), few))
-        commands.append((*commands[0][:-3], "--help"))
-        ours, older, forest, usage = in_turn([partial(measure, *each) for each in commands], 7)
-    yield faster("The first `learn` and `predict`", FIRST, *first, 3)
-    yield faster("`predict` on 100 rows", FIRST, ours, older, 2)
+def first_run(folder):
+    """Install Ringwise into `folder`, and compare its first run with its second."""
+    install = sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"
+    installing = seconds(lambda: subprocess.run([*install, folder, HERE.parent], check=True))
+    program = "env", f"NUMBA_CACHE_DIR={folder / 'empty'}", f"PYTHONPATH={folder}", *RINGWISE
+    telco = DATA / "raw" / "Telco-Customer-Churn.csv"
+
+    def learn_and_predict(model):
+        measure(*program, "learn", model, telco, "--target", "Churn", "--id", "customerID")
+        measure(*program, "predict", model, telco)
+
+    first, second = (seconds(partial(learn_and_predict, folder / name)) for name in "ab")
+    yield line("`pip install`, without dependencies", None, installing, None, "s", None, None)
+    met = first <= 3 * second
+    yield line("The first run", "the second run", first, second, "s", "at most 3x slower", met)
+
+
+def short_commands(folder):
+    train, few = generate(folder / "train.csv", 20_000), generate(folder / "few.csv", 100, 1)
+    learn(folder / "model", train, "--rows-per-batch", 5_000)
+    commands = [
+        (*RINGWISE, "predict", folder / "model", few),
+        (sys.executable, "-c", FOREST, pickled_forest(train), few),
+        (*RINGWISE, "--help"),
+    ]
+    ours, forest, usage = in_turn([partial(measure, *each) for each in commands], 7)
     yield faster("`predict` on 100 rows", "unpickled random forest", ours, forest, 1)
     yield line("`--help`", None, usage, None, "s", "under 0.5", usage < 0.5)
+
+
+def run():
+    for benchmark in first_run, short_commands:
+        with tempfile.TemporaryDirectory() as name:
+            yield from benchmark(Path(name))
