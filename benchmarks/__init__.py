@@ -1,1 +1,1 @@
-"""Ringwise beside its peers. `python -m benchmarks` runs them and writes docs/benchmarks.md."""
+"""Ringwise beside its peers. `python -m benchmarks` runs them and writes docs/explanation/benchmarks.md."""

@@ -29,7 +29,7 @@ def main(wanted):
     if unknown := set(wanted) - set(NAMES):
         sys.exit(f"No benchmark {', '.join(unknown)}. There are {', '.join(NAMES)}.")
     if not DATA.is_dir():
-        sys.exit(f"The data sets are not in {DATA}. Set RINGWISE_DATA; see docs/benchmarks.md.")
+        sys.exit(f"The data sets are not in {DATA}. Set RINGWISE_DATA to their folder.")
     warnings.simplefilter("ignore", RingwiseWarning)
     modules = {name: import_module(f"benchmarks.{name}") for name in NAMES}
     for name in wanted or NAMES:

@@ -9,7 +9,7 @@ from textwrap import fill
 
 from benchmarks.common import ENVIRONMENTS, HERE
 
-PAGE = HERE.parent / "docs" / "benchmarks.md"
+PAGE = HERE.parent / "docs" / "explanation" / "benchmarks.md"
 OPENING = """# Benchmarks
 
 `make benchmarks` installs the peers, runs them beside Ringwise on the same data, and writes this
@@ -18,7 +18,7 @@ otherwise, times are wall-clock with the kernels already compiled. A ratio is th
 ours. Timings vary, so ratios near a target can fall either way.
 
 The data sets are public and not part of this repository. `RINGWISE_DATA` names their folder, and
-[data](data.md) lists them and credits their makers.
+[data](../reference/data.md) lists them and credits their makers.
 
 {versions}
 """

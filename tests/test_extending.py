@@ -1,4 +1,4 @@
-"""Each recipe in docs/architecture.md gives a model that learns, is stored, and loads."""
+"""Each recipe in docs/explanation/architecture.md gives a model that learns, is stored, and loads."""
 
 import json
 from dataclasses import dataclass, replace

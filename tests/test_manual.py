@@ -13,10 +13,11 @@ import pytest
 from ringwise.cli.app import main
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 README = PAGES[0]
 TUTORIAL, DECISIONS, AMOUNTS, CLUSTERS = (
-    ROOT / "docs" / f"{name}.md" for name in ("tutorial", "decisions", "amounts", "clusters")
+    ROOT / "docs" / f"{name}.md"
+    for name in ("start/tutorial", "guides/decisions", "guides/regression", "guides/clusters")
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")

@@ -7,7 +7,7 @@ import pytest
 
 from ringwise.cli import demo
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/late-outcomes.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/guides/late-outcomes.md"
 
 
 @pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")

@@ -27,7 +27,12 @@ def test_every_clean_file_has_its_published_counts(data_dir):
     )
     counts = {name: tuple(map(int, numbers)) for name, *numbers in listed}
     for path in data_dir.glob("*/*.csv.gz"):
-        if path.stat().st_size < 5_000_000 and path.parent.name in ("paper", "small", "streams", "uci"):
+        if path.stat().st_size < 5_000_000 and path.parent.name in (
+            "paper",
+            "small",
+            "streams",
+            "uci",
+        ):
             X, y, _ = read_one(path, "class", drop=("batch",) * path.name.startswith("gas"))
             assert figures(X, y) == counts[path.name], path.name
 

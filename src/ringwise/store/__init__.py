@@ -1,1 +1,1 @@
-"""The model folder. `docs/model-folder.md` describes the format."""
+"""The model folder. `docs/reference/model-folder.md` describes the format."""
