@@ -1,1 +1,1 @@
-"""Ringwise beside its peers. `python -m benchmarks` runs them and writes docs/explanation/benchmarks.md."""
+"""Ringwise against its peers. The manual's page of benchmarks is written from these."""

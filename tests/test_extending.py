@@ -1,4 +1,4 @@
-"""Each recipe in docs/explanation/architecture.md gives a model that learns, is stored, and loads."""
+"""The recipes for extending Ringwise on the architecture page, each followed to the letter."""
 
 import json
 from dataclasses import dataclass, replace
