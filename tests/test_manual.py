@@ -1,87 +1,53 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import os
 import re
 import runpy
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-from ringwise.cli.app import main
-
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-README = PAGES[0]
-TUTORIAL, DECISIONS, AMOUNTS, CLUSTERS = (
-    ROOT / "docs" / f"{name}.md"
-    for name in ("start/tutorial", "guides/decisions", "guides/regression", "guides/clusters")
-)
+from manual import BLOCK, PAGES, ROOT, make_demo, run_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
 
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
+def page_name(page):
+    return str(page.relative_to(ROOT))
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return make_demo(tmp_path_factory.mktemp("demo"))
 
 
-def run_commands(text):
-    """Stand in for a shell, because a process for each line would triple the time."""
-    for program, *words in map(shlex.split, text.splitlines()):
-        if program == "cd":
-            os.chdir(*words)
-            continue
-        expanded = [str(path) for word in words for path in sorted(Path().glob(word)) or [word]]
-        assert (program, main(expanded)) == ("ringwise", 0), words
-
-
-def script_of(page):
-    Path("page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    return "page.py"
-
-
-def test_the_pages_that_use_the_demos_files(capsys):
-    run_commands("".join(blocks(TUTORIAL, "sh")))
-    assert "ringwise forget churn 2025-07" in capsys.readouterr().err
-    assert Path("churn.html").is_file()
-    runpy.run_path(script_of(TUTORIAL))
-    assert "effect" in capsys.readouterr().out
-
-    run_commands("".join(blocks(DECISIONS, "sh") + blocks(AMOUNTS, "sh")))
-    assert Path("bills.csv").read_text().startswith("customer,prediction,lower,upper")
-    runpy.run_path(script_of(AMOUNTS))
-    assert "rmse" in capsys.readouterr().out
-
-    Path("answers.csv").unlink()
-    Path("churn").rename("tutorial")
-    run_commands(blocks(README, "sh")[1])
-    assert "p_yes" in Path("answers.csv").read_text()
+def with_output(text):
+    """List the commands and statements that are followed by output."""
+    blocks = "\n".join(f"{block}```" for _, block in BLOCK.findall(text))
+    return re.findall(r"^(?:\$|>>>|\.\.\.) (.*[^\\\n])\n(?!\$ |>>> |\.\.\.|```)", blocks, re.M)
 
 
 @pytest.mark.parametrize(
-    "page",
-    [p for p in PAGES if blocks(p, "python") and p not in (TUTORIAL, AMOUNTS, CLUSTERS)],
-    ids=lambda page: page.name,
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=page_name
 )
-def test_the_python_on_a_page(page, capsys):
-    runpy.run_path(script_of(page))
-    assert capsys.readouterr().out
+def test_the_examples_on_a_page_run_and_show_their_output(page, demo, tmp_path, request):
+    """The output itself is not compared, because its last digits depend on the processor."""
+    shown = page.read_text("utf-8")
+    if "RINGWISE_DATA" in "".join(block for _, block in BLOCK.findall(shown)):
+        request.getfixturevalue("data_dir")
+    assert with_output(run_page(page, demo, tmp_path)) == with_output(shown)
 
 
-def test_the_cluster_example():
-    assert float(subprocess.check_output([sys.executable, script_of(CLUSTERS)])) > 0.9
+def test_the_cluster_example(tmp_path):
+    page = (ROOT / "docs" / "guides" / "clusters.md").read_text("utf-8")
+    (script,) = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    (tmp_path / "page.py").write_text(script, "utf-8")
+    assert float(subprocess.check_output([sys.executable, tmp_path / "page.py"])) > 0.9
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_an_example(script, capsys):
+def test_an_example(script, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
     runpy.run_path(str(script))
     assert capsys.readouterr().out
 
@@ -91,9 +57,14 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
-def test_links_lead_somewhere(page):
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_links_lead_somewhere_also_in_plain_markdown(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_every_page_is_in_the_navigation():
+    listed = set(re.findall(r'"([\w/-]+\.md)"', (ROOT / "zensical.toml").read_text("utf-8")))
+    assert listed == {page.relative_to(ROOT / "docs").as_posix() for page in PAGES[1:]}
