@@ -1,5 +1,6 @@
 """ringwise backtest"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,7 @@ from cyclopts import Parameter
 from ringwise.cli.cluster import cluster
 from ringwise.cli.columns import tell_left_out
 from ringwise.cli.figures import Positive, print_measures
+from ringwise.cli.model_flags import SHAPING, Shaping
 from ringwise.cli.options import (
     READING,
     By,
@@ -22,6 +24,7 @@ from ringwise.cli.options import (
 )
 from ringwise.cli.outputs import check_report, check_table
 from ringwise.cli.printing import counted, note, print_json, progress, say
+from ringwise.cli.settings import configured
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
 
@@ -51,6 +54,7 @@ def backtest(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
+    flags: Shaping = SHAPING,
     reading: Reading = READING,
 ) -> None:
     """Replay batches in order, and have each method predict a batch before it learns it.
@@ -91,6 +95,9 @@ def backtest(
     check_number("--window", window, 1, whole=True)
     kind = task or "classification"
     methods = {name: contender(name, expert, window, kind) for name in method or USUAL[kind]}
+    _configure(methods, flags.parameters())
+    if flags.id_column is not None:
+        reading = replace(reading, drop=(*reading.drop, flags.id_column))
     use = FileUse(task=kind, target=target, weight=weight, by=by)
     reader = BatchReader(reading, use, rows_per_batch=rows_per_batch)
     with cluster(scheduler):
@@ -112,6 +119,14 @@ def backtest(
             )
     _show(result, as_json)
     _write(result, predictions, output)
+
+
+def _configure(methods: dict[str, Any], parameters: dict[str, Any]) -> None:
+    """Give each method the parameters that it has. A parameter that none has is an error."""
+    known = {name: set(model.get_params()) for name, model in methods.items()}
+    unknown = parameters.keys() - set().union(*known.values())
+    for name, model in methods.items():
+        configured(model, {k: v for k, v in parameters.items() if k in known[name] | unknown})
 
 
 def _write(result: "Backtest", predictions: Path | None, output: Path | None) -> None:

@@ -13,6 +13,7 @@ from ringwise.cli.columns import (
     tell_left_out,
     tell_settled,
 )
+from ringwise.cli.model_flags import SHAPING, Shaping
 from ringwise.cli.options import (
     READING,
     By,
@@ -25,14 +26,13 @@ from ringwise.cli.options import (
     Renames,
     RowsPerBatch,
     Scheduler,
-    Settings,
     Target,
     Task,
     Trust,
     Weight,
 )
 from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
-from ringwise.cli.settings import check_unchanged, new_model, parse_settings
+from ringwise.cli.settings import check_unchanged, new_model
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
 
@@ -49,7 +49,6 @@ def learn(
     *files: Files,
     target: Target = None,
     task: Task = None,
-    id_column: Annotated[str | None, Parameter(name="--id", metavar="COLUMN")] = None,
     weight: Weight = None,
     batch: Annotated[str | None, Parameter(metavar="NAME")] = None,
     by: By = None,
@@ -63,11 +62,11 @@ def learn(
     positive: Annotated[str | None, Parameter(metavar="CLASS")] = None,
     method: Literal["adaptive", "dcs", "bod", "bks", "vote"] | None = None,
     expert: ExpertName | None = None,
-    settings: Settings = (),
     seed: int | None = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     trust: Trust = False,
+    flags: Shaping = SHAPING,
     reading: Reading = READING,
 ) -> None:
     """Learn files as batches, starting a model or adding to one.
@@ -77,9 +76,6 @@ def learn(
 
     Parameters
     ----------
-    id_column
-        A column that is stored and never learned from. With it, rows can be erased, and may come
-        before their labels.
     batch
         Give the one file's batch this name.
     replace
@@ -103,7 +99,7 @@ def learn(
     seed
         Makes the model repeatable. By default one is drawn, and kept with the model.
     """
-    changes, renamed = parse_settings(settings, seed), parse_renames(rename)
+    changes, renamed = flags.parameters(seed), parse_renames(rename)
     _check_naming(files, batch, by, rows_per_batch)
 
     from ringwise.log.placing import LearnOptions
@@ -125,7 +121,7 @@ def learn(
                 task=draft.task.name,
                 target=target,
                 weight=weight,
-                id=id_column,
+                id=flags.id_column,
                 by=by,
                 add=add,
                 renamed=renamed,
