@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint docs benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/ringwise demo
@@ -15,6 +15,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The site appears in site/. A broken link fails the build.
+docs: $(VENV)/.installed-dev
+	$(BIN)/zensical build --clean --strict
 
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[benchmarks]'

@@ -56,7 +56,9 @@ def in_turn(works, rounds):
 
 
 def line(work, peer, ours, theirs, unit, target, met):
-    """Make one line of the manual's table. `met` is None where there is no target."""
+    """Make one line of results. The target and whether it is `met` are printed, and stay out of
+    the manual. `met` is None where there is no target.
+    """
     figures = {"ours": float(ours), "theirs": None if theirs is None else float(theirs)}
     verdict = None if met is None else bool(met)
     return {"work": work, "peer": peer, **figures, "unit": unit, "target": target, "met": verdict}

@@ -1,31 +1,29 @@
-"""The tutorial on late outcomes runs, and says what happens."""
+"""Labels that come late give the model that timely ones would have given."""
 
-import re
 from pathlib import Path
 
+import polars as pl
 import pytest
+from samples import customers
 
-from ringwise.cli import demo
-
-PAGE = Path(__file__).resolve().parents[2] / "docs/guides/late-outcomes.md"
+import ringwise
 
 
 @pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
-def test_the_tutorial(shell):
-    Path("months").mkdir()
-    demo._write_files()  # in place of the first block, which also trains a year of months
-    names, printed = {}, []
-    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", PAGE.read_text(), re.M | re.S)[1:]:
-        if language == "py":
-            exec(text, names)
-            continue
-        for _, *words in map(str.split, text.splitlines()):
-            result = shell(
-                "", *(path for word in words for path in sorted(Path().glob(word)) or [word])
-            )
-            printed.append(result.out + result.err)
-    _, late, timely = re.findall(r"fingerprint +(\w+)", "".join(printed))
-    assert late == timely
-    assert "It is not learned until they come" in "".join(printed)
-    assert Path("answers.csv").read_text().startswith("customer,prediction")
-    assert names["model"].history_["rows"][1] == 997
+def test_cancellations_first_and_then_everybody(shell):
+    for name, seed in ("jan", 1), ("feb", 2):
+        X, y = customers(200, seed)
+        rows = X.with_columns(id=pl.format("c{}", pl.int_range(200)), outcome=y)
+        rows.write_csv(f"{name}.csv")
+    Path("late").mkdir()
+    rows.drop("outcome").write_csv("late/feb.csv")
+    rows.filter(outcome=y[0]).select("id", "outcome").write_csv("some.csv")
+    rows.select("id", "outcome").write_csv("all.csv")
+    first = "--target outcome --id id --seed 0 --expert forest"
+
+    shell(f"learn timely jan.csv feb.csv {first}")
+    shell(f"learn tardy jan.csv late/feb.csv {first}")
+    assert "not learned until" in shell("label tardy some.csv --batch feb").err
+    assert ringwise.load("tardy").history_["batch"].to_list() == ["jan"]
+    shell("label tardy all.csv --batch feb")
+    assert ringwise.load("tardy").fingerprint_ == ringwise.load("timely").fingerprint_
