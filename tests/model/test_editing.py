@@ -103,14 +103,11 @@ def test_a_batch_waits_while_only_one_outcome_has_come():
 
 
 def test_doubtful_labels_change_nothing():
-    model = learned(
-        new(), {"a": month(1), "b": (month(2)[0].with_columns(month(1)[0]["id"]), None)}
-    )
+    model = learned(new(), {"a": month(1), "b": (month(2)[0], None)})
     before = model.fingerprint_
     for ids, message in [
         (["c1-0"] * 2, "two different"),
-        (["c1-0", "c1-1"], "both batch"),
-        (["x", "y"], "none of"),
+        (["x", "y"], "2 of the ids are unknown"),
     ]:
         with pytest.raises(InputError, match=message):
             model.update_labels(ids, ["stay", "leave"])

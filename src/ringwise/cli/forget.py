@@ -5,9 +5,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.options import OPENING, Json, ModelPath, Opening, Scheduler, Trust
+from ringwise.cli.options import OPENING, Flag, Json, ModelPath, Opening, Scheduler, Trust
 from ringwise.cli.printing import counted, print_json, progress, say
-from ringwise.cli.stored import changing, tell_tally
+from ringwise.cli.stored import changing
+from ringwise.cli.tallies import tally_as_json, tell_erased
 from ringwise.exceptions import InputError
 
 
@@ -16,6 +17,7 @@ def forget(
     /,
     *batches: Annotated[str, Parameter(help="Names, as ringwise show lists them.")],
     ids: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    strict: Flag = False,
     as_json: Json = False,
     scheduler: Scheduler = None,
     trust: Trust = False,
@@ -29,6 +31,8 @@ def forget(
     ----------
     ids
         Erase the rows that have these ids: a table with the model's id column, or one id a line.
+    strict
+        Erase nothing, and exit with an error, if any id is unknown.
     """
     if batches and ids is not None:
         raise InputError("Name batches or pass --ids, not both.")
@@ -45,10 +49,10 @@ def forget(
         if ids is None:
             draft.forget(*names)
         else:
-            tally = draft.erase(read_ids(ids, opening, draft.schema))
+            tally = draft.erase(read_ids(ids, opening, draft.schema), strict)
     left = [info.name for info in draft.log.held]
     if ids is not None:
-        tell_tally("Erased", tally, as_json)
+        print_json(tally_as_json(tally)) if as_json else tell_erased(tally)
     elif as_json:
         print_json({"forgotten": names, "batches": left})
     else:

@@ -5,9 +5,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ringwise.cli.cluster import cluster
-from ringwise.cli.options import OPENING, Json, ModelPath, Opening, Scheduler, Target, Trust
-from ringwise.cli.printing import counted, note, progress, say
-from ringwise.cli.stored import changing, tell_tally
+from ringwise.cli.options import OPENING, Flag, Json, ModelPath, Opening, Scheduler, Target, Trust
+from ringwise.cli.printing import counted, note, print_json, progress, say
+from ringwise.cli.stored import changing
+from ringwise.cli.tallies import labels_as_json, tell_labelled
 
 
 def label(
@@ -16,6 +17,7 @@ def label(
     /,
     *,
     batch: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    strict: Flag = False,
     target: Target = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
@@ -30,8 +32,12 @@ def label(
     Parameters
     ----------
     batch
-        Look only in this batch, for ids that are in several.
+        The batch that the labels are for, if the ids occur in several. By default it is the one
+        batch in which they are waiting for labels.
+    strict
+        Change nothing, and exit with an error, if any id is unknown.
     """
+    from ringwise.log.edits import LabelOptions
     from ringwise.reading.ids import read_outcome_file
     from ringwise.reading.roles import FileUse
     from ringwise.tables.cells import as_text, listed
@@ -39,11 +45,15 @@ def label(
     with cluster(scheduler), progress("Labelling"), changing(model, trust) as draft:
         known = draft.model.classes.tolist()
         use = FileUse(purpose="store", task=draft.task.name, target=target)
-        tally = draft.label(*read_outcome_file(file, opening, draft.schema, use, known), batch)
+        ids, y = read_outcome_file(file, opening, draft.schema, use, known)
+        tally = draft.label(ids, y, LabelOptions(batch, strict))
     classes = set(map(as_text, draft.model.classes.tolist()))
     if known and (new := sorted(classes - set(map(as_text, known)))):
         note(f"The model has a new class: {listed(new, 20)}.")
     pending = sum(info.n_pending for info in draft.log.held)
-    tell_tally("Labelled", tally, as_json, pending=pending)
-    if pending and not as_json:
+    if as_json:
+        print_json(labels_as_json(tally) | {"pending": pending})
+        return
+    tell_labelled(tally)
+    if pending:
         say(f"Still pending: {counted(pending, 'row')}.")

@@ -19,7 +19,7 @@ FLAGS = {
     },
     "allow_missing=True": "--allow-missing",
     "add=[{!r}]": "--add {}",
-    "batch={!r}": "--batch {}",
+    "batch=NAME": "--batch NAME",
     "before={!r}": "--before {}",
     "before=BATCH": "--before BATCH",
     "id_column": "--id COLUMN",

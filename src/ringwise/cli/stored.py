@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ringwise.cli.printing import counted, print_json, print_table, say
 from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
-    from ringwise.log.edits import Tally
     from ringwise.model.draft import Draft
     from ringwise.model.model import Model
     from ringwise.store.models import Edit
@@ -53,16 +51,3 @@ def changing(path: Path, trust: bool, if_empty: str = "") -> Iterator["Draft"]:
         if not draft.log.held:
             raise InputError(f"{if_empty}The model has no batches.")
         yield draft
-
-
-def tell_tally(done: str, tally: "Tally", as_json: bool, **more: int) -> None:
-    """Say how many rows of which batches an edit changed. `more` is for JSON."""
-    total = sum(tally.rows.values())
-    if as_json:
-        batches = [{"batch": name, "rows": count} for name, count in tally.rows.items()]
-        print_json({"rows": total, "batches": batches, "unknown_ids": tally.unknown, **more})
-        return
-    if total:
-        print_table(["batch", "rows"], list(tally.rows.items()))
-    unknown = f"{counted(tally.unknown, 'id')} {'was' if tally.unknown == 1 else 'were'} unknown"
-    say(f"{done} {counted(total, 'row')} in {counted(len(tally.rows), 'batch')}; {unknown}.")

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ringwise.ensembles.base import Trainer
 from ringwise.estimators.views import ViewsMixin
-from ringwise.exceptions import InputError, warn
+from ringwise.exceptions import InputError
 from ringwise.log.batch import IncomingBatch
-from ringwise.log.edits import Tally
+from ringwise.log.edits import LabelOptions
 from ringwise.log.naming import batch_name, split_batches
 from ringwise.log.placing import LearnOptions
 from ringwise.model.draft import Draft
@@ -107,42 +107,46 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             draft.forget(*map(batch_name, listed))
         return self
 
-    def forget_rows(self, ids: Any) -> Self:
+    def forget_rows(self, ids: Any, *, strict: bool = False) -> Self:
         """Erase the rows that have these ids, as if no batch had ever held them.
 
         Parameters
         ----------
         ids : array of shape (n_ids,)
-            Values of `id_column`. A warning counts the ids that the model does not have.
+            Values of `id_column`. The spellings 1005, "1005" and "1005.0" are the same id.
+        strict : bool, default=False
+            Raise `InputError` and erase nothing if an id is unknown. By default that is a warning.
 
         Returns
         -------
         self
         """
         with self._editing() as draft:
-            tally = draft.erase(ids)
-        _warn_of_unknown(tally)
+            draft.erase(ids, strict)
         return self
 
-    def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
+    def update_labels(self, ids: Any, y: Any, batch: Any = None, *, strict: bool = False) -> Self:
         """Fill in or correct labels, as if the rows had had them from the start.
 
         Parameters
         ----------
         ids : array of shape (n_rows,)
-            Values of `id_column`. A warning counts the ids that the model does not have.
+            Values of `id_column`.
         y : array of shape (n_rows,)
             None or NaN leaves a row as it is.
         batch : str, optional
-            The batch to search, for ids that occur in several.
+            The batch to search, for ids that occur in several. By default it is the one batch in
+            which those ids are waiting for labels.
+        strict : bool, default=False
+            Raise `InputError` and change nothing if an id is unknown. By default that is a warning.
 
         Returns
         -------
         self
         """
+        options = LabelOptions(None if batch is None else batch_name(batch), strict)
         with self._editing() as draft:
-            tally = draft.label(ids, y, None if batch is None else batch_name(batch))
-        _warn_of_unknown(tally)
+            draft.label(ids, y, options)
         return self
 
     def change_columns(
@@ -343,8 +347,3 @@ def drafting(estimator: IncrementalEstimator, afresh: bool = False) -> Iterator[
 
 def _names(columns: Any) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
-
-
-def _warn_of_unknown(tally: Tally) -> None:
-    if tally.unknown:
-        warn(f"{tally.unknown:,} of the ids are unknown to the model.")

@@ -69,9 +69,9 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         how = {"weights": sample_weight, "add": add, "allow_missing": allow_missing}
         return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), classes, **how)
 
-    def update_labels(self, ids: Any, y: Any, batch: Any = None) -> Self:
+    def update_labels(self, ids: Any, y: Any, batch: Any = None, *, strict: bool = False) -> Self:
         self._review(y, self._model.classes.tolist() if self._model else ())
-        return super().update_labels(ids, y, batch)
+        return super().update_labels(ids, y, batch, strict=strict)
 
     def set_positive(self, positive: Any) -> Self:
         """Name the class of interest for scores, decisions and reasons, until the next `fit`.

@@ -10,9 +10,11 @@ import numpy as np
 from ringwise.exceptions import InputError, option, warn
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
-from ringwise.log.log import BatchInfo, Log
+from ringwise.log.ids import IdSearch, id_cells
+from ringwise.log.labelling import Match, intended
+from ringwise.log.log import DISCARDED, BatchInfo, Log
 from ringwise.log.projection import Projection
-from ringwise.tables.cells import Kind, as_categories, listed, quoted
+from ringwise.tables.cells import Kind, listed, quoted
 from ringwise.tables.schema import Schema
 from ringwise.tables.targets import Target
 
@@ -21,11 +23,42 @@ from ringwise.tables.targets import Target
 _RESCORED_BATCHES = 3
 
 
+class LabelOptions(NamedTuple):
+    """Where late labels go.
+
+    Attributes
+    ----------
+    batch : str or None
+        The only batch to search.
+    strict : bool
+        Whether any unknown id is an error. Otherwise it is an error only if all are unknown.
+    source : str
+        A digest of the labels, if they come in one call together with new batches. They then do
+        not apply to those batches, even when the call is repeated. No id needs to be known.
+    """
+
+    batch: str | None = None
+    strict: bool = False
+    source: str = ""
+
+
 class Tally(NamedTuple):
-    """How many `rows` an edit changed in each batch, and how many of its ids were `unknown`."""
+    """What an edit by ids did.
+
+    Attributes
+    ----------
+    rows : dict
+        For each batch that changed, the number of rows that have one of the ids.
+    unknown : int
+        The number of ids that were not found.
+    filled, changed : int
+        How many pending labels were filled in, and how many known labels were overwritten.
+    """
 
     rows: dict[str, int]
     unknown: int
+    filled: int = 0
+    changed: int = 0
 
 
 class LogEditor:
@@ -88,49 +121,58 @@ class LogEditor:
         if position + 1 < len(self.log.batches):
             self.set_log(self.log.spliced(position + 1, len(self.log.batches)))
 
-    def erase(self, ids: Any) -> Tally:
-        """Take out every row that has one of `ids`. A batch left empty is forgotten."""
-        _, wanted = _read_ids(ids)
-        tally, seen = {}, np.zeros(len(wanted), bool)
-        for position, info, batch, found in self._search(list(self.log.places()), wanted):
-            seen[found[found >= 0]] = True
+    def erase(self, ids: Any, strict: bool = False) -> Tally:
+        """Take out every row that has one of `ids`. A batch left empty is forgotten.
+
+        An unknown id gives a warning, or an error if `strict`.
+        """
+        search = IdSearch(id_cells(ids))
+        tally, is_found = {}, np.zeros(len(search.names), bool)
+        for position, info, batch, found in self._search(list(self.log.places()), search):
+            is_found[found[found >= 0]] = True
             tally[info.name] = len(rows := np.flatnonzero(found >= 0))
             if len(rows) == len(batch):
                 self.forget(info.name)
             else:
-                self._rewrite(position, info, batch, methodcaller("without", rows))
-        return Tally(tally, int(np.sum(~seen)))
+                edited = replace(_with_original(info, batch), n_erased=info.n_erased + len(rows))
+                self._rewrite(position, edited, batch, methodcaller("without", rows))
+        return Tally(tally, search.report(is_found, "the model", strict))
 
-    def fill_in(self, ids: Any, rows: np.ndarray, target: Target, name: str | None) -> Tally:
-        """Give the rows that have the ids `ids[rows]` the outcomes in `target`.
+    def fill_in(self, ids: np.ndarray, target: Target, options: LabelOptions) -> Tally:
+        """Give each row that has one of `ids` the outcome that `target` has for that id."""
+        search = IdSearch(ids)
+        outcomes = _one_outcome_each(search, target)
+        places = [
+            (position, info)
+            for position, info in self.log.places()
+            if not (options.source and info.came_with_labels == options.source)
+        ]
+        if options.batch is not None:
+            places = [self.log.find_held(options.batch, "cannot be labelled")]
+        matches = [Match.of(*found, outcomes) for found in self._search(places, search)]
+        chosen, is_found = intended(matches, search.names), np.zeros(len(search.names), bool)
+        for match in chosen:
+            is_found[match.given] = True
+        only = chosen[0].info.name if len(chosen) < len(matches) else options.batch
+        where = "the model" if only is None else f"batch {only!r}"
+        is_refused = options.strict or not (matches or options.source)
+        unknown = search.report(is_found, where, is_refused)
+        chosen = [match for match in chosen if not match.changes_nothing]
+        for match in chosen:
+            self._label(match, outcomes, is_recent=match in chosen[-_RESCORED_BATCHES:])
+        tally = {match.info.name: len(match.rows) for match in chosen}
+        filled, changed = sum(m.n_filled for m in chosen), sum(m.n_changed for m in chosen)
+        return Tally(tally, unknown, filled, changed)
 
-        If `name` is given, only that batch is searched.
-        """
-        wanted, outcomes = _one_outcome_each(ids, rows, target)
-        places = list(self.log.places())
-        if name is not None:
-            places = [self.log.find_held(name, "cannot be labelled")]
-        tally, homes = {}, np.full(len(wanted), "", object)
-        for position, info, batch, found in self._search(places, wanted):
-            rows = np.flatnonzero(found >= 0)
-            if len(twice := found[rows][homes[found[rows]] != ""]):
-                raise InputError(
-                    f"The id {quoted(wanted[twice[0]])} is in both batch {homes[twice[0]]!r} and "
-                    f"batch {info.name!r}. Say which is meant with "
-                    f"{option('batch={!r}', info.name)}."
-                )
-            homes[found[rows]] = info.name
-            change = methodcaller("with_outcomes", rows, outcomes.take(found[rows]))
-            if change(batch).digest() != batch.digest():
-                tally[info.name] = len(rows)
-                self._rewrite(position, info, batch, change)
-                if not info.n_learned:
-                    self.to_score.setdefault(info.name, False)
-        self.to_score = dict.fromkeys(list(tally)[-_RESCORED_BATCHES:], False) | self.to_score
-        if (unknown := int(np.sum(homes == ""))) == len(wanted):
-            where = "The model" if name is None else f"Batch {name!r}"
-            raise InputError(f"{where} has none of these ids, such as {quoted(wanted[0])}.")
-        return Tally(tally, unknown)
+    def _label(self, match: Match, outcomes: Target, is_recent: bool) -> None:
+        info, batch = match.info, match.info.read(self.cache)
+        edited = replace(
+            _with_original(info, batch), n_corrected=info.n_corrected + match.n_changed
+        )
+        change = methodcaller("with_outcomes", match.rows, outcomes.take(match.given))
+        self._rewrite(match.position, edited, batch, change)
+        if is_recent or not info.n_learned:
+            self.to_score.setdefault(info.name, False)
 
     def rename_column(self, old: str, new: str) -> None:
         """Rename a column. Later tables may use either name, and nothing is derived again."""
@@ -167,6 +209,7 @@ class LogEditor:
             info,
             columns=tuple(info.columns[at] for at in kept),
             inferred_kinds=tuple(info.inferred_kinds[at] for at in kept),
+            original_digest=info.original_digest and DISCARDED,
         )
         if info.held:
             batch = info.read(self.cache)
@@ -189,51 +232,36 @@ class LogEditor:
         self.set_log(self.log.put(position, changed))
 
     def _search(
-        self, places: list[tuple[int, BatchInfo]], ids: Sequence[str]
+        self, places: list[tuple[int, BatchInfo]], search: IdSearch
     ) -> Iterator[tuple[int, BatchInfo, Batch, np.ndarray]]:
-        """Yield the batches that hold any of `ids`, with each row's position in `ids`, or -1."""
-        index, without = {name: position for position, name in enumerate(ids)}, []
+        """Yield the batches that hold any of the ids, each with the result of `search.rows`."""
+        without = []
         for position, info in places:
             if (batch := info.read(self.cache)).ids is None:
                 without.append(info.name)
-                continue
-            lookup = np.array([*(index.get(name, -1) for name in batch.ids.levels[0]), -1])
-            if lookup.max() >= 0:
-                codes = np.fmax(batch.ids.values[:, 0], -1).astype(np.intp)
-                yield position, info, batch, lookup[codes]
+            elif (found := search.rows(batch.ids, info.name)).max() >= 0:
+                yield position, info, batch, found
         advice = (
-            f"To give it ids, learn it again with {option('id_column')} and "
+            f"To give a batch ids, learn it again with {option('id_column')} and "
             f"{option('replace=True')}."
         )
-        if len(without) == len(places):
+        if without and len(without) == len(places):
             raise InputError(f"No batch has ids, so no row can be found. {advice}")
         if without:
             warn(f"Batch {listed(without)} has no ids, so was not searched. {advice}")
 
 
-def id_cells(ids: Any) -> np.ndarray:
-    """Return one id, or one column of ids, as an array of objects."""
-    if isinstance(ids, str | bytes) or not hasattr(ids, "__iter__"):
-        ids = [ids]
-    if len(shape := getattr(ids, "shape", ())) > 1:
-        if shape[1:] != (1,):
-            raise InputError(f"ids must be one column, but has the shape {shape}.")
-        ids = np.asarray(ids)[:, 0]
-    cells = ids.to_pylist() if hasattr(ids, "to_pylist") else list(ids)
-    return np.fromiter(cells, object, len(cells))
+def _with_original(info: BatchInfo, batch: Batch) -> BatchInfo:
+    """Before a batch's first edit, record the digest by which its original table is recognised."""
+    return info if info.original_digest else replace(info, original_digest=batch.digest())
 
 
-def _read_ids(ids: Any) -> tuple[np.ndarray, Sequence[str]]:
-    return as_categories(id_cells(ids))
-
-
-def _one_outcome_each(ids: Any, rows: np.ndarray, target: Target) -> tuple[list[str], Target]:
-    """Return the distinct ids among `ids[rows]`, and the outcome of each."""
-    codes, names = _read_ids(ids)
-    if np.isnan(codes := codes[rows]).any():
+def _one_outcome_each(search: IdSearch, target: Target) -> Target:
+    """Return the outcome of each distinct id. `target` has one for each id that was given."""
+    if (search.positions < 0).any():
         raise InputError("A label has a blank id, so it belongs to no row.")
-    used, firsts, inverse = np.unique(codes.astype(int), return_index=True, return_inverse=True)
-    if (differs := target.y != target.y[firsts][inverse]).any():
-        name = quoted(names[int(codes[differs.argmax()])])
+    firsts = np.unique(search.positions, return_index=True)[1]
+    if (differs := target.y != target.y[firsts][search.positions]).any():
+        name = quoted(search.names[search.positions[differs.argmax()]])
         raise InputError(f"The id {name} is given two different labels.")
-    return [names[code] for code in used], target.take(firsts)
+    return target.take(firsts)

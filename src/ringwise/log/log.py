@@ -14,6 +14,8 @@ from ringwise.log.cache import ArtifactCache
 from ringwise.tables.cells import Kind
 from ringwise.tables.labels import class_positions
 
+DISCARDED = "discarded"
+
 
 def _empty() -> np.ndarray:
     return np.empty(0)
@@ -33,6 +35,14 @@ class BatchInfo:
         The kind that each column would have in a model of this batch alone.
     n_rows, n_pending : int
         The number of rows, and how many of them have no label yet.
+    original_digest : str
+        The digest that the `Batch` had before rows were erased or labelled. It lets the original
+        table count as unchanged. It is empty if there was no such edit, and `DISCARDED` once a
+        column has been dropped. No prediction depends on it, or on the next three attributes.
+    n_erased, n_corrected : int
+        How many rows were erased from the batch, and how many of its labels were overwritten.
+    came_with_labels : str
+        The `LabelOptions.source` of any labels that came in the same call as the batch.
     rows_key : str
         The key of the batch's training rows. The attributes from here to `sketch` describe those
         rows, and `Projection.describe` sets them.
@@ -62,6 +72,10 @@ class BatchInfo:
     inferred_kinds: tuple[Kind, ...]
     n_rows: int
     n_pending: int = 0
+    original_digest: str = ""
+    n_erased: int = 0
+    n_corrected: int = 0
+    came_with_labels: str = ""
 
     rows_key: str = ""
     digest: str = ""
@@ -104,7 +118,8 @@ class BatchInfo:
     def undescribed(self) -> "BatchInfo":
         """Return the entry without its scores and the facts about its training rows."""
         given = self.name, self.batch_key, self.columns, self.inferred_kinds
-        return BatchInfo(*given, self.n_rows, self.n_pending)
+        edits = self.original_digest, self.n_erased, self.n_corrected, self.came_with_labels
+        return BatchInfo(*given, self.n_rows, self.n_pending, *edits)
 
     def expired(self) -> "BatchInfo":
         """Return what is left of the entry once `max_batches` drops its rows."""

@@ -13,7 +13,8 @@ from ringwise.ensembles.builder import Builder, ExpertSpec
 from ringwise.exceptions import InputError, warn
 from ringwise.log.batch import IncomingBatch
 from ringwise.log.cache import ArtifactCache
-from ringwise.log.edits import LogEditor, Tally, id_cells
+from ringwise.log.edits import LabelOptions, LogEditor, Tally
+from ringwise.log.ids import id_cells
 from ringwise.log.log import Log
 from ringwise.log.placing import LearnOptions, Status, place
 from ringwise.log.projection import Projection
@@ -100,11 +101,11 @@ class Draft(LogEditor):
                     self.derive()
                 yield outcome
 
-    def label(self, ids: Any, y: Any, batch: str | None = None) -> Tally:
+    def label(self, ids: Any, y: Any, options: LabelOptions) -> Tally:
         """Give the rows that have `ids` the outcomes `y`. A blank outcome changes nothing."""
         ids = id_cells(ids)
         rows, target = read_outcomes(self.task.target_type, y, len(ids), self.model.is_trained)
-        return Tally({}, 0) if target is None else self.fill_in(ids, rows, target, batch)
+        return Tally({}, 0) if target is None else self.fill_in(ids[rows], target, options)
 
     def declare(self, classes: np.ndarray | None) -> None:
         """Name classes that get a probability even while no batch holds them."""
@@ -171,9 +172,9 @@ class Draft(LogEditor):
                 "ModularClassifier takes no weights for rows. The adaptive model does."
             )
         status, warnings = place(self, name, incoming, options)
+        self._warnings += warnings
         if status not in ("unchanged", "repaired"):
             self.to_score[name] = options.strict
-            self._warnings += warnings
             known, schema = self.model.schema, incoming.schema
             if (known.names, known.kinds) == (schema.names, schema.kinds):
                 # The batch is stored as it is spelled, so that it owes nothing to other batches.

@@ -14,16 +14,16 @@ from ringwise.io.opening import batch_name, check_files
 from ringwise.io.options import FileOptions
 from ringwise.io.raw import Piece, check_held
 from ringwise.log.batch import Batch, IncomingBatch
+from ringwise.log.ids import id_table
 from ringwise.reading.cells import category_text, read_dates
 from ringwise.reading.files import FilePart, FileReader
-from ringwise.reading.frames import id_table, inferred_kinds, read_target
+from ringwise.reading.frames import inferred_kinds, read_target
 from ringwise.reading.labels import Labels
 from ringwise.reading.remote import FileReference, locate
 from ringwise.reading.roles import FileUse
 from ringwise.tables.cells import Kind
 from ringwise.tables.dates import in_time_order, share_of_dates
 from ringwise.tables.schema import Schema
-from ringwise.tables.source import coded_text
 from ringwise.tables.table import Table
 from ringwise.tables.targets import ClassTarget, RegressionTarget, Target, read_weights
 
@@ -80,6 +80,14 @@ class BatchReader:
             else:
                 for number, run in enumerate(_runs(parts, self._size), 1):
                     yield self._batch(f"{name}-{number}", run)
+
+    def outcomes(self, path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ids and the outcomes of the labelled rows of one file."""
+        check_files([path])
+        parts = [part for _, parts in self._files([path]) for part in parts]
+        ids = np.concatenate([part.ids for part in parts if part.ids is not None])
+        rows = np.flatnonzero((target := self._target(parts)).is_known)
+        return ids[rows], target.take(rows).outcomes()
 
     def _reader(self, path: str | Path) -> FileReader:
         classes, whole = self._labels.classes, not self._size
@@ -148,7 +156,7 @@ class BatchReader:
         table = tables[0] if len(tables) == 1 else Table.concat(tables)
         ids = None
         if given := [part.ids for part in parts if part.ids is not None]:
-            ids = id_table(coded_text(pl.concat(given)), str(schema.id_column))
+            ids = id_table(np.concatenate(given), str(schema.id_column))
         batch = Batch(table, schema.kinds, self._target(parts), ids)
         return IncomingBatch(name, schema, batch, inferred_kinds(table, schema, _agreed(parts)))
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from ringwise.exceptions import InputError
 from ringwise.io.raw import Piece
+from ringwise.log.ids import id_cells
 from ringwise.tables.cells import Coded
 from ringwise.tables.columns import Column
 from ringwise.tables.dates import MOMENT, day_readings, moments, shown_order
@@ -215,6 +216,9 @@ def distinct_text(cells: pl.Series) -> Coded:
     return coded_text(text)
 
 
-def id_text(cells: pl.Series) -> pl.Series:
-    """Spell ids exactly. 1.0 is the same as 1 only in a file that stores its ids as floats."""
-    return category_text(cells) if cells.dtype.is_float() else cells.cast(pl.String)
+def id_values(cells: pl.Series) -> np.ndarray:
+    """Return a file's ids as objects. Floats, decimals and bytes keep their type."""
+    if cells.dtype.is_nested():
+        raise InputError("The ids cannot be lists.")
+    is_typed = cells.dtype.is_float() or cells.dtype in (pl.Decimal, pl.Binary)
+    return id_cells(cells if is_typed else cells.cast(pl.String))

@@ -12,7 +12,14 @@ from ringwise.exceptions import InputError
 from ringwise.io.opening import open_table
 from ringwise.io.options import FileOptions, ReadOptions
 from ringwise.io.raw import Piece, RawTable, check_held
-from ringwise.reading.cells import NumberReader, checked_weights, distinct_text, id_text, read_dates
+from ringwise.log.ids import id_name
+from ringwise.reading.cells import (
+    NumberReader,
+    checked_weights,
+    distinct_text,
+    id_values,
+    read_dates,
+)
 from ringwise.reading.inference import infer_column
 from ringwise.reading.labels import label_text, missing_labels
 from ringwise.reading.roles import FileUse, Roles
@@ -40,8 +47,8 @@ class FilePart:
         and any weights. For a prediction, the model's id column comes first if the file has it.
     target : Piece or None
         One column: text for classes, Float64 for regression. It is null in a pending row.
-    ids : Series or None
-        The ids as text, if the rows are to be stored.
+    ids : ndarray or None
+        The ids, if the rows are to be stored.
     apparent_kinds : dict
         If the rows are to be stored, the kind that each categorical feature's cells suggest.
     """
@@ -50,7 +57,7 @@ class FilePart:
     table: Table
     kept: Piece
     target: Piece | None
-    ids: pl.Series | None
+    ids: np.ndarray | None
     apparent_kinds: dict[str, Kind]
 
     def __len__(self) -> int:
@@ -160,9 +167,9 @@ class FileReader:
             weights = checked_weights(piece, roles.weight, numbers[roles.weight])
         table = self._table(piece, numbers)
         rows = piece if self._use.reads_target else as_read
-        cells = pl.DataFrame({name: _plain(rows, name) for name in roles.kept})
+        cells = pl.DataFrame({name: _plain(rows, name, name == roles.id) for name in roles.kept})
         kept = replace(piece, cells=cells, exact=None, weights=weights)
-        ids = id_text(_scalars(as_read, roles.id)) if roles.id and self._use.stores else None
+        ids = id_values(as_read.column(roles.id)) if roles.id and self._use.stores else None
         apparent = dict(self._apparent_kinds(piece)) if self._use.stores else {}
         return FilePart(self._schema, table, kept, target, ids, apparent)
 
@@ -312,7 +319,9 @@ def _scalars(piece: Piece, name: str) -> pl.Series:
     return cells
 
 
-def _plain(piece: Piece, name: str) -> pl.Series:
+def _plain(piece: Piece, name: str, is_id: bool) -> pl.Series:
     """Return a column with categories as strings, which is the type that the writers escape."""
+    if is_id and piece.column(name).dtype == pl.Binary:
+        return pl.Series(list(map(id_name, piece.column(name))), dtype=pl.String)
     cells = _scalars(piece, name)
     return cells.cast(pl.String) if cells.dtype == pl.Categorical else cells

@@ -9,7 +9,8 @@ import numpy as np
 
 from ringwise.exceptions import InputError, near_match, option, warn
 from ringwise.log.batch import Batch, IncomingBatch
-from ringwise.tables.cells import Kind, Values, as_categories, infer_kind, listed
+from ringwise.log.ids import id_table
+from ringwise.tables.cells import Kind, infer_kind, listed
 from ringwise.tables.columns import Column
 from ringwise.tables.labels import known_labels, one_column
 from ringwise.tables.schema import Schema
@@ -170,14 +171,6 @@ def _ids(source: Source, schema: Schema) -> Table | None:
         hint = near_match(column.name, names)
         raise InputError(f"X lacks the column of ids, {column.name!r}.{hint}")
     return id_table(source.whole_column(places[column.name]), column.name)
-
-
-def id_table(cells: Values, name: str) -> Table:
-    """Store ids as one column of categories, and warn of blank ones."""
-    codes, levels = as_categories(cells)
-    if blank := int(np.isnan(codes).sum()):
-        warn(f"Column {name!r} is blank in {blank:,} of the rows. No id can label or erase those.")
-    return Table(codes[:, None], (levels,))
 
 
 def as_frame(table: Table, schema: Schema) -> "pl.DataFrame":

@@ -12,7 +12,7 @@ from ringwise.exceptions import InputError, warn
 from ringwise.io.opening import check_files, open_table
 from ringwise.io.options import FileOptions
 from ringwise.reading.batches import BatchReader
-from ringwise.reading.cells import id_text
+from ringwise.reading.cells import id_values
 from ringwise.reading.roles import FileUse
 from ringwise.tables.cells import quoted
 from ringwise.tables.schema import Schema
@@ -20,7 +20,7 @@ from ringwise.tables.schema import Schema
 _NO_IDS = "The model has no ids. To give it some, learn its files again with --id and --replace."
 
 
-def read_ids(path: str | Path, options: FileOptions, schema: Schema | None) -> list[str]:
+def read_ids(path: str | Path, options: FileOptions, schema: Schema | None) -> np.ndarray:
     """Read a table that has the model's column of ids, or one id a line."""
     if schema is None or (name := schema.id_column) is None:
         raise InputError(_NO_IDS)
@@ -40,7 +40,7 @@ def read_ids(path: str | Path, options: FileOptions, schema: Schema | None) -> l
             f"{table.file} has no column {name!r}, and is no list of one id a line: it starts with "
             f"{quoted(', '.join(map(str, header)))}."
         )
-    return id_text(ids.alias("")).drop_nulls().to_list()
+    return id_values(ids.alias(""))
 
 
 def read_outcome_file(
@@ -49,17 +49,15 @@ def read_outcome_file(
     schema: Schema | None,
     use: FileUse,
     classes: Iterable[Any],
-) -> tuple[list[str | None], np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the ids and labels of a file's labelled rows. Labels are checked as in `learn`."""
     if schema is None or schema.id_column is None:
         raise InputError(_NO_IDS)
     columns = tuple(filter(None, (schema.with_role("id"), schema.with_role("target"))))
-    reduced = replace(schema, columns=columns, sheet=None)
-    ((_, _, batch, _),) = BatchReader(options, use, reduced, classes=classes).read([path])
-    if batch.n_pending == len(batch):
+    reader = BatchReader(
+        options, use, replace(schema, columns=columns, sheet=None), classes=classes
+    )
+    ids, y = reader.outcomes(path)
+    if not len(y):
         raise InputError(f"{path} has no labels in a column {use.target or schema.target!r}.")
-    batch = batch.take(np.flatnonzero(batch.target.is_known))
-    assert batch.ids is not None
-    (levels,) = batch.ids.levels
-    ids = np.array([*levels, None])[batch.ids.positions(0, levels)]
-    return ids.tolist(), batch.target.outcomes()
+    return ids, y

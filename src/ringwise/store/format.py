@@ -101,7 +101,8 @@ STORED_TYPES = (
         "batch-info",
         BatchInfo,
         "name batch_key columns inferred_kinds n_rows n_pending rows_key digest n_learned classes "
-        "counts class_weights typical_size sketch scores warning flags",
+        "counts class_weights typical_size sketch scores warning flags original_digest n_erased "
+        "n_corrected came_with_labels",
     ),
     StoredType("batch", Batch, "table kinds target ids"),
     # The recent batches
