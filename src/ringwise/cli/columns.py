@@ -34,7 +34,7 @@ def tell_left_out(schema: "Schema | None") -> None:
     unused = [c for c in schema.columns if c.role == "unused"] if schema else []
     if found := [f"{c.name!r} ({c.remark})" for c in unused if c.remark not in ("", NAMES_BATCHES)]:
         listed = ", ".join(found[:10]) + ", ..." * (len(found) > 10)
-        warn(f"Left out {listed}. --number or --category keeps a column.")
+        warn(f"Left out {listed}. To use such a column, pass it to --number or --category.")
 
 
 def tell_settled(before: "Schema", after: "Schema") -> None:

@@ -1,6 +1,6 @@
 """ringwise label"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -9,6 +9,11 @@ from ringwise.cli.options import OPENING, Flag, Json, ModelPath, Opening, Schedu
 from ringwise.cli.printing import counted, note, print_json, progress, say
 from ringwise.cli.stored import changing
 from ringwise.cli.tallies import labels_as_json, tell_labelled
+from ringwise.io.options import FileOptions
+
+if TYPE_CHECKING:
+    from ringwise.log.edits import LabelOptions, Tally
+    from ringwise.model.draft import Draft
 
 
 def label(
@@ -26,8 +31,8 @@ def label(
 ) -> None:
     """Fill in or correct the labels of rows, found by their ids.
 
-    The model becomes the one that would have had those labels from the start. A blank label leaves
-    its rows as they are.
+    The result is the model that would have had those labels from the start. A blank label leaves
+    its rows unchanged.
 
     Parameters
     ----------
@@ -38,15 +43,11 @@ def label(
         Change nothing, and exit with an error, if any id is unknown.
     """
     from ringwise.log.edits import LabelOptions
-    from ringwise.reading.ids import read_outcome_file
-    from ringwise.reading.roles import FileUse
     from ringwise.tables.cells import as_text, listed
 
     with cluster(scheduler), progress("Labelling"), changing(model, trust) as draft:
         known = draft.model.classes.tolist()
-        use = FileUse(purpose="store", task=draft.task.name, target=target)
-        ids, y = read_outcome_file(file, opening, draft.schema, use, known)
-        tally = draft.label(ids, y, LabelOptions(batch, strict))
+        tally = label_from_file(draft, file, opening, LabelOptions(batch, strict), target)
     classes = set(map(as_text, draft.model.classes.tolist()))
     if known and (new := sorted(classes - set(map(as_text, known)))):
         note(f"The model has a new class: {listed(new, 20)}.")
@@ -57,3 +58,19 @@ def label(
     tell_labelled(tally)
     if pending:
         say(f"Still pending: {counted(pending, 'row')}.")
+
+
+def label_from_file(
+    draft: "Draft",
+    file: str,
+    reading: FileOptions,
+    where: "LabelOptions",
+    target: str | None = None,
+) -> "Tally":
+    """Read a table of ids and labels, and apply the labels to a draft."""
+    from ringwise.reading.ids import read_outcome_file
+    from ringwise.reading.roles import FileUse
+
+    use = FileUse(purpose="store", task=draft.task.name, target=target)
+    ids, y = read_outcome_file(file, reading, draft.schema, use, draft.model.classes.tolist())
+    return draft.label(ids, y, where)

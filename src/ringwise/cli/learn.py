@@ -1,7 +1,7 @@
 """ringwise learn"""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -33,14 +33,21 @@ from ringwise.cli.options import (
 )
 from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
 from ringwise.cli.settings import check_unchanged, new_model
+from ringwise.cli.tallies import labels_as_json, tally_as_json, tell_erased, tell_labelled
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
+from ringwise.io.options import FileOptions
 
 if TYPE_CHECKING:
     from ringwise.log.batch import IncomingBatch
+    from ringwise.log.edits import Tally
+    from ringwise.log.log import BatchInfo
     from ringwise.model.draft import Draft, Outcome
     from ringwise.model.model import Model
     from ringwise.tables.schema import Schema
+
+_AS_JSON = {"labels": labels_as_json, "erased": tally_as_json}
+_TELL = {"labels": tell_labelled, "erased": tell_erased}
 
 
 def learn(
@@ -58,6 +65,8 @@ def learn(
     add: Columns = (),
     rename: Renames = (),
     allow_missing: Flag = False,
+    labels: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    erase: Annotated[str | None, Parameter(metavar="FILE")] = None,
     strict: Flag = False,
     positive: Annotated[str | None, Parameter(metavar="CLASS")] = None,
     method: Literal["adaptive", "dcs", "bod", "bks", "vote"] | None = None,
@@ -71,36 +80,43 @@ def learn(
 ) -> None:
     """Learn files as batches, starting a model or adding to one.
 
-    Each file is one batch, named after it. The target and the settings are needed only the first
-    time. If any batch cannot be learned, the model stays as it was.
+    Each file is one batch, named after the file. The target and the settings are needed only the
+    first time. A file that is already learned changes nothing, so the same command can run every
+    month. If any part of the command fails, the model stays as it was.
 
     Parameters
     ----------
     batch
-        Give the one file's batch this name.
+        Name the batch. Only one file may be given.
     replace
-        Correct a batch of the same name, which keeps its place in time.
+        Replace the rows of an existing batch of the same name. It keeps its place in time.
     before
-        Put a late batch before this one, as if it had arrived in order.
+        Insert a late batch before this one, as if it had arrived in order.
     add
-        Learn from a new column, which older batches have blank. May be repeated.
+        Learn from a new column. It counts as blank in older batches. May be repeated.
     allow_missing
-        Take the columns that a file lacks as blank.
+        Treat the columns that a file lacks as blank.
+    labels
+        Also fill in the labels in this file, as ringwise label does. They apply to the batches
+        that the model held before this command. The model is trained only once.
+    erase
+        Also erase the ids in this file from all batches, as ringwise forget --ids does.
     strict
-        Refuse, instead of warning, a doubtful label, a batch whose columns or class shares are
-        unlike recent ones, or one on which accuracy collapses.
+        Refuse a batch instead of warning if it has a suspicious label, if its columns or class
+        shares differ from recent batches, or if the model scores far worse on it than usual.
     positive
-        The class of interest from now on, for scores, decisions and reasons. By default the rarer
-        of two.
+        Set the class of interest, which scores, decisions and reasons refer to. By default it is
+        the rarer of two classes.
     method
-        How experts are combined. The default, adaptive, follows drift.
+        How the experts are combined. The default, adaptive, follows drift.
     expert
-        What is trained on each batch. By default, the method chooses.
+        The kind of model that is trained on each batch. By default the method chooses.
     seed
-        Makes the model repeatable. By default one is drawn, and kept with the model.
+        The random seed. By default one is drawn, and stored with the model.
     """
     changes, renamed = flags.parameters(seed), parse_renames(rename)
     _check_naming(files, batch, by, rows_per_batch)
+    _check_files(files, [path for path in (labels, erase) if path is not None], positive)
 
     from ringwise.log.placing import LearnOptions
     from ringwise.reading.batches import BatchReader
@@ -109,12 +125,15 @@ def learn(
 
     with cluster(scheduler), editing(model, trust=trust) as edit:
         if (estimator := edit.estimator) is None:
+            if not files:
+                raise InputError(f"There is no model {model} yet. Name the files to learn.")
             edit.estimator = estimator = new_model(method, expert, changes, task)
         else:
             check_unchanged(estimator, method, expert, changes, task)
         with edit.change() as draft:
             if draft.task.name == "regression" and positive is not None:
                 raise InputError("--positive names a class, and the model predicts amounts.")
+            draft.is_deferred = labels is not None or erase is not None
             old_schema = _prepared_schema(draft, reading.drop, renamed)
             use = FileUse(
                 purpose="store",
@@ -137,9 +156,8 @@ def learn(
                 strict=strict,
             )
             total = None if by or rows_per_batch else len(files)
-            batches = _announced(
-                reader.read(files), draft, batch, old_schema is None and not as_json
-            )
+            batches = reader.read(files) if files else iter(())
+            batches = _announced(batches, draft, batch, old_schema is None and not as_json)
             if total != 1 and not (replace or before):
                 batches = _without(draft.log.forgotten, batches)
             outcomes = []
@@ -147,11 +165,15 @@ def learn(
                 for outcome in draft.learn(batches, LearnOptions(replace, strict, before)):
                     outcomes.append(outcome)
                     advance()
-            assert reader.schema is not None
+            if reader.schema is None:
+                raise InputError("The model has no batches. Name the files to learn.")
             _check_added(add, reader.schema)
             unused = (column for column in reader.schema.columns if column.role == "unused")
             draft.set_schema(draft.schema.with_columns(unused))
             estimator.set_params(id_column=draft.schema.id_column)
+            tallies = _edit_by_ids(draft, outcomes, labels, erase, reading)
+            with progress("Training"):
+                draft.derive()
             if positive is not None:
                 draft.set_positive(positive)
     if old_schema is not None:
@@ -159,8 +181,8 @@ def learn(
     else:
         tell_left_out(reader.schema)
     if rows_per_batch:
-        _warn_of_leftovers([outcome.name for outcome in outcomes], estimator.batches_)
-    _report(outcomes, draft.model, as_json)
+        _warn_of_leftovers([outcome.name for outcome in outcomes], draft.model)
+    _report(outcomes, tallies, draft.model, as_json)
 
 
 def _prepared_schema(
@@ -176,6 +198,31 @@ def _prepared_schema(
     return draft.schema
 
 
+def _edit_by_ids(
+    draft: "Draft",
+    outcomes: Sequence["Outcome"],
+    labels: str | None,
+    erase: str | None,
+    reading: FileOptions,
+) -> dict[str, "Tally"]:
+    """Apply --labels and --erase. Return their tallies under their names in the JSON output."""
+    from ringwise.cli.label import label_from_file
+    from ringwise.log.edits import LabelOptions
+    from ringwise.reading.ids import read_ids
+
+    # A sheet or a number of title lines describes the batch files only.
+    options = FileOptions(
+        encoding=reading.encoding, decimal=reading.decimal, similar_labels=reading.similar_labels
+    )
+    tallies = {}
+    if labels is not None:
+        new = [outcome.name for outcome in outcomes if outcome.status == "learned"]
+        tallies["labels"] = label_from_file(draft, labels, options, LabelOptions(new_batches=new))
+    if erase is not None:
+        tallies["erased"] = draft.erase(read_ids(erase, options, draft.schema))
+    return tallies
+
+
 def _check_added(names: Sequence[str], schema: "Schema") -> None:
     for name in names:
         if schema.named and not name.lstrip("-").isdecimal() and not schema.column(name):
@@ -185,15 +232,22 @@ def _check_added(names: Sequence[str], schema: "Schema") -> None:
 def _check_naming(
     files: Sequence[str], batch: str | None, by: str | None, rows_per_batch: int | None
 ) -> None:
-    from ringwise.io.opening import check_files
-
     if batch is not None and (by is not None or rows_per_batch is not None):
         raise InputError("Pass only one of --batch, --by and --rows-per-batch.")
     if batch is not None and len(files) > 1:
         raise InputError(f"--batch names one file's batch, but there are {len(files)} files.")
     if batch is not None and not batch.strip():
         raise InputError("--batch needs a name.")
-    check_files(files)
+
+
+def _check_files(files: Sequence[str], lists: Sequence[str], positive: str | None) -> None:
+    """Check all files before any work is done. With another edit, there need be no batch."""
+    from ringwise.io.opening import check_files
+
+    if files or not (lists or positive):
+        check_files(files)
+    if lists:
+        check_files(lists)
 
 
 def _announced(
@@ -207,8 +261,8 @@ def _announced(
         schema = incoming.schema.under(draft.settings.categorical, incoming.schema.id_column)
         incoming = incoming._replace(name=name or incoming.name, schema=schema)
         if is_first and not position:
-            tell_columns(schema)  # before the long wait, while a misreading costs little
-            say("To overrule this, rebuild the model with --number, --category, --date or --drop.")
+            tell_columns(schema)  # before training, so that the user can stop a misreading early
+            say("To change this, run ringwise rebuild with --number, --category, --date or --drop.")
             say()
         new = sorted(set(incoming.batch.target.class_names) - known)
         if known and new:
@@ -226,31 +280,44 @@ def _without(
             yield incoming
             continue
         warn(
-            f"Skipped batch {incoming.name!r}, which was forgotten. To bring it back, learn it "
-            "with --before BATCH, or as the newest with --replace."
+            f"Skipped batch {incoming.name!r}, which was forgotten. To bring it back, learn only "
+            "its own file again, with --before BATCH, or as the newest batch with --replace."
         )
 
 
-def _warn_of_leftovers(learned: list[str], held: list[str]) -> None:
-    """A file that has become shorter, or is cut more coarsely, no longer covers its old batches."""
+def _warn_of_leftovers(learned: list[str], model: "Model") -> None:
+    """Warn of batches that an earlier, longer version of a file was cut into."""
+    held = [info.name for info in model.log.held]
     stems, now = {name.rpartition("-")[0] for name in learned}, set(learned)
     parts = ((name, *name.rpartition("-")[::2]) for name in held if name not in now)
     if left := [name for name, stem, number in parts if stem in stems and number.isdecimal()]:
-        warn(f"The model still holds {', '.join(map(repr, left))}. ringwise forget takes it out.")
-
-
-def _report(outcomes: list["Outcome"], model: "Model", as_json: bool) -> None:
-    positive, classes = model.class_of_interest(), model.classes
-    infos = [model.log.find(outcome.name)[1] for outcome in outcomes]
-    batches = [
-        model.batch_line(info, positive) | {"status": outcome.status}
-        for info, outcome in zip(infos, outcomes, strict=True)
-    ]
-    if as_json:
-        print_json(
-            {"batches": batches, "columns": columns_as_json(model.schema), "classes": classes}
+        warn(
+            f"The model still holds {', '.join(map(repr, left))}. If that is left over from an "
+            "earlier version of the file, take it out with ringwise forget."
         )
+
+
+def _report(
+    outcomes: list["Outcome"], tallies: dict[str, "Tally"], model: "Model", as_json: bool
+) -> None:
+    positive = model.class_of_interest()
+    # A batch is gone if all its rows were erased.
+    found = [(each.status, place[1]) for each in outcomes if (place := model.log.get(each.name))]
+    batches = [model.batch_line(info, positive) | {"status": status} for status, info in found]
+    if as_json:
+        facts = {"batches": batches, "columns": columns_as_json(model.schema)}
+        edits = {name: _AS_JSON[name](tally) for name, tally in tallies.items()}
+        print_json(facts | {"classes": model.classes} | edits)
         return
+    if batches:
+        _print_batches(batches, [info for _, info in found], model)
+    for name, tally in tallies.items():
+        _TELL[name](tally)
+    classes = f" and {counted(len(model.classes), 'class')}" if len(model.classes) else ""
+    say(f"The model has {counted(len(model.log.held), 'batch')}{classes}.")
+
+
+def _print_batches(batches: list[dict[str, Any]], infos: list["BatchInfo"], model: "Model") -> None:
     for batch, info in zip(batches, infos, strict=True):
         if batch["status"] == "learned" and not info.n_learned:
             batch["status"] = "stored, and waiting for labels"
@@ -260,5 +327,3 @@ def _report(outcomes: list["Outcome"], model: "Model", as_json: bool) -> None:
         ["batch", *counts, *(f"{model.task.metrics[name].brief} before" for name in shown), ""],
         [[batch[name] for name in ("batch", *counts, *shown, "status")] for batch in batches],
     )
-    of_classes = f" and {counted(len(classes), 'class')}" if len(classes) else ""
-    say(f"The model has {counted(len(model.log.held), 'batch')}{of_classes}.")

@@ -142,7 +142,10 @@ def _plain(value: Any) -> Any:
 
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Show a bar, on a terminal only. Yields `advance(steps=1, total=None)`."""
+    """Show a bar, on a terminal only. Yields `advance(steps=1, total=None)`.
+
+    Work that has no countable steps shows a moving bar and the elapsed time, without a count.
+    """
     if not sys.stderr.isatty():
         yield lambda steps=1, total=None: None
         return
@@ -152,14 +155,20 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
-        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[count]}"),
         bars.TimeElapsedColumn(),
     )
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     shared = sys.stdout.isatty()  # then results must be printed above the bar, not through it
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=shared) as bar:
-        task = bar.add_task(safe(description), total=total)
-        yield lambda steps=1, total=None: bar.update(task, advance=steps, total=total)
+        task = bar.add_task(safe(description), total=total, count=f"0/{total:,}" if total else "")
+
+        def advance(steps: int = 1, total: int | None = None) -> None:
+            bar.update(task, advance=steps, total=total)
+            (now,) = bar.tasks
+            bar.update(task, count=f"{now.completed:,}" + (f"/{now.total:,}" if now.total else ""))
+
+        yield advance
 
 
 @contextmanager

@@ -73,8 +73,9 @@ def _change_columns(draft: "Draft", asked: list[tuple[str, str]]) -> None:
             raise InputError(f"Column {name!r} is given two kinds.")
         if not column.is_feature and (column.role, flag) != ("unused", "drop"):
             raise InputError(
-                f"Column {name!r} is not among those that the model learns from. To add one whose "
-                "values were not stored, learn its files again with --add and --replace."
+                f"Column {name!r} is not a feature of the model, so its values were not stored. To "
+                "add it, learn the files again with --add and --replace. First remove any erased "
+                "rows from those files, and fill in any later labels, or those edits are undone."
             )
     dropped = [name for name, flag in flags.items() if flag == "drop"]
     draft.change_columns(dropped, kinds={n: flag for n, flag in flags.items() if flag != "drop"})

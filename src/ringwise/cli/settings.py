@@ -98,6 +98,8 @@ def check_unchanged(
                 if name in (*asked, "random_state")
                 else "use ringwise rebuild --set"
             )
+            if name == "max_batches":
+                remedy += ". A lower limit deletes the rows of older batches for good"
             raise InputError(
                 f"The first learn settled {name}: it is {now}, not {value!r}. "
                 f"To change it, {remedy}."

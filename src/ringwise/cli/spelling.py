@@ -13,6 +13,7 @@ FLAGS = {
     "trust=True": "--trust",
     "X.drop({!r})": "--drop {}",
     "model.forget({!r})": "ringwise forget {model} {}",
+    "model.set_positive({!r})": "ringwise learn {model} --positive={}",
     **{
         name: f"--{name}"
         for name in ("positive", "threshold", "top", "precision", "recall", "costs")
@@ -23,7 +24,7 @@ FLAGS = {
     "before={!r}": "--before {}",
     "before=BATCH": "--before BATCH",
     "id_column": "--id COLUMN",
-    "max_rows": "--set max_rows",
+    "max_rows": "max_rows with ringwise rebuild {model} --set",
 }
 
 

@@ -13,16 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from ringwise.ensembles.base import Trainer
 from ringwise.estimators.views import ViewsMixin
-from ringwise.exceptions import InputError
+from ringwise.exceptions import InputError, option, warn
 from ringwise.log.batch import IncomingBatch
 from ringwise.log.edits import LabelOptions
-from ringwise.log.naming import batch_name, split_batches
+from ringwise.log.naming import batch_name, look_like_weights, split_batches
 from ringwise.log.placing import LearnOptions
 from ringwise.model.draft import Draft
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings
 from ringwise.model.tasks import Task
 from ringwise.reading.frames import read_batch
+from ringwise.tables.cells import as_text
 from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
 from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema
@@ -84,6 +85,12 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         with drafting(self, afresh=True) as draft:
             whole = self._read(draft, X, y, weights=sample_weight)
             self._review(y)
+            if batches is not None and look_like_weights(batches, whole.batch.target):
+                warn(
+                    "The third argument of fit is batches, but these values look like sample "
+                    "weights. Each distinct value becomes a batch. To weight the rows, pass "
+                    "sample_weight=... by name."
+                )
             parts = [whole] if batches is None else split_batches(whole, batches)
             list(draft.learn(parts, LearnOptions()))
         return self
@@ -342,7 +349,26 @@ def drafting(estimator: IncrementalEstimator, afresh: bool = False) -> Iterator[
         model = draft.derive()
         if model.is_trained and model.ensemble is not (before and before.ensemble):
             estimator._review_settings(model)
+        if before and len(before.classes) and before.positive == model.positive:
+            _warn_of_new_class_of_interest(before, model)
         estimator._model = model
+
+
+def _warn_of_new_class_of_interest(before: Model, after: Model) -> None:
+    """Warn if scores, decisions and reasons are now about another class than before."""
+    old, new = before.class_of_interest(), after.class_of_interest()
+    if old is None or not after.is_trained or (new is not None and as_text(old) == as_text(new)):
+        return
+    if new is None:
+        change = f"The model no longer has a default class of interest, which was {old!r}."
+    else:
+        change = (
+            f"The class of interest has changed from {old!r} to {new!r}, which is now the rarer "
+            "class. Scores, decisions and reasons are about that class from now on."
+        )
+    if as_text(old) in map(as_text, after.classes.tolist()):
+        change += f" To keep {old!r}, run {option('model.set_positive({!r})', old)}."
+    warn(change)
 
 
 def _names(columns: Any) -> list[str]:

@@ -44,7 +44,7 @@ def _check_same_settings(one: Any, other: Any) -> None:
     if type(one) is not type(other):
         raise InputError(f"Cannot merge {type(one).__name__} with {type(other).__name__}.")
     ours, theirs = (model.get_params(deep=False) for model in (one, other))
-    alike = {"n_jobs"}
+    alike = {"n_jobs", "random_state"}
     if identity(one._trainer()) == identity(other._trainer()):  # however an expert was named
         alike |= {"estimator", "class_weight"}
     for name, value in ours.items():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringwise.exceptions import InputError, option, warn
+from ringwise.experts.rows import digest
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.ids import IdSearch, id_cells
@@ -32,14 +33,15 @@ class LabelOptions(NamedTuple):
         The only batch to search.
     strict : bool
         Whether any unknown id is an error. Otherwise it is an error only if all are unknown.
-    source : str
-        A digest of the labels, if they come in one call together with new batches. They then do
-        not apply to those batches, even when the call is repeated. No id needs to be known.
+    new_batches : sequence of str or None
+        Given if the labels come in one call with batches. It names the batches that the call has
+        added. The labels do not apply to those, even when the call is repeated, and none of the
+        ids needs to be known.
     """
 
     batch: str | None = None
     strict: bool = False
-    source: str = ""
+    new_batches: Sequence[str] | None = None
 
 
 class Tally(NamedTuple):
@@ -142,20 +144,19 @@ class LogEditor:
         """Give each row that has one of `ids` the outcome that `target` has for that id."""
         search = IdSearch(ids)
         outcomes = _one_outcome_each(search, target)
-        places = [
-            (position, info)
-            for position, info in self.log.places()
-            if not (options.source and info.came_with_labels == options.source)
-        ]
+        places = list(self.log.places())
         if options.batch is not None:
             places = [self.log.find_held(options.batch, "cannot be labelled")]
+        elif options.new_batches is not None:
+            labels = digest(search.names, outcomes.outcomes().tolist())
+            places = self._held_before(labels, options.new_batches)
         matches = [Match.of(*found, outcomes) for found in self._search(places, search)]
         chosen, is_found = intended(matches, search.names), np.zeros(len(search.names), bool)
         for match in chosen:
             is_found[match.given] = True
         only = chosen[0].info.name if len(chosen) < len(matches) else options.batch
         where = "the model" if only is None else f"batch {only!r}"
-        is_refused = options.strict or not (matches or options.source)
+        is_refused = options.strict or (not matches and options.new_batches is None)
         unknown = search.report(is_found, where, is_refused)
         chosen = [match for match in chosen if not match.changes_nothing]
         for match in chosen:
@@ -163,6 +164,13 @@ class LogEditor:
         tally = {match.info.name: len(match.rows) for match in chosen}
         filled, changed = sum(m.n_filled for m in chosen), sum(m.n_changed for m in chosen)
         return Tally(tally, unknown, filled, changed)
+
+    def _held_before(self, labels: str, new: Sequence[str]) -> list[tuple[int, BatchInfo]]:
+        """Record that the `new` batches came with these labels. Return the batches that did not."""
+        for position, info in list(self.log.places()):
+            if info.name in new:
+                self.log = self.log.put(position, replace(info, came_with_labels=labels))
+        return [(at, info) for at, info in self.log.places() if info.came_with_labels != labels]
 
     def _label(self, match: Match, outcomes: Target, is_recent: bool) -> None:
         info, batch = match.info, match.info.read(self.cache)

@@ -85,7 +85,7 @@ def _all_fit(names: Sequence[str], dtype: type[np.floating], limit: int) -> bool
 
 def _is_rounded_float(cell: Any) -> bool:
     limit = _FLOAT32_LIMIT if isinstance(cell, np.float32) else _FLOAT64_LIMIT
-    return isinstance(cell, float | np.floating) and bool(abs(cell) >= limit)
+    return isinstance(cell, float | np.floating) and abs(float(cell)) >= limit
 
 
 def id_table(values: Values, column: str) -> Table:

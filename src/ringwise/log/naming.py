@@ -9,6 +9,7 @@ from ringwise.exceptions import InputError
 from ringwise.log.batch import IncomingBatch
 from ringwise.tables.cells import as_text, is_blank
 from ringwise.tables.dates import in_time_order
+from ringwise.tables.targets import Target
 
 
 def batch_name(batch: Any) -> str:
@@ -34,6 +35,26 @@ def group_rows(batches: Any, n_rows: int) -> list[tuple[str, np.ndarray]]:
     if not all(isinstance(name, str) for name in names.tolist()):
         return list(named.items())
     return [(name, named[name]) for name in in_time_order(named)]
+
+
+def look_like_weights(batches: Any, target: Target) -> bool:
+    """Tell whether the `batches` of `fit` were probably meant as sample weights.
+
+    Names of batches are usually in order, or are dates or whole numbers. Weights are usually
+    fractions in no order, or have one value for each class.
+    """
+    values = np.asarray(batches)
+    if values.dtype.kind not in "iuf" or values.shape != (len(target),) or not values.min() >= 0:
+        return False
+    if "weight" in str(getattr(batches, "name", "")).lower():
+        return True
+    is_sorted, is_year = bool(np.all(values[1:] >= values[:-1])), 1900 <= values.min() < 2100
+    if np.any(values != values.round()):
+        return not is_year
+    if values.dtype.kind == "f" and (np.all(values == 1) or not is_sorted):
+        return bool(values.min() < 1900)
+    pairs = np.unique(np.column_stack([values, target.strata]), axis=0)
+    return 1 < len(target.classes) == len(pairs) and len(np.unique(values)) > 1
 
 
 def split_batches(whole: IncomingBatch, batches: Any) -> Iterator[IncomingBatch]:

@@ -1,6 +1,5 @@
 """Putting an incoming batch into the log: as a new batch, a replacement, or a repeat."""
 
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from ringwise.exceptions import InputError, ModelError, option
@@ -14,15 +13,11 @@ Status = Literal["learned", "replaced", "moved", "repaired", "unchanged"]
 
 
 class LearnOptions(NamedTuple):
-    """The arguments of `partial_fit` that say what to do with a batch.
-
-    `with_labels` is the `LabelOptions.source` of any late labels that come in the same call.
-    """
+    """The arguments of `partial_fit` that say what to do with a batch."""
 
     replace: bool = False
     strict: bool = False
     before: str | None = None
-    with_labels: str = ""
 
 
 def place(
@@ -35,14 +30,14 @@ def place(
     if not (found := editor.log.get(name)):
         if options.before is None and incoming.name is not None:
             warnings = _warnings_on_order(editor.log, name)
-        _insert(editor, _stored(editor, name, incoming, options), options.before)
+        _insert(editor, _stored(editor, name, incoming), options.before)
         return "learned", warnings
     position, info = found
     status, warnings = _compared(editor, info, incoming, options)
     if status == "repaired":
         editor.cache[info.batch_key] = batch
     elif status == "replaced":
-        info = _stored(editor, name, incoming, options)
+        info = _stored(editor, name, incoming)
         editor.set_log(editor.log.put(position, info))
     if options.before is None or position < editor.log.find(options.before)[0]:
         return status, warnings
@@ -53,12 +48,10 @@ def place(
     return "replaced" if status == "replaced" else "moved", warnings
 
 
-def _stored(
-    editor: LogEditor, name: str, incoming: IncomingBatch, options: LearnOptions
-) -> BatchInfo:
+def _stored(editor: LogEditor, name: str, incoming: IncomingBatch) -> BatchInfo:
     editor.schema = incoming.schema
     info = BatchInfo(name, "", incoming.schema.names, incoming.inferred_kinds, len(incoming.batch))
-    return editor.store(replace(info, came_with_labels=options.with_labels), incoming.batch)
+    return editor.store(info, incoming.batch)
 
 
 def _insert(editor: LogEditor, info: BatchInfo, before: str | None) -> None:
