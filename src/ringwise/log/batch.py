@@ -92,6 +92,8 @@ class Batch:
                     values[:, column], levels[column] = converted(*stored, kind)
                 except InputError as error:
                     raise InputError(f"column {name!r} cannot be a {kind}: {error}") from None
+            elif self.ids and name == schema.id_column:  # it has since become an entity
+                values[:, column], levels[column] = self.ids.values[:, 0], self.ids.levels[0]
         return Table(values, tuple(levels))
 
     def check(self) -> None:

@@ -39,6 +39,7 @@ def read_batch(
     declared: bool = False,
     categorical: Any = None,
     id_column: str | int | None = None,
+    entities: Any = None,
     owner: str = "the model",
 ) -> IncomingBatch:
     """Check and convert a user's table.
@@ -55,12 +56,14 @@ def read_batch(
         Whether `y` is known to hold classes, even if it looks continuous.
     categorical, id_column
         The estimator's settings `categorical_features` and `id_column`.
+    entities
+        The estimator's setting `entity_columns`.
     owner : str
         The estimator's name, for error messages.
     """
     source = Source.of(X)
     if schema is None:
-        schema = present = Schema.infer(source, categorical, id_column)
+        schema = present = Schema.infer(source, categorical, id_column, entities=entities)
     else:
         schema = _with_added(schema, source, add).under(categorical, id_column)
         present = schema.without(_missing_features(schema, source, allow_missing)).settle(source)
@@ -125,7 +128,7 @@ def inferred_kinds(table: Table, schema: Schema, apparent: Mapping[str, Kind]) -
     """
     kinds, is_empty = list(schema.kinds), np.isnan(table.values).all(axis=0)
     for position, (name, levels) in enumerate(zip(schema.names, table.levels, strict=True)):
-        if is_empty[position]:
+        if is_empty[position] or name == schema.id_column:
             kinds[position] = "blank"
         elif levels and name in apparent:
             with suppress(InputError):

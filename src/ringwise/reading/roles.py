@@ -28,6 +28,8 @@ class FileUse:
     task : {"classification", "regression"}
     target, weight, id : str or None
         The columns with these roles. By default they are the schema's.
+    entities : sequence of str
+        The entity columns of a new schema.
     by : str or None
         A column whose values name the batches. A new schema does not use it as a feature.
     keep : sequence of str
@@ -45,6 +47,7 @@ class FileUse:
     target: str | None = None
     weight: str | None = None
     id: str | None = None
+    entities: Sequence[str] = ()
     by: str | None = None
     keep: Sequence[str] = ()
     add: Sequence[str] = ()
@@ -104,6 +107,7 @@ class Roles:
             self.weight = self._find_role("weight", use.weight, isinstance(options, ReadOptions))
             self.id = self._find_role("id", use.id, True) if use.stores else None
         self._added = self._find_added()
+        self._entities = self._find_entities() if schema is None else []
 
     def _find(self, wanted: str) -> str:
         found = find_column(wanted, self._names, self._table.file)
@@ -206,7 +210,7 @@ class Roles:
             raise InputError(f"{self._table.file} lacks the column of {role}s, {known!r}.{hint}")
         if remembered and name != remembered:
             raise InputError(f"The model's {role}s are in the column {known!r}, not {wanted!r}.")
-        if name is not None and name in self._features():
+        if name is not None and name != remembered and name in self._features():
             raise InputError(
                 f"{name!r} cannot hold the {role}s: the model learns from it. To end that, pass it "
                 "to --drop as well."
@@ -214,6 +218,16 @@ class Roles:
         if name and (self._flags.pop(name, "drop") != "drop" or name in (self.target, self.weight)):
             raise InputError(f"{name!r} cannot hold the {role}s: it has another use.")
         return name
+
+    def _find_entities(self) -> list[str]:
+        entities = list(map(self._find, self._use.entities))
+        for name in entities:
+            if name in (self.target, self.weight) or self._flags.get(name) not in (
+                None,
+                "category",
+            ):
+                raise InputError(f"{name!r} cannot be an entity: it has another use.")
+        return entities
 
     def _find_added(self) -> list[str]:
         """List the columns that become features with this file. Declaring a kind also adds one."""
@@ -264,6 +278,9 @@ class Roles:
 
     def _new_column(self, name: str, piece: Piece) -> Column:
         cells, flag = piece.column(name), self._flags.get(name)
+        if name in self._entities:
+            entity = Column(name, "id" if name == self.id else "feature").as_entity()
+            return with_reading_rules(entity, cells)
         if name == self.id:
             return Column(name, "id")
         if name == self.weight:

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from ringwise.exceptions import require
+from ringwise.exceptions import InputError, require
 from ringwise.tables.cells import Kind
 
 Role = Literal["feature", "target", "weight", "id", "unused"]
 #: The value of `Column.declared_by` for a flag such as --category, or for `change_columns`.
 USER = "user"
+#: The value of `Column.declared_by` for an entity column.
+ENTITY = "entity_columns"
 _MAX_DIGITS = 100_000
 #: Such as 1.0 or 1,00. Exactly three zeros do not match, since they may mean thousands.
 _WHOLE_WITH_ZEROS = re.compile(r"\+?(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})")
@@ -66,15 +68,27 @@ class Column:
 
     @property
     def is_feature(self) -> bool:
-        return self.role == "feature"
+        """Whether the column is part of a `Table`. An id column is, if it is also an entity."""
+        return self.role == "feature" or self.is_entity
+
+    @property
+    def is_entity(self) -> bool:
+        """Whether the column says whose history a row's lag features describe."""
+        return self.declared_by == ENTITY
 
     @property
     def explanation(self) -> str:
         """Why the column has its kind or role, in a few words for the user."""
+        if self.is_entity:
+            return "an entity, whose history is used"
         return "as asked" if self.declared_by == USER else self.remark
 
     def with_kind(self, kind: Kind, declared_by: str = "") -> "Column":
         """Set the kind. If it changes, the reading rules of the old kind are discarded."""
+        if self.is_entity and kind != self.kind:
+            raise InputError(f"Column {self.name!r} is an entity, so it cannot be read as {kind}s.")
+        if self.is_entity:
+            return self
         if (kind, declared_by) == (self.kind, self.declared_by):
             return self
         if kind == self.kind:
@@ -84,6 +98,12 @@ class Column:
     def with_role(self, role: Role, declared_by: str = "") -> "Column":
         """Give the column another role. It keeps only its names."""
         return Column(self.name, role, declared_by=declared_by, aliases=self.aliases)
+
+    def as_entity(self, is_entity: bool = True) -> "Column":
+        """Make the column an entity, which is read as categories, or end that."""
+        if is_entity:
+            return self.with_kind("category", ENTITY)
+        return self.with_role("id") if self.role == "id" else replace(self, declared_by="")
 
     def spell(self, category: str) -> str:
         """Undo what a spreadsheet does to a code: it adds ".0", and drops leading zeros.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ringwise.exceptions import InputError, near_match, require
 from ringwise.tables.cells import Kind, listed
-from ringwise.tables.columns import USER, Column, Role, by_folded_name, folded
+from ringwise.tables.columns import ENTITY, USER, Column, Role, by_folded_name, folded
 from ringwise.tables.conversion import Converter
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
@@ -63,13 +63,21 @@ class Schema:
         return cls(tuple(Column(n, kind=k) for n, k in zip(names, each, strict=True)), named)
 
     @classmethod
-    def infer(cls, X: Any, categorical: Any = None, id_column: str | int | None = None) -> "Schema":
+    def infer(
+        cls,
+        X: Any,
+        categorical: Any = None,
+        id_column: str | int | None = None,
+        *,
+        entities: Any = None,
+    ) -> "Schema":
         """Take names and kinds from a first table. `categorical` is names, positions or a mask."""
         source = Source.of(X)
         if source.n_columns > MAX_COLUMNS:
             raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         names = source.names or [f"x{position}" for position in range(source.n_columns)]
         schema = cls.of(names, named=source.named).under(categorical, id_column)
+        schema = schema.with_entities(entities)
         if not schema.features:
             raise InputError("X has nothing to learn from but its ids.")
         return schema.settle(source)
@@ -88,6 +96,11 @@ class Schema:
     def kinds(self) -> tuple[Kind, ...]:
         """The kinds of the features."""
         return tuple(column.kind for column in self.features)
+
+    @cached_property
+    def entities(self) -> tuple[int, ...]:
+        """The positions of the entity columns among the features."""
+        return tuple(at for at, column in enumerate(self.features) if column.is_entity)
 
     @cached_property
     def array_names(self) -> tuple[str, ...]:
@@ -200,6 +213,8 @@ class Schema:
         """Mark features as unused. Later tables may still have them."""
         known = ((name, self.column(name)) for name in names)
         dropped = [self.feature(name) for name, c in known if c is None or c.role != "unused"]
+        if entities := [name for name in dropped if self._by_name[name].is_entity]:
+            raise InputError(f"The model cannot do without {listed(entities)}, which is an entity.")
         return self.with_columns(self._by_name[name].with_role("unused", USER) for name in dropped)
 
     def with_kinds(self, kinds: Mapping[str, Any]) -> "Schema":
@@ -248,6 +263,16 @@ class Schema:
             settings = dict(schema.settings) | {setting: text}
             schema = replace(schema, settings=tuple(sorted(settings.items())))
         return schema
+
+    def with_entities(self, entity_columns: Any) -> "Schema":
+        """Make exactly these columns the entities. They are given as names, positions or a mask."""
+        names = set() if entity_columns is None else self._named_by(ENTITY, entity_columns)
+        changed = [c for c in self.columns if c.is_entity != (c.name in names)]
+        for column in changed:
+            if column.role not in ("feature", "id"):
+                use = "left out" if column.role == "unused" else f"the model's {column.role}"
+                raise InputError(f"Column {column.name!r} cannot be an entity: it is {use}.")
+        return self.with_columns(column.as_entity(column.name in names) for column in changed)
 
     def _with_kind_setting(self, setting: str, value: Any) -> "Schema":
         names = () if value is None else self._named_by(setting, value)
@@ -301,17 +326,17 @@ class Schema:
         for names, kinds in batches:
             for name, kind in zip(names, kinds, strict=True):
                 found.setdefault(name, set()).update({kind} - {"blank"})
-        if self.id_column in found:
+        if found.pop(self.id_column or "", None):
             raise InputError(
                 f"Column {self.id_column!r} cannot hold the ids, since the model learns from it. "
                 "Drop it first."
             )
         if not found:
             return self
-        columns = {c.name: c for c in self.columns if c.name in found or not c.is_feature}
+        columns = {c.name: c for c in self.columns if c.name in found or c.role != "feature"}
         if not self.named:  # later tables must keep their positions
             columns = {c.name: columns.get(c.name) or c.with_role("unused") for c in self.columns}
-        is_in_order = tuple(found) == self.names
+        is_in_order = list(found) == [name for name in self.names if name != self.id_column]
         for rank, (name, seen) in enumerate(found.items()):
             if not (column := columns.get(name) or Column(name)).is_feature:
                 continue

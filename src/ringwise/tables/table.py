@@ -67,6 +67,17 @@ class Table:
         values = np.pad(self.values, ((0, 0), (0, extra)), constant_values=np.nan)
         return Table(values, self.levels + ((),) * extra)
 
+    def with_numbers(self, values: np.ndarray) -> "Table":
+        """Append columns of numbers."""
+        joined = np.concatenate([self.values, values], axis=1)
+        return Table(joined, self.levels + ((),) * values.shape[1])
+
+    def first_columns(self, n_columns: int) -> "Table":
+        """Return the table without the columns after the first `n_columns`."""
+        if n_columns == len(self.levels):
+            return self
+        return Table(np.ascontiguousarray(self.values[:, :n_columns]), self.levels[:n_columns])
+
     def positions(self, column: int, known: Sequence[str]) -> np.ndarray:
         """Find each row's category in `known`: -1 if it is not there, `len(known)` if blank."""
         index = {name: position for position, name in enumerate(known)}
