@@ -8,6 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from ringwise.baselines.base import Baseline
 from ringwise.experts.rows import Rows
+from ringwise.tables.cells import STRING_KINDS
 from ringwise.tables.labels import class_positions
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
@@ -39,7 +40,7 @@ class _Columns:
     @classmethod
     def fit(cls, table: Table, schema: Schema) -> "_Columns":
         least, categories = min(_LEAST_CATEGORY_ROWS, len(table) // 20), {}
-        for column in (at for at, kind in enumerate(schema.kinds) if kind == "category"):
+        for column in (at for at, kind in enumerate(schema.kinds) if kind in STRING_KINDS):
             names = table.levels[column]
             counts = np.bincount(table.positions(column, names), minlength=len(names) + 1)[:-1]
             common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]

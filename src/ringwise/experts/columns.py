@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ringwise.tables.cells import Kind
+from ringwise.tables.cells import STRING_KINDS, Kind
 from ringwise.tables.encodings.encoder import CategoryCode, Encoder
 from ringwise.tables.table import Table
 
@@ -16,8 +16,8 @@ def column_for_column(table: Table, kinds: tuple[Kind, ...]) -> tuple[Encoder, l
     """
     usual = Encoder.fit(table, kinds, "none")
     means = dict(zip(usual.columns.tolist(), usual.fills.tolist(), strict=True))
-    numbers = [column for column, kind in enumerate(kinds) if kind != "category"]
-    texts = [column for column, kind in enumerate(kinds) if kind == "category"]
+    numbers = [column for column, kind in enumerate(kinds) if kind not in STRING_KINDS]
+    texts = [column for column, kind in enumerate(kinds) if kind in STRING_KINDS]
     nothing = np.empty(0, np.int64)
     encoder = replace(
         usual,

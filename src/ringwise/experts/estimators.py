@@ -66,6 +66,10 @@ class EstimatorRecipe(Recipe):
         coding = "column for column" if column_setting(self.estimator) else self.scale
         return digest(describe(self.estimator), coding)
 
+    @property
+    def takes_added_columns(self) -> bool:
+        return not column_setting(self.estimator)
+
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         check_usable(self.estimator)
         check_positions(self.estimator)

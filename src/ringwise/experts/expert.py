@@ -7,6 +7,7 @@ import numpy as np
 from ringwise.exceptions import require
 from ringwise.experts.learners import Learner
 from ringwise.experts.rows import locate
+from ringwise.experts.text.encoder import TextEncoder
 from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.encodings.features import Features
 from ringwise.tables.table import Table
@@ -33,7 +34,7 @@ class Expert:
     """Predicts from raw rows, and never changes. A regression expert has no `classes`."""
 
     classes: np.ndarray
-    encoder: Encoder | Features
+    encoder: Encoder | Features | TextEncoder
     learner: Learner
 
     def outputs(self, table: Table) -> np.ndarray:

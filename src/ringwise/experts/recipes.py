@@ -11,6 +11,7 @@ from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import grow_forest
 from ringwise.experts.learners import Constant, Networks
 from ringwise.experts.rows import Rows, seed_from
+from ringwise.experts.text.training import with_text_scores
 from ringwise.experts.weighing import reweighted, thinned
 from ringwise.neural.training import Training, train_network
 from ringwise.tables.cells import Kind
@@ -54,7 +55,8 @@ class Recipe(ABC):
         """Learn any rows. Held-out answers are cross-validated if `fit` gives none."""
         if rows.weights is not None and not self.takes_weights:
             return reweighted(*self.train(thinned(rows), kinds, seed, True), rows, self.n_folds)
-        expert, outputs = self.fit(rows, kinds, seed) if np.ptp(rows.y) > 0 else _prior(rows)
+        varies = np.ptp(rows.y) > 0
+        expert, outputs = self._fit_with_text(rows, kinds, seed) if varies else _prior(rows)
         if not held_out:
             nothing = np.empty((0, n_outputs(rows.classes)), np.float32)
             return expert, HeldOut(rows.row_keys[:0], nothing)
@@ -64,6 +66,18 @@ class Recipe(ABC):
         return expert, HeldOut(
             rows.row_keys[order], outputs[order].astype(rows.target.output_dtype)
         )
+
+    @property
+    def takes_added_columns(self) -> bool:
+        """Whether `fit` accepts columns that the user's table lacks, such as a text's scores."""
+        return True
+
+    def _fit_with_text(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
+        if not self.takes_added_columns:
+            return self.fit(rows, kinds, seed)
+        scored = with_text_scores(rows, kinds)
+        expert, held_out = self.fit(scored.rows, scored.kinds, seed)
+        return Fitted(scored.for_raw_rows(expert), held_out)
 
     def _cross_validate(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> np.ndarray:
         folds, proba = rows.folds(_CROSS_VALIDATION_FOLDS), np.zeros((len(rows), len(rows.classes)))

@@ -12,7 +12,9 @@ import numpy as np
 from ringwise.exceptions import warn
 
 #: A "blank" column has held no value yet. The first batch that fills it settles its kind.
-Kind = Literal["number", "category", "date", "blank"]
+Kind = Literal["number", "category", "date", "text", "vector", "blank"]
+#: A `Table` holds the cells of these kinds as positions among the column's distinct strings.
+STRING_KINDS = ("category", "text", "vector")
 
 _MIDNIGHT, _UTC_MIDNIGHT = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_DAY = timedelta(days=1)

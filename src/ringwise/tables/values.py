@@ -124,9 +124,11 @@ def converted(
         return values, levels
     if kind == "date":
         raise InputError("it is stored as dates, without the text that they were read from.")
+    if "vector" in (kind, wanted):
+        raise InputError("vectors and other kinds of values cannot be converted to each other.")
     if kind == "number":
         values, levels = as_categories(values)
-    if wanted == "category":
+    if wanted in ("category", "text"):
         return values, levels
     truths = {"True": "1", "False": "0"} if wanted == "number" else {}
     cells = [truths.get(level, level) for level in levels]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.kernels.scaling import column_moments, even_out, scale_columns, set_indicators
-from ringwise.tables.cells import Kind
+from ringwise.tables.cells import STRING_KINDS, Kind
 from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.table import Table
 
@@ -162,7 +162,7 @@ class Encoder:
         values = with_calendar(table.values, dates, pairs := date_pairs(dates))
         counts, means, deviations = column_moments(values)
         usable = counts > 0
-        usable[: len(kinds)] &= [kind != "category" for kind in kinds]
+        usable[: len(kinds)] &= [kind not in STRING_KINDS for kind in kinds]
         flagged = np.flatnonzero((usable & (counts < len(values)))[: len(kinds)])
         columns = np.flatnonzero(usable & ((deviations > 0) | (scaling == "none")))
         centres, spreads = means[columns], deviations[columns]

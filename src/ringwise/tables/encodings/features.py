@@ -9,7 +9,7 @@ import numpy as np
 from ringwise.exceptions import require
 from ringwise.kernels.binning import gather_columns
 from ringwise.kernels.scaling import column_moments
-from ringwise.tables.cells import Kind
+from ringwise.tables.cells import STRING_KINDS, Kind
 from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.table import Table
 
@@ -58,7 +58,7 @@ class Features:
         counts, _, deviations = column_moments(values)
         varies = (deviations > 0) | ((counts > 0) & (counts < len(values)))
         is_text, is_time_index = np.zeros((2, len(varies)), bool)
-        is_text[: len(kinds)] = [kind == "category" for kind in kinds]
+        is_text[: len(kinds)] = [kind in STRING_KINDS for kind in kinds]
         for position, column in enumerate(dates.tolist()):
             moments = values[:, column]
             if deviations[column] > 0 and _is_time_index(moments, batches):
