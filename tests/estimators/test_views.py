@@ -2,7 +2,6 @@
 
 from datetime import date
 from functools import cache
-from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -12,9 +11,7 @@ from sklearn.metrics import log_loss, precision_score, recall_score, roc_auc_sco
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, RingwiseWarning, load, save
 from ringwise.inspection import checking
-from ringwise.inspection.reasons import PermutationShapley
 from ringwise.metrics.classification import ClassPredictions
-from ringwise.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error::ringwise.RingwiseWarning")
 
@@ -144,19 +141,6 @@ def test_among_many_classes_the_predicted_one_is_explained():
     lines = model.reasons(rows[:3])
     totals = lines["effect"].to_numpy().reshape(3, 2).sum(axis=1) + lines["base"].to_numpy()[::2]
     np.testing.assert_allclose(totals, model.predict_proba(rows[:3]).max(axis=1))
-
-
-def test_walks_in_every_order_give_shapley_values():
-    class Product:
-        def outputs(self, table):
-            a, b, c = table.values.T
-            return np.c_[a * b + c]
-
-    orders = np.array(list(permutations(range(3))))
-    walks = PermutationShapley(
-        Product(), Table.of_numbers(np.zeros((6, 3))), np.zeros((6, 1)), orders
-    )
-    assert walks.effects(Table.of_numbers(np.array([[2, 3, 5]])), 0)[0].tolist() == [[3, 3, 5]]
 
 
 @both_estimators

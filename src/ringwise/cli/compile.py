@@ -30,9 +30,11 @@ def compile() -> None:
     with warnings.catch_warnings(action="ignore"), progress("Compiling", 8) as advance:
         for model in classifiers:
             model.fit(X, y, batches).explain(X)
+            model.reasons({name: values[:2] for name, values in X.items()})
             advance()
         regressor = ringwise.AdaptiveRegressor().fit(X, amounts, batches)
         regressor.predict_interval(X)
+        regressor.reasons(X)
         advance()
         ringwise.DBNNEClassifier(n_estimators=2).fit(X, y).predict(X)
         advance()

@@ -44,7 +44,7 @@ class Deciding:
     threshold
         Flag the rows whose probability is at least this.
     top
-        Flag this many rows, the likeliest in all the files.
+        Flag this many rows, the likeliest in all the files, and add each row's rank.
     precision
         Flag as many rows as kept this precision on recent batches.
     recall
@@ -73,6 +73,8 @@ class Deciding:
         return Goal(self.threshold, self.top, self.precision, self.recall, costs)
 
 
+#: An adverse action notice usually gives up to four reasons.
+_USUAL_REASONS = 4
 _NO_DECISION = Deciding()
 _DECIDING = Parameter(name="*", group=Group("Deciding", sort_key=0), show_default=False)
 
@@ -86,6 +88,8 @@ def predict(
     interval: Annotated[float | None, Parameter(metavar="P")] = None,
     explain: Flag = False,
     reasons: Annotated[int | None, Parameter(metavar="N")] = None,
+    adverse: Flag = False,
+    reason_codes: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     positive: Positive = None,
     keep: Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)] = (),
     strict: Flag = False,
@@ -110,7 +114,13 @@ def predict(
     explain
         Add the batches that decided each row, with their weights and local records.
     reasons
-        Add the N columns that moved each row's answer most, with their effects.
+        Add the N columns that moved each row's prediction most, with their effects.
+    adverse
+        Give only the reasons that raise the probability of the class of interest, or the
+        predicted amount. Without --reasons, this and --reason-codes give four reasons.
+    reason_codes
+        Add your own code and text to each reason, from a file with the columns 'column', 'code'
+        and 'text'. The effects of columns that share a code are added up.
     keep
         Copy this column of the input, such as an id. May be repeated.
     strict
@@ -122,12 +132,15 @@ def predict(
     """
     from ringwise.cli.answers import Answerer, answer_files
     from ringwise.inspection.output import OutputOptions
+    from ringwise.inspection.reason_codes import ReasonCodes
     from ringwise.io.opening import check_files
     from ringwise.reading.roles import FileUse
 
     goal, output = deciding.goal(), None if str(output) == "-" else output
     check_files(files)
-    check_table(output, files)
+    check_table(output, [*files, str(reason_codes)] if reason_codes else files)
+    if reasons is None and (adverse or reason_codes):
+        reasons = _USUAL_REASONS
     if reasons is not None and reasons < 1:
         raise InputError(f"--reasons must be at least 1, not {reasons}.")
     if interval is not None and not 0.001 <= interval <= 0.999:
@@ -136,7 +149,8 @@ def predict(
     fitted = open_fitted(model, trust, summarised)
     _check_flags(fitted.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
     label, proba = fitted.class_of_interest(positive), bool(proba or goal or reasons)
-    outputs = OutputOptions(proba, interval, explain, reasons, label)
+    codes = ReasonCodes.of(reason_codes, fitted.schema, opening.encoding) if reason_codes else None
+    outputs = OutputOptions(proba, interval, explain, reasons, label, adverse, codes)
     answerer = Answerer(
         fitted, opening, FileUse(purpose="predict", target=target, keep=keep), outputs
     )
@@ -198,12 +212,13 @@ def _decided(
     import polars as pl
 
     from ringwise.inspection import decisions
-    from ringwise.inspection.output import with_decisions
+    from ringwise.inspection.output import with_decisions, with_ranks
 
     label = decisions.flagged_class(model, positive)
     if goal.top is not None:
         flag = partial(decisions.top_rows, count=goal.top)
-        return [with_decisions(pl.concat(frames), model, label, flag)], {"top": goal.top}
+        frame = with_decisions(pl.concat(frames), model, label, flag)
+        return [with_ranks(frame, label)], {"top": goal.top}
     chosen = decisions.choose_threshold(model, goal, label)
     note(chosen.sentence())
     return (with_decisions(frame, model, label, chosen.flags) for frame in frames), chosen._asdict()

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ringwise.inspection import checking, experts, reasons
+from ringwise.inspection.reason_codes import ReasonCodes
 from ringwise.inspection.scoring import Scorer
 from ringwise.model.model import Model
 from ringwise.tables.estimator import check_number
@@ -56,27 +57,47 @@ class ViewsMixin:
         """
         return experts.explain(self._viewed(summarised=False), X, *self._caller)
 
-    def reasons(self, X: Any, n: int | None = None, of: Any = None) -> pl.DataFrame:
-        """Say which columns moved each row's probability or amount, by estimates of Shapley values.
+    def reasons(
+        self,
+        X: Any,
+        n: int | None = None,
+        of: Any = None,
+        *,
+        adverse: bool = False,
+        reason_codes: Any = None,
+    ) -> pl.DataFrame:
+        """Say which columns moved each row's prediction, by estimates of their Shapley values.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
         n : int, optional
-            How many columns to give for a row. By default, all.
+            How many reasons to give for each row. By default, all.
         of : label, optional
-            The class to explain. By default the class of interest, or else the predicted one.
+            The class to explain. By default the class of interest, or else the predicted class.
+        adverse : bool, default=False
+            Give only the reasons that raise the probability of that class, or the predicted amount.
+            A row may then have fewer than `n` reasons, or none.
+        reason_codes : dict or path, optional
+            Your own codes, as in `{"debt": "R01", "income": ("R02", "Income is too low")}`, or a
+            file with the columns `column`, `code` and `text`. Columns that share a code are one
+            reason, and their effects are added up.
 
         Returns
         -------
         polars.DataFrame
-            A line per `row` and `column`, the largest effect first: the row's `value` as text, its
-            `effect`, and the `base`, which is the probability for typical recent rows. The effects
-            of all columns add up to the row's probability less the base.
+            A line for each `row` and reason, the largest effect first. It holds the `column`, the
+            row's `value` as text, the `effect`, and the `base`, which is the mean prediction for
+            typical recent rows. The base plus all of a row's effects is its prediction. With
+            `reason_codes` there are also `code` and `text`, and `column` is the one that
+            contributed most to the code's effect.
         """
         if n is not None:
             check_number("n", n, 1, whole=True)
-        return reasons.reasons(self._viewed(), X, n, of, *self._caller)
+        model = self._viewed()
+        codes = None if reason_codes is None else ReasonCodes.of(reason_codes, model.schema)
+        options = reasons.ReasonOptions(n, of, bool(adverse), codes)
+        return reasons.reasons(model, X, options, *self._caller)
 
     def check(self, X: Any, *, positive: Any = None) -> checking.Check:
         """Compare rows with the recent batches, and estimate their scores. No labels are needed.

@@ -34,10 +34,11 @@ class Reweighted:
         return self.learner.input_dtype
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
-        return np.mean([_scaled(part.outputs(X), self.factors) for part in self._parts], axis=0)
+        return np.mean([_scaled(part.outputs(X), self.factors) for part in self.parts], axis=0)
 
     @cached_property
-    def _parts(self) -> list[Learner]:
+    def parts(self) -> list[Learner]:
+        """The learners whose corrected probabilities are averaged."""
         whole, step = self.learner, self.n_folds
         if isinstance(whole, Forest):
             starts = range(min(step, len(whole.roots)))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ringwise.inspection import decisions, experts, reasons
+from ringwise.inspection.reason_codes import ReasonCodes
 from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
@@ -15,13 +16,15 @@ from ringwise.tables.labels import class_positions
 
 @dataclass(frozen=True)
 class OutputOptions:
-    """What to give besides the prediction. `reasons` are about the class `positive`."""
+    """What to give besides the prediction. `reasons.ReasonOptions` explains the last four."""
 
     proba: bool = False
     interval: float | None = None
     explain: bool = False
     reasons: int | None = None
     positive: Any = None
+    adverse: bool = False
+    reason_codes: ReasonCodes | None = None
 
 
 def answer_columns(model: Model, X: Any, options: OutputOptions) -> list[pl.Series]:
@@ -30,7 +33,8 @@ def answer_columns(model: Model, X: Any, options: OutputOptions) -> list[pl.Seri
     if options.explain:
         columns += _line_per_row(experts.explain(model, X))
     if options.reasons:
-        lines = reasons.reasons(model, X, options.reasons, options.positive)
+        wanted = options.reasons, options.positive, options.adverse, options.reason_codes
+        lines = reasons.reason_slots(model, X, reasons.ReasonOptions(*wanted))
         columns += _side_by_side(lines, len(lines) // len(columns[0]))
     return columns
 
@@ -68,13 +72,20 @@ def with_decisions(
     return frame.with_columns(_prediction(model, said))
 
 
+def with_ranks(frame: pl.DataFrame, positive: Any) -> pl.DataFrame:
+    """Number the rows from 1 by falling probability of `positive`. Ties go to the earlier row."""
+    ranks = frame[f"p_{as_text(positive)}"].rank("ordinal", descending=True).cast(pl.Int64)
+    return frame.with_columns(ranks.alias("top_rank" if "rank" in frame.columns else "rank"))
+
+
 def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:
     """Turn `count` lines of reasons for each row into columns."""
     reason = pl.format("{}={}", "column", pl.col("value").fill_null("(blank)"))
     for place in range(count):
         own = lines.gather_every(count, place)
         yield own.select(reason).to_series().alias(f"reason_{place + 1}")
-        yield own["effect"].alias(f"effect_{place + 1}")
+        for name in own.drop("row", "column", "value", "base").columns:
+            yield own[name].alias(f"{name}_{place + 1}")
     yield lines["base"].gather_every(count)
 
 

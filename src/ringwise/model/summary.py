@@ -20,7 +20,7 @@ from ringwise.log.log import BatchInfo, Log
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.metrics.regression import RegressionPredictions
 from ringwise.model.tasks import Task
-from ringwise.monitoring.profiles import Profile
+from ringwise.monitoring.profiles import Profile, spread_rows
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 from ringwise.tables.targets import n_outputs
@@ -54,7 +54,7 @@ class Summary:
     profiles : tuple of Artifact
         The `Profile` of each recent batch, the oldest first.
     background : Table
-        A random sample of recent rows.
+        A random sample of recent rows, drawn in proportion to their weights.
     intervals : Artifact or None
         For regression, the `ConformalIntervals` that were fitted to `predictions`.
     """
@@ -124,12 +124,14 @@ class Summariser:
 
     def _background(self, log: Log) -> Table:
         size = int(np.clip(_MOST_CELLS // len(self.builder.kinds), 32, _BACKGROUND_ROWS))
-        batches, tables = log.held[-_BACKGROUND_BATCHES:], []
-        total = sum(info.n_learned for info in batches)
-        for info in batches:
-            sample = partial(_lowest_rows, self.builder, info, size)
-            table = self.builder.held(f"background-{info.digest}", sample).get()
-            tables.append(table.take(np.arange(len(table))[: -(-size * info.n_learned // total)]))
+        samples, tables = [], []
+        for info in log.held[-_BACKGROUND_BATCHES:]:
+            sample = partial(_weighted_sample, self.builder, info, size)
+            samples.append(self.builder.held(f"background-rows-{info.digest}", sample).get())
+        totals = np.array([sample.each_weight.sum() for sample in samples])
+        for sample, share in zip(samples, totals / totals.sum(), strict=True):
+            count = max(round(size * share), 1)
+            tables.append(sample.table.take(spread_rows(len(sample), count)))
         return Table.concat(tables)
 
     def _predictions_key(self, log: Log, position: int) -> str:
@@ -182,8 +184,15 @@ class Summariser:
         return self.builder.held(key) if artifact.checksum else artifact
 
 
-def _lowest_rows(builder: Builder, info: BatchInfo, size: int) -> Table:
-    return builder.rows(info).lowest(size).table
+def _weighted_sample(builder: Builder, info: BatchInfo, size: int) -> Rows:
+    """Resample a batch systematically by weight. The drawn rows share its total weight equally."""
+    rows = builder.rows(info)
+    order = np.argsort(rows.row_keys, kind="stable")
+    ends = np.cumsum(rows.each_weight[order])
+    size = size if np.ptp(rows.each_weight) else min(size, len(rows))
+    # An irrational offset keeps the draws off the boundaries, where rounding would decide.
+    drawn = rows.take(order[np.searchsorted(ends, (np.arange(size) + 0.5**0.5) / size * ends[-1])])
+    return replace(drawn, target=drawn.target.weighted(np.full(size, ends[-1] / size)))
 
 
 def _predict_held_out(

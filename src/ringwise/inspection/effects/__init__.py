@@ -1,0 +1,1 @@
+"""Splitting a prediction into one effect per column, relative to typical recent rows."""
