@@ -71,7 +71,8 @@ def test_seven_of_ten_is_counted(wins, losses, expected):
     gains = dict(zip(NAMES, [0.05] * wins + [-0.05] * losses + [0] * 10, strict=False))
     claim = judge(made_up(lambda data, *_: gains[data]))[0]
     assert claim.verdict == expected
-    assert f"errs less on {wins} of the data sets and more on {losses}," in claim.evidence
+    counts = f"a lower error on {wins} of the data sets and a higher one on {losses},"
+    assert counts in claim.evidence
     assert f"no clear difference on {10 - wins - losses};" in claim.evidence
 
 

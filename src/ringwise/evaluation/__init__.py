@@ -1,4 +1,4 @@
-"""Evidence about classifiers: backtests, cross-validation, paired tests and diversity."""
+"""Evaluating models: backtests, cross-validation, paired tests and ensemble diversity."""
 
 from ringwise.evaluation.diversity import measure_diversity
 from ringwise.evaluation.ensembles import BaselineEnsemble

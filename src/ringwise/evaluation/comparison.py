@@ -1,4 +1,4 @@
-"""Which method suits a table: repeated cross-validation, with paired tests."""
+"""Comparing methods by repeated cross-validation, with paired tests."""
 
 import time
 import warnings
@@ -44,18 +44,20 @@ _TESTS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What `compare` measured. Every table in it is a polars frame.
+    """The result of `compare`.
 
     Attributes
     ----------
-    scores : DataFrame
-        A line per `table`, `method`, `repeat` and `fold`: the `error` on the test rows, the
-        members' `diversity` there (`dissent` of `measure_diversity`; null for a single model), and
-        the `seconds` taken to fit and predict on one thread.
+    scores : polars.DataFrame
+        One row for each `table`, `method`, `repeat` and `fold`. `error` is the error rate on the
+        test fold. `diversity` is the `dissent` of `measure_diversity` on that fold, and is null for
+        a single model. `seconds` is the time to fit and predict on one thread.
     folds, repeats : int
+        The number of folds, and how often cross-validation was repeated.
     train_share : float
+        The share of each training fold that was used.
     seed : int
-        Pass it as `random_state` to get the same errors again.
+        The seed that was used. Pass it as `random_state` to get the same errors again.
     """
 
     scores: pl.DataFrame
@@ -75,21 +77,36 @@ class Comparison:
         return self.scores["table"].unique(maintain_order=True).to_list()
 
     def summary(self) -> pl.DataFrame:
-        """Return a line per table and method: `error`, `error_sd`, `diversity` and `seconds`."""
+        """Average the scores over folds and repeats.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row for each `table` and `method`, with the mean `error`, its standard deviation
+            `error_sd`, the mean `diversity` and the median `seconds`.
+        """
         return self.scores.group_by("table", "method", maintain_order=True).agg(
             pl.col("error").mean(),
             pl.col("error").std().alias("error_sd"),
             pl.col("diversity").mean(),
-            # A worker's first fold also loads the kernels, which the median leaves out.
+            # A worker's first fold also loads the kernels. The median ignores that time.
             pl.col("seconds").median(),
         )
 
     def tests(self, against: str | None = None) -> pl.DataFrame:
-        """Test each method's error against that of `against`, by default the first method.
+        """Test whether each method's error differs from that of one method.
 
-        Returns a line per table and other method: the `difference` in mean error, `p_plain` and
-        `p_corrected` (see `paired_test`), and by each test, `plain` and `corrected`, whether that
-        method has a "win", "draw" or "loss" at the 5% level.
+        Parameters
+        ----------
+        against : str, optional
+            The method to compare the others with. The default is the first method.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row for each `table` and other `method`. `difference` is its mean error minus that
+            of `against`. `p_plain` and `p_corrected` are the p-values of `paired_test`. `plain` and
+            `corrected` are each test's outcome at the 5% level: "win", "draw" or "loss".
         """
         against = self.methods[0] if against is None else against
         check_choice("against", against, self.methods)
@@ -103,7 +120,20 @@ class Comparison:
         return pl.DataFrame(lines, schema=_TESTS, orient="row")
 
     def tally(self, against: str | None = None, *, corrected: bool = True) -> pl.DataFrame:
-        """Count the tables on which each method has a `win`, `draw` or `loss` against `against`."""
+        """Count the tables on which each method wins, draws and loses against one method.
+
+        Parameters
+        ----------
+        against : str, optional
+            The method to compare the others with. The default is the first method.
+        corrected : bool, default=True
+            Whether to use the corrected resampled t-test instead of the plain one.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row for each other `method`, with the counts `win`, `draw` and `loss`.
+        """
         outcome = pl.col("corrected" if corrected else "plain")
         counts = [(outcome == name).sum().alias(name) for name in ("win", "draw", "loss")]
         return self.tests(against).group_by("method", maintain_order=True).agg(counts)
@@ -143,24 +173,30 @@ def compare(
     Parameters
     ----------
     X : table of shape (n_rows, n_columns), or dict from names to (X, y) pairs
-    y : array of shape (n_rows,), unless `X` is a dict
+        One table, or several named tables with their labels.
+    y : array of shape (n_rows,), optional
+        The class labels. Leave it out if `X` is a dict.
     methods : list of str, or dict from names to classifiers or such strings, optional
         By default all of "adaptive", "dbnne", "bagging", "adaboost", "seeds", "best-network",
-        "network", "random-forest" and "logistic". Your own classifiers get the rows as you gave
-        them, and are cloned and seeded for each fold.
+        "network", "random-forest" and "logistic". Your own classifiers receive `X` without
+        any encoding, and are cloned and seeded for each fold.
     folds : int, default=10
+        The number of folds.
     repeats : int, default=3
+        How often cross-validation is repeated, each time with other folds.
     train_share : float, default=1.0
-        Learn from only this share of each class's training rows.
+        Train on only this share of each class's training rows.
     n_jobs : int or None, default=-1
-        Worker processes. Under joblib's Dask backend the cluster does the work.
+        The number of worker processes. Under joblib's Dask backend, the cluster does the work.
     random_state : int, RandomState or None, default=None
+        Seeds the folds and the methods.
     progress : callable, optional
-        Called after each fit with the number done and the number in all.
+        Called after each fit with the number of finished fits and their total number.
 
     Returns
     -------
     Comparison
+        The scores of every fold, with methods to summarise and test them.
 
     Examples
     --------
@@ -186,15 +222,15 @@ def compare(
                     for method, model in estimators.items():
                         yield _Job(table, method, repeat, fold, model, rows, labels, part)
 
-    lines, cautions = [], defaultdict(list)
-    for line, caution in map_jobs(_run, jobs(), n_jobs, processes=True):
+    lines, warned = [], defaultdict(list)
+    for line, warning in map_jobs(_run, jobs(), n_jobs, processes=True):
         lines.append(line)
-        if caution:
-            cautions[line[:2]].append(caution)
+        if warning:
+            warned[line[:2]].append(warning)
         if progress:
             progress(len(lines), len(tables) * len(estimators) * repeats * folds)
-    for (table, method), said in cautions.items():
-        warn(f"{method} on {table}, in {len(said)} of {repeats * folds} folds: {said[0]}")
+    for (table, method), messages in warned.items():
+        warn(f"{method} on {table}, in {len(messages)} of {repeats * folds} folds: {messages[0]}")
     scores = pl.DataFrame(lines, schema=_SCORES, orient="row")
     return Comparison(scores, folds, repeats, float(train_share), seed)
 
@@ -221,18 +257,18 @@ def _checked(name: str, X: Any, y: Any, folds: int) -> tuple[Any, np.ndarray, np
 
 
 def _run(job: _Job) -> tuple[tuple[Any, ...], str | None]:
-    """Fit and score one method on one fold. Return a line of scores, and its first warning."""
+    """Fit and score one method on one fold. Return the scores, and the first warning if any."""
     train, test, seed = job.rows
     model = seeded(job.estimator, seed)
-    known, unknown = take_rows(job.X, train), take_rows(job.X, test)
+    X_train, X_test = take_rows(job.X, train), take_rows(job.X, test)
     with warnings.catch_warnings(record=True) as caught, single_threaded():
         warnings.simplefilter("always", UserWarning)
         start = time.perf_counter()
         try:
-            answers = model.fit(known, job.y[train]).predict(unknown)
+            predicted = model.fit(X_train, job.y[train]).predict(X_test)
         except ValueError as error:
             raise InputError(f"{job.method} failed on {job.table}: {error}") from error
         seconds = time.perf_counter() - start
-        diversity = measure_diversity(model, unknown)["dissent"] if members_of(model) else None
-    line = (*job[:4], float(np.mean(answers != job.y[test])), diversity, seconds)
+        diversity = measure_diversity(model, X_test)["dissent"] if members_of(model) else None
+    line = (*job[:4], float(np.mean(predicted != job.y[test])), diversity, seconds)
     return line, str(caught[0].message).partition("\n")[0] if caught else None

@@ -1,4 +1,4 @@
-"""How much an ensemble's members differ: DBNNE's measure, and Kuncheva and Whitaker's ten."""
+"""Ensemble diversity: the DBNNE paper's measure, and the ten of Kuncheva and Whitaker."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from ringwise.exceptions import InputError
 from ringwise.tables.labels import class_positions, read_labels
 
-#: The members of these answer with positions in the ensemble's classes, not with labels.
+#: The members of these predict positions in the ensemble's classes, not with labels.
 _RELABELLERS = (
     BaggingClassifier,
     ExtraTreesClassifier,
@@ -24,7 +24,7 @@ _RELABELLERS = (
     StackingClassifier,
     VotingClassifier,
 )
-#: The members of these each answer a different question.
+#: The members of these each solve a different binary problem.
 _DECOMPOSERS = (OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier)
 
 
@@ -37,12 +37,13 @@ def measure_diversity(
     ----------
     ensemble : fitted classifier with `estimators_`, or list of fitted classifiers
         Ringwise's and scikit-learn's ensembles of classifiers work, also at the end of a pipeline.
-        A list answers by majority vote.
+        A list predicts by majority vote.
     X : table of shape (n_rows, n_columns)
+        The rows on which the members' predictions are compared.
     y : array of shape (n_rows,), optional
         The true labels. Without them only `dissent` is returned.
     weights : array of shape (n_members,), optional
-        What each member's disagreement counts for in `dissent`. By default 1.
+        The weight of each member in `dissent`. The default is 1 for all.
 
     Returns
     -------
@@ -67,7 +68,7 @@ def measure_diversity(
     >>> len(measures), 0 < measures["dissent"] < 0.5
     (11, True)
     """
-    classes, answers, decided = _poll(ensemble, X)
+    classes, answers, decided = _predictions(ensemble, X)
     if weights is not None and np.shape(weights) != (len(answers),):
         raise InputError(f"weights must hold one number for each of the {len(answers)} members.")
     measures = {"dissent": dissent(answers, decided, weights)}
@@ -78,7 +79,7 @@ def measure_diversity(
 
 
 def members_of(model: Any) -> list[Any]:
-    """Return the classifiers of a fitted ensemble, and none for any other model."""
+    """Return the members of a fitted ensemble of classifiers, or [] for any other model."""
     if isinstance(model, Pipeline):
         return members_of(model[-1])
     members = getattr(model, "estimators_", None)
@@ -87,8 +88,8 @@ def members_of(model: Any) -> list[Any]:
     return members if all(hasattr(member, "classes_") for member in members) else []
 
 
-def _poll(ensemble: Any, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the classes, and each member's and the ensemble's answers as positions among them."""
+def _predictions(ensemble: Any, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the classes, the members' predicted class codes, and those of the ensemble."""
     if isinstance(ensemble, list | tuple) and ensemble:
         classes, codes = np.unique([member.predict(X) for member in ensemble], return_inverse=True)
         votes = [(codes == code).sum(axis=0) for code in range(len(classes))]
@@ -96,7 +97,7 @@ def _poll(ensemble: Any, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if not members_of(ensemble):
         raise InputError(f"{type(ensemble).__name__} is not a fitted ensemble of classifiers.")
     if isinstance(ensemble, Pipeline):
-        return _poll(ensemble[-1], ensemble[:-1].transform(X) if len(ensemble) > 1 else X)
+        return _predictions(ensemble[-1], ensemble[:-1].transform(X) if len(ensemble) > 1 else X)
     classes, members = np.asarray(ensemble.classes_), ensemble.estimators_
     decided = class_positions(np.asarray(ensemble.predict(X)), classes)
     if not hasattr(members[0], "feature_names_in_") and hasattr(members[0], "n_features_in_"):
@@ -112,13 +113,13 @@ def _poll(ensemble: Any, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def dissent(answers: np.ndarray, decided: np.ndarray, weights: Any = None) -> float:
-    """Return the share of `answers`, of shape (n_members, n_rows), that are not the ensemble's."""
+    """Return the share of `answers`, of shape (n_members, n_rows), that differ from `decided`."""
     shares = (answers != decided).mean(axis=1)
     return float(np.mean(shares if weights is None else shares * np.asarray(weights)))
 
 
 def oracle_measures(right: np.ndarray) -> dict[str, float]:
-    """Compute the ten measures from a boolean matrix of shape (n_members, n_rows)."""
+    """Compute the ten measures. `right`, of shape (n_members, n_rows), marks correct ones."""
     with np.errstate(divide="ignore", invalid="ignore"):
         measures = _pairwise(right) | _groupwise(right)
     return {name: float(value) for name, value in measures.items()}

@@ -1,4 +1,4 @@
-"""The ensembles that DBNNE is measured against, built over the same members."""
+"""The baselines for DBNNE: bagging, AdaBoost and reseeding, with the same base estimator."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,7 +33,7 @@ def best_member(committee: Committee, data: EncodedRows) -> Committee:
 def best_seed(
     data: EncodedRows, learner: Learner, size: int, seed: int, n_jobs: int | None = None
 ) -> Committee:
-    """Train `size` seeds and keep the best."""
+    """Train `size` members that differ only by seed, and keep the best one."""
     return best_member(reseed(data, learner, size, seed, n_jobs), data)
 
 
@@ -53,7 +53,7 @@ def bag(
 def boost(
     data: EncodedRows, learner: Learner, size: int, seed: int, n_jobs: int | None = None
 ) -> Committee:
-    """Run AdaBoost (SAMME) by resampling. Each member waits for the last, so one thread is used."""
+    """Run AdaBoost (SAMME) by resampling. The members are sequential, so it uses one thread."""
     members, votes = [], []
     weights = np.full(len(data.y), 1 / len(data.y))
     for position in range(size):
@@ -67,10 +67,11 @@ def boost(
 
 
 def reweigh(weights: np.ndarray, wrong: np.ndarray, n_classes: int) -> tuple[float, np.ndarray]:
-    """Return a boosted member's vote, and the rows' weights for the next member.
+    """Return a boosted member's voting weight, and the sample weights for the next member.
 
-    Textbook AdaBoost stops at a member that is perfect, as networks on small tables often are, or
-    no better than chance. Here the weights start afresh instead, so the ensemble reaches its size.
+    Textbook AdaBoost stops when a member is perfect or no better than chance, and networks on small
+    tables are often perfect. Here the sample weights are reset instead, so that the ensemble
+    reaches its full size.
     """
     error, n_others = float(weights[wrong].sum()), max(n_classes - 1, 1)
     uniform = np.full(len(weights), 1 / len(weights))
@@ -92,32 +93,39 @@ BUILDERS: dict[str, Callable[[EncodedRows, Learner, int, int, int | None], Commi
 
 
 class BaselineEnsemble(EnsembleClassifier):
-    """Bagging, AdaBoost and two controls, on the same members and encoding as DBNNE.
+    """Bagging, AdaBoost and two controls, with the same base estimator and encoding as DBNNE.
 
     scikit-learn's meta-estimators cannot pass text columns through, and its AdaBoost needs members
-    that take row weights.
+    that take sample weights.
 
     Parameters
     ----------
     estimator : classifier with `predict_proba`, optional
-        The member; by default the same network as in `DBNNEClassifier`.
+        The base estimator. The default is the same network as in `DBNNEClassifier`.
     method : {"bagging", "adaboost", "seeds", "best"}, default="bagging"
         "bagging" averages members trained on bootstrap samples. "adaboost" is SAMME by resampling,
         and its probabilities are weighted vote shares. "seeds" averages members that differ only
         by seed, and "best" keeps the one of those with the lowest training error.
     n_estimators : int, default=15
+        The number of members to train.
     categorical_features : list of str or int, optional
-        Columns of numbers that are codes for categories. Text columns need not be listed.
+        Numeric columns to treat as categorical. Columns of strings need not be listed.
     n_jobs : int or None, default=-1
+        The number of threads; -1 uses all cores. It has no effect on the result.
     random_state : int, RandomState or None, default=None
+        Seeds the members and the resampling.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
     estimators_ : list
-        The members. Each has `predict` and `predict_proba` for raw rows, and `estimator_`.
+        The fitted members. Their `predict` and `predict_proba` take the same `X` as the
+        ensemble's. A member's `estimator_` is the underlying model, which takes encoded rows.
     estimator_weights_ : ndarray of shape (n_members,)
+        The voting weights of "adaboost", and ones for the other methods.
     seed_ : int
+        The seed that was used. Pass it as `random_state` to get the same model again.
 
     Examples
     --------

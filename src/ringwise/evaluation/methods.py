@@ -22,7 +22,7 @@ from ringwise.tables.schema import Schema
 
 
 class TableEncoder(BaseEstimator):
-    """A pipeline step that lets other libraries' classifiers take text columns and blanks."""
+    """A pipeline step that encodes categories and imputes missing values for other classifiers."""
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_transform(X, y)

@@ -14,14 +14,32 @@ Outcome = Literal["win", "draw", "loss"]
 
 
 class PairedTest(NamedTuple):
-    """The mean of `a - b`, and two-tailed p-values for its being zero."""
+    """The result of `paired_test`.
+
+    Attributes
+    ----------
+    difference : float
+        The mean of `a - b`.
+    p_plain, p_corrected : float
+        The two-tailed p-values of the plain and of the corrected resampled t-test.
+    """
 
     difference: float
     p_plain: float
     p_corrected: float
 
     def outcome(self, *, corrected: bool = True) -> Outcome:
-        """Tell how `a` fared at the 5% level, where lower scores are better."""
+        """Return the outcome for `a` at the 5% level, where lower scores are better.
+
+        Parameters
+        ----------
+        corrected : bool, default=True
+            Whether to use `p_corrected` instead of `p_plain`.
+
+        Returns
+        -------
+        {"win", "draw", "loss"}
+        """
         if (self.p_corrected if corrected else self.p_plain) >= LEVEL:
             return "draw"
         return "win" if self.difference < 0 else "loss"

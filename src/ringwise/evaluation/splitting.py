@@ -1,4 +1,4 @@
-"""Taking rows out of a user's table, whatever kind of table it is."""
+"""Selecting rows from a user's array, sparse matrix or data frame."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 
 
 def cut_evenly(n_rows: int, n_batches: int) -> list[tuple[str, np.ndarray]]:
-    """Return the name and the rows of each batch."""
+    """Split consecutive rows into equal batches. Return each batch's name and row positions."""
     check_number("batches", n_batches, 2, whole=True)
     if n_rows < n_batches:
         raise InputError(f"{n_rows:,} rows are too few for {n_batches:,} batches.")

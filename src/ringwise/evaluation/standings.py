@@ -1,4 +1,4 @@
-"""A comparison put into words and ranked tables, for the terminal and the report alike."""
+"""Sentences and ranked tables about a comparison, for the terminal and the report."""
 
 import polars as pl
 
@@ -6,7 +6,7 @@ from ringwise.evaluation.comparison import Comparison
 
 
 def describe(comparison: Comparison) -> str:
-    """Say how the methods were measured."""
+    """Describe the cross-validation in one sentence."""
     share = comparison.train_share
     rows = f" on {100 * share:g}% of the training rows" if share < 1 else ""
     plan = f"{comparison.repeats} x {comparison.folds}-fold"
@@ -14,17 +14,17 @@ def describe(comparison: Comparison) -> str:
 
 
 def advice(comparison: Comparison, table: str) -> str:
-    """Name the method that errs least on `table`, and those that cannot be told from it."""
+    """Name the method with the lowest error on `table`, and those not significantly worse."""
     best = _ranked(comparison, table)["method"][0]
     if len(comparison.methods) == 1:
         return f"Only {best} was measured."
     draws = comparison.tests(best).filter(table=table, corrected="draw")
     level = draws.sort("difference", maintain_order=True)["method"]
     if level.is_empty():
-        return f"{best} errs least, and significantly less than every other method."
+        return f"{best} has the lowest error, and every other method is significantly worse."
     if len(level) > 1 and len(level) == len(comparison.methods) - 1:
-        return f"{best} errs least, but no other method is significantly worse."
-    return f"{best} errs least. Not significantly worse: {', '.join(level)}."
+        return f"{best} has the lowest error, but no other method is significantly worse."
+    return f"{best} has the lowest error. Not significantly worse: {', '.join(level)}."
 
 
 def standings(comparison: Comparison, table: str, against: str) -> pl.DataFrame:

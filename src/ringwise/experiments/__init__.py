@@ -1,1 +1,1 @@
-"""The two papers: data, protocols and claims."""
+"""Reproductions of the two papers: their data, protocols and claims."""

@@ -10,7 +10,7 @@ Verdict = Literal["holds", "does not hold", "unclear"]
 
 
 class Claim(NamedTuple):
-    """What a paper says, what we found, and the figures that the verdict rests on."""
+    """A statement from a paper, the verdict on it, and the figures that support the verdict."""
 
     statement: str
     verdict: Verdict
@@ -26,7 +26,7 @@ class Interval(NamedTuple):
 
     @classmethod
     def of(cls, values: Any) -> "Interval":
-        """Apply Student's t to one value per repetition. A single value proves nothing."""
+        """Compute Student's t interval from one value per repetition. One value gives no bounds."""
         values = np.asarray(values, dtype=np.float64)
         n, mean = len(values), float(values.mean())
         half = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / np.sqrt(n)) if n > 1 else np.inf
@@ -41,7 +41,7 @@ class Interval(NamedTuple):
         return decide(self.low > threshold, self.high <= threshold)
 
     def within(self, margin: float) -> Verdict:
-        """Judge "the mean is zero, give or take `margin`"."""
+        """Judge "the mean is within `margin` of zero"."""
         inside = -margin <= self.low and self.high <= margin
         return decide(inside, self.low > margin or self.high < -margin)
 
@@ -56,11 +56,11 @@ def listed(names: Sequence[str]) -> str:
 
 
 def decide(shown: bool, refuted: bool) -> Verdict:
-    """Name the outcome of a test that may settle nothing."""
+    """Return the verdict. It is "unclear" if the claim is neither shown nor refuted."""
     return "holds" if shown else "does not hold" if refuted else "unclear"
 
 
 def all_of(verdicts: Iterable[Verdict]) -> Verdict:
-    """Judge a claim of several parts. One failure refutes it, and no evidence leaves it open."""
+    """Judge a claim of several parts. It holds if all parts do, and fails if any part does."""
     found = set(verdicts)
     return decide(found == {"holds"}, "does not hold" in found)

@@ -22,7 +22,7 @@ def monthly_customers() -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
 
 
 def spoilt(table: pl.DataFrame) -> pl.DataFrame:
-    """Return a table as a faulty export has it: bills in cents, and no way of payment."""
+    """Simulate a faulty export: bills are in cents, and the payment method is missing."""
     return table.drop(TARGET).with_columns((pl.col("bill") * 100).round(), payment=None)
 
 

@@ -1,4 +1,4 @@
-"""Long experiments, cut into parts whose results are kept so that a run can be resumed."""
+"""Running long experiments in parts. Finished parts are saved, so a run can be resumed."""
 
 import json
 import time
@@ -19,11 +19,11 @@ Records = list[dict[str, Any]]
 
 
 class Job(Protocol):
-    """A piece of work that holds all that its result depends on, in arrays and plain values."""
+    """One part of an experiment. It holds all its inputs, as arrays and plain values."""
 
     @property
     def name(self) -> str:
-        """Fit for a file's name."""
+        """A name that can be used in a file name."""
 
 
 P = TypeVar("P", bound=Job)
@@ -31,7 +31,7 @@ P = TypeVar("P", bound=Job)
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """What an experiment found: tables of raw figures, claims, and why data sets were skipped."""
+    """An experiment's tables of results, its claims, and why any data sets were skipped."""
 
     tables: dict[str, pl.DataFrame]
     claims: list[Claim]
@@ -45,7 +45,7 @@ class Run:
     Attributes
     ----------
     progress : callable, optional
-        Called after each part with the number done and the number in all.
+        Called after each part with the number of finished parts and their total number.
     n_resumed : int
         How many parts an earlier run had finished.
     seconds : float
@@ -78,7 +78,7 @@ class Run:
         return [record for _, path in work for record in results[path]["records"]]
 
     def _path(self, part: Job) -> Path:
-        """Other data, other settings or another release give another name."""
+        """Return the file of a part's result. Its name depends on the inputs and the version."""
         return self.folder / "parts" / f"{part.name}-{joblib.hash((__version__, part))[:12]}.json"
 
 
@@ -93,5 +93,5 @@ def _timed(function: Callable[[P], Records], part: P) -> str:
 def _read(path: Path) -> dict[str, Any] | None:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # not begun, or cut off while being written
+    except (FileNotFoundError, ValueError):  # not started, or interrupted while being written
         return None

@@ -20,14 +20,14 @@ _ADULT_TEST_ROWS, _ADULT_COMPLETE_TEST_ROWS = 16_281, 15_060
 
 
 class Data(NamedTuple):
-    """A public table, with text for categories and null for blanks, and its labels."""
+    """A public data set and its labels. Categories are strings, and missing values are null."""
 
     X: pl.DataFrame
     y: np.ndarray
 
 
 def _from_bunch(bunch: Any) -> Data:
-    """Without pandas, scikit-learn gives categories as codes, with their names beside them."""
+    """Convert a scikit-learn `Bunch`. Without pandas, its categories are integer codes."""
     columns, categories = [], bunch.get("categories") or {}
     for name, values in zip(bunch.feature_names, bunch.data.T, strict=True):
         column = pl.Series(str(name), values, dtype=pl.Float64).fill_nan(None)
@@ -70,9 +70,9 @@ SOURCES: dict[str, tuple[str, Callable[[], Data] | None]] = {
 
 
 def gather(names: Iterable[str], folder: Path | None) -> tuple[dict[str, Data], dict[str, str]]:
-    """Return the data sets that can be had and, for each of the others, why not and what to do.
+    """Return the available data sets, and a message for each of the others.
 
-    With a folder nothing is downloaded.
+    If `folder` is given, nothing is downloaded.
     """
     found, skipped = {}, {}
     for name in names:

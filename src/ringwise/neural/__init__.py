@@ -1,1 +1,1 @@
-"""The one-layer network and the DBNNE ensemble."""
+"""A network with one hidden layer, and the DBNNE ensemble."""

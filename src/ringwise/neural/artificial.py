@@ -1,4 +1,4 @@
-"""Made-up rows that resemble a table, with labels chosen to contradict an ensemble."""
+"""DBNNE's artificial training rows, labelled so that they contradict the current ensemble."""
 
 from dataclasses import dataclass
 
@@ -10,14 +10,14 @@ from ringwise.tables.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """Each column's own distribution, with blanks ignored.
+    """The marginal distribution of each column. Missing values are ignored.
 
     Attributes
     ----------
     means, deviations : ndarray of shape (n_columns,)
-        The Gaussian of a number or date column. The mean of a wholly blank column is NaN.
+        The normal distribution of each numeric or date column. An empty column has the mean NaN.
     thresholds : dict of int to ndarray
-        For each category column, its cumulative Laplace-smoothed frequencies, less the last.
+        For each categorical column, its cumulative Laplace-smoothed frequencies, without the last.
     """
 
     means: np.ndarray
@@ -36,11 +36,11 @@ class Marginals:
         return cls(np.where(counts > 0, means, np.nan), deviations, thresholds, table.levels)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> Table:
-        """Draw rows, each column on its own. A category column gets one valid value per row."""
+        """Sample rows, with the columns independent. Each categorical cell is a known category."""
         values = np.empty((n_rows, len(self.levels)))
         numbers = [column for column, names in enumerate(self.levels) if not names]
         noise = rng.standard_normal((n_rows, len(numbers)))
-        with np.errstate(over="ignore"):  # the encoder bounds whatever overflows
+        with np.errstate(over="ignore"):  # the encoder clips values that overflow
             values[:, numbers] = self.means[numbers] + self.deviations[numbers] * noise
         for column, thresholds in self.thresholds.items():
             values[:, column] = thresholds.searchsorted(rng.random(n_rows), side="right")
@@ -48,12 +48,12 @@ class Marginals:
 
 
 def contrary_labels(proba: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw a class code per row, with chances proportional to 1 / `proba`.
+    """Sample a class code for each row, with probability proportional to 1 / `proba`.
 
-    Classes of probability zero, where a row has any, share its draw equally.
+    If a row has classes of probability zero, one of those is chosen uniformly.
     """
     proba = proba.astype(np.float64)
-    # Dividing the smallest by each keeps the ratios and cannot overflow.
+    # Unlike 1 / proba, smallest / proba cannot overflow, and it has the same ratios.
     smallest = proba.min(axis=1, keepdims=True)
     chances = np.divide(smallest, proba, out=np.ones_like(proba), where=proba > 0)
     cumulative = chances.cumsum(axis=1)

@@ -1,4 +1,4 @@
-"""DBNNE: an ensemble whose members are made to differ by artificial rows with contrary labels."""
+"""DBNNE: an ensemble that is made diverse by artificial rows with contradicting labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from ringwise.tables.estimator import check_number
 
 @dataclass(frozen=True)
 class Growth:
-    """The paper's C_size, I_max and R_size."""
+    """The settings of DBNNE. The paper calls them C_size, I_max and R_size."""
 
     n_estimators: int = 15
     max_rejections: int = 60
@@ -25,7 +25,7 @@ class Growth:
 
 
 class Trial(NamedTuple):
-    """What became of one candidate member.
+    """Whether one candidate member was accepted.
 
     `error` is the training error of the ensemble with the candidate in it, and `n_members` the
     size of the ensemble after the decision.
@@ -39,9 +39,9 @@ class Trial(NamedTuple):
 def grow_ensemble(
     data: EncodedRows, learner: Learner, growth: Growth, seed: int, n_jobs: int | None = None
 ) -> tuple[Committee, list[Trial]]:
-    """Run DBNNE, and return the members and every trial, the first member's included.
+    """Run DBNNE. Return the members, and a `Trial` for every candidate including the first.
 
-    A run that asks for fewer members gives a prefix of this one.
+    A run with a smaller `n_estimators` gives the first members of this one.
     """
     members = [learner(data.X, data.y, data.n_classes, member_stream(seed, 0)[0])]
     total = members[0].proba(data.X).astype(np.float64)
@@ -53,9 +53,9 @@ def grow_ensemble(
         allowed = growth.max_rejections - 1 - (len(trials) - len(members))
         if allowed <= 0:
             break
-        # Most candidates are rejected, so spare threads train the next ones ahead. Those behind
-        # an accepted one contradict an outdated ensemble and are dropped, which keeps the result
-        # the same for any number of threads.
+        # Most candidates are rejected, so several are trained in parallel. When one is accepted,
+        # the later ones are discarded, because they were labelled against the previous ensemble.
+        # The result is therefore the same for any number of threads.
         ahead = range(len(trials), len(trials) + min(n_threads(n_jobs), allowed))
         train = partial(_candidate, data, learner, marginals, n_artificial, Committee(members))
         streams = [member_stream(seed, position) for position in ahead]
@@ -77,7 +77,7 @@ def _candidate(
     committee: Committee,
     stream: tuple[int, np.random.Generator],
 ) -> tuple[Member, np.ndarray]:
-    """Train on the real rows plus artificial ones. Also return the answers for the real rows."""
+    """Train a candidate on real and artificial rows. Also return its training probabilities."""
     seed, rng = stream
     artificial = data.encoder.transform(marginals.draw(n_artificial, rng))
     labels = contrary_labels(committee.proba(artificial), rng)
@@ -91,7 +91,7 @@ def _error(proba: np.ndarray, y: np.ndarray) -> float:
 
 
 def growth_of(ensemble: "DBNNEClassifier") -> Growth:
-    """Check an ensemble's settings and return those that growing it needs."""
+    """Validate the ensemble's parameters, and return those that `grow_ensemble` needs."""
     check_number("n_estimators", ensemble.n_estimators, 1, whole=True)
     check_number("max_rejections", ensemble.max_rejections, 1, whole=True)
     check_number("artificial_size", ensemble.artificial_size, 0, 100)
@@ -99,42 +99,48 @@ def growth_of(ensemble: "DBNNEClassifier") -> Growth:
 
 
 class DBNNEClassifier(EnsembleClassifier):
-    """A diverse ensemble for one small table.
+    """An ensemble for small tables that makes its members diverse with artificial data.
 
-    Each new member learns the real rows plus artificial ones, labelled against the ensemble so
-    far. It is kept if the ensemble's training error does not rise. Predictions are the mean of
-    the members' probabilities. With a decision tree as the member, this is DECORATE.
+    Each candidate member is trained on the real rows plus artificial ones. The artificial rows get
+    labels that the current ensemble finds unlikely. A candidate is kept if it does not raise the
+    ensemble's training error. The prediction is the mean of the members' probabilities. With
+    decision trees as members, this is the DECORATE algorithm.
 
     Parameters
     ----------
     estimator : classifier with `predict_proba`, optional
-        The member; by default `NetworkClassifier(learning_rate=0.01, weight_decay=0.1)`. It is
-        given scaled numbers, with blanks filled and categories one-hot coded.
+        The base estimator. The default is `NetworkClassifier(learning_rate=0.01,
+        weight_decay=0.1)`. It receives scaled numbers, imputed missing values and one-hot encoded
+        categories.
     n_estimators : int, default=15
-        The number of members wanted.
+        The maximum number of members.
     max_rejections : int, default=60
-        The paper's I_max. It counts from one, so growth stops after one rejection fewer.
+        The paper's I_max. Training stops after `max_rejections - 1` rejected candidates.
     artificial_size : float, default=0.5
-        Artificial rows per real row. At least one row is drawn.
+        The number of artificial rows per real row. At least one row is generated.
     categorical_features : list of str or int, optional
-        Columns of numbers that are codes for categories. Text columns need not be listed.
+        Numeric columns to treat as categorical. Columns of strings need not be listed.
     n_jobs : int or None, default=-1
-        Threads. The result does not depend on their number.
+        The number of threads; -1 uses all cores. It has no effect on the result.
     random_state : int, RandomState or None, default=None
+        Seeds the members and the artificial rows.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
     estimators_ : list
-        The members. Each has `predict` and `predict_proba` for raw rows, and `estimator_`.
+        The fitted members. Their `predict` and `predict_proba` take the same `X` as the
+        ensemble's. A member's `estimator_` is the underlying model, which takes encoded rows.
     trials_ : list of named tuples
         For each candidate, the first member included: whether it was `accepted`, the ensemble's
         training `error` with it, and `n_members` after the decision.
     training_error_ : float
+        The ensemble's error rate on the training set.
     diversity_ : float
-        The share of (member, training row) pairs where the member's class is not the ensemble's.
+        How often a member disagrees with the ensemble, averaged over members and training rows.
     seed_ : int
-        Pass it as `random_state` to get the same model again.
+        The seed that was used. Pass it as `random_state` to get the same model again.
 
     References
     ----------
@@ -177,7 +183,7 @@ class DBNNEClassifier(EnsembleClassifier):
         if 2 * len(committee.members) < self.n_estimators:
             warn(
                 f"DBNNE kept only {len(committee.members)} of {self.n_estimators} members: the "
-                "other candidates raised the training error. It still predicts. For more members, "
-                "lower artificial_size or use a member that can fit more."
+                "other candidates raised the training error. The model can still be used. For more "
+                "members, lower artificial_size or use a more flexible estimator."
             )
         return committee

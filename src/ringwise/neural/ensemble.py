@@ -1,4 +1,4 @@
-"""What ensembles of one table share: one encoding, and members that users can call."""
+"""The base class of DBNNE and its baselines, which encode a table once for all members."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -23,7 +23,7 @@ _BLOCK_ROWS = 8_192
 
 @dataclass(frozen=True, eq=False)
 class EncodedRows:
-    """Labelled rows, raw in `table` and encoded in `X`, with class codes in `y`."""
+    """A training set. `table` has the raw rows, `X` the encoded rows, and `y` the class codes."""
 
     table: Table
     encoder: Encoder
@@ -39,7 +39,7 @@ class EncodedRows:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedMember:
-    """One member of a fitted ensemble. It takes the same raw rows as the ensemble."""
+    """One member of a fitted ensemble. It takes the same `X` as the ensemble."""
 
     _member: Member
     _schema: Schema
@@ -48,16 +48,37 @@ class FittedMember:
 
     @property
     def estimator_(self) -> Any:
-        """The model inside, which takes encoded rows and answers with positions in `classes_`."""
+        """The underlying model. It takes encoded rows, and predicts positions in `classes_`."""
         return self._member.estimator if isinstance(self._member, ForeignMember) else self._member
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        """Predict class probabilities.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict, with the columns that were passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
+        """
         alone, blocks = Committee([self._member]), self._schema.blocks(X, _BLOCK_ROWS)
         return np.concatenate([alone.proba(self._encoder.transform(block)) for block in blocks])
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict, with the columns that were passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def __repr__(self) -> str:
@@ -65,7 +86,7 @@ class FittedMember:
 
 
 class EnsembleClassifier(TableClassifier):
-    """Reads and encodes a table once. Subclasses say how the members are trained."""
+    """Reads and encodes the training set. A subclass trains the members in `_train`."""
 
     estimator: Any
     n_estimators: int
@@ -77,7 +98,19 @@ class EnsembleClassifier(TableClassifier):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn `X`, of shape (n_rows, n_columns), and its labels `y`."""
+        """Train the members.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The training set. It may hold text, dates and missing values.
+        y : array of shape (n_rows,)
+            The class labels.
+
+        Returns
+        -------
+        self
+        """
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_n_jobs(self.n_jobs)
         seed = draw_seed(self.random_state)
@@ -95,32 +128,53 @@ class EnsembleClassifier(TableClassifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        """Predict class probabilities.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict, with the columns that were passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
+        """
         check_is_fitted(self)
 
-        def answer(block: Table) -> np.ndarray:
+        def predict_block(block: Table) -> np.ndarray:
             return self._committee.proba(self._encoder.transform(block))
 
         blocks = self._schema.blocks(X, _BLOCK_ROWS, type(self).__name__)
-        return np.concatenate(list(map_threads(answer, blocks, self.n_jobs)))
+        return np.concatenate(list(map_threads(predict_block, blocks, self.n_jobs)))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict, with the columns that were passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
 
 def _member_for(estimator: Any, data: EncodedRows, classes: np.ndarray) -> Any:
-    """Adapt a user's estimator to the encoded rows, or refuse it."""
+    """Adapt a user's estimator to the encoded rows, or raise an error if it cannot be."""
     if isinstance(estimator, type | NetworkClassifier) or not hasattr(estimator, "get_params"):
-        return estimator  # `learner_for` judges these
+        return estimator  # `learner_for` validates these
     check_usable(estimator)
     check_positions(estimator)
     same = list(range(data.encoder.n_columns))
     in_place = data.encoder.columns.tolist() == same and data.encoder.width == len(same)
     if not in_place and (setting := column_setting(estimator)):
         raise InputError(
-            f"The member's {setting} points to columns that the ensemble's coding moves. It needs "
-            "an X of numbers, with no blanks and no constant column."
+            f"The member's {setting} refers to columns by position, but encoding X changes the "
+            "positions. It needs a numeric X with no missing values and no constant column."
         )
     return for_class_codes(estimator, classes)

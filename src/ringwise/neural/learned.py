@@ -1,4 +1,4 @@
-"""What `NetworkClassifier` and `DBNNEClassifier` have learned, apart from the estimator."""
+"""The fitted state of `NetworkClassifier` and `DBNNEClassifier`, for saving and loading."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from ringwise.tables.schema import Schema
 
 
 class Learned(NamedTuple):
-    """`figures` are what training measured."""
+    """Everything that `fit` sets. `figures` has the statistics of training, such as `n_iter`."""
 
     schema: Schema
     encoder: Encoder
@@ -25,7 +25,7 @@ class Learned(NamedTuple):
 
 
 def learned_by(model: NetworkClassifier | DBNNEClassifier) -> Learned:
-    """Take a fitted model apart."""
+    """Return the fitted state of a model."""
     members: Sequence[Any]
     if isinstance(model, NetworkClassifier):
         members, figures = [model._network], dict[str, Any](n_iter=model.n_iter_)
@@ -39,9 +39,9 @@ def learned_by(model: NetworkClassifier | DBNNEClassifier) -> Learned:
     return Learned(model._schema, model._encoder, model.classes_, model.seed_, members, figures)
 
 
-def teach(model: NetworkClassifier | DBNNEClassifier, learned: Learned) -> None:
-    """Undo `learned_by`, on an unfitted model."""
-    schema, encoder, classes, seed, members, figures = learned
+def teach(model: NetworkClassifier | DBNNEClassifier, state: Learned) -> None:
+    """Give an unfitted model a fitted state."""
+    schema, encoder, classes, seed, members, figures = state
     if isinstance(model, NetworkClassifier):
         model._network, model.n_iter_ = members[0], figures["n_iter"]
     else:

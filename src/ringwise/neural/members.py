@@ -1,4 +1,4 @@
-"""The members of an ensemble, which learn and predict on one shared encoding of the rows."""
+"""The members of an ensemble. They are trained on one shared encoding of the rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ Learner = Callable[[np.ndarray, np.ndarray, int, int], Member]
 
 @dataclass(frozen=True, eq=False)
 class ForeignMember:
-    """Another library's classifier, fitted to class codes of which it may have seen only some."""
+    """Another library's classifier. Its training set may have lacked some of the classes."""
 
     estimator: Any
     n_classes: int
@@ -40,13 +40,13 @@ class ForeignMember:
 
 
 def learner_for(estimator: Any) -> Learner:
-    """Return the function that trains copies of `estimator`. None stands for the network."""
+    """Return a function that trains a copy of `estimator`. None means the default network."""
     if estimator is None:
-        # Looser than a network alone: averaging guards against overfitting, and a member that is
-        # held back cannot fit artificial rows without giving up real ones, so DBNNE rejects it.
+        # Members are regularised less than a single network, because averaging limits overfitting.
+        # A strongly regularised member cannot fit the artificial rows too, and DBNNE rejects it.
         estimator = NetworkClassifier(learning_rate=0.01, weight_decay=0.1)
     if isinstance(estimator, NetworkClassifier) and estimator.categorical_features is not None:
-        raise InputError("Give categorical_features to the ensemble: it codes its members' rows.")
+        raise InputError("Set categorical_features on the ensemble, which encodes the columns.")
     if type(estimator) is NetworkClassifier:
         return partial(_train_network, training_of(estimator), estimator.early_stopping)
     if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
@@ -64,7 +64,7 @@ def _train_network(
 def _train_foreign(
     estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int, seed: int
 ) -> ForeignMember:
-    if np.all(y == y[0]):  # which many classifiers refuse, and a resample can well be
+    if np.all(y == y[0]):  # a resample may have one class, which many classifiers refuse
         from sklearn.dummy import DummyClassifier
 
         estimator = DummyClassifier()
@@ -73,7 +73,7 @@ def _train_foreign(
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """Clone `estimator`, with `seed` as every `random_state` in it and every `n_jobs` at one."""
+    """Clone `estimator`, set every nested `random_state` to `seed`, and use one thread."""
     settings = {"random_state": seed, "n_jobs": None}
     copy = clone(estimator)
     endings = {name: name.rpartition("__")[2] for name in copy.get_params()}
@@ -82,29 +82,29 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 
 def member_stream(seed: int, position: int) -> tuple[int, np.random.Generator]:
-    """Return the training seed of one candidate member, and a generator for its rows."""
+    """Return a candidate member's training seed, and a generator for sampling its rows."""
     rng = np.random.default_rng([seed, position])
     return int(rng.integers(2**32)), rng
 
 
 @dataclass(frozen=True, eq=False)
 class Committee:
-    """Members that answer together: by their mean probabilities, or by a vote with `weights`."""
+    """Members that predict together: by mean probability, or by a vote if it has `weights`."""
 
     members: Sequence[Member]
     weights: np.ndarray | None = None
 
     def proba(self, X: np.ndarray) -> np.ndarray:
-        """Return float64 probabilities, added up in the members' order."""
+        """Return float64 probabilities. They are summed in the order of the members."""
         total = np.asarray(sum(self._shares(X)))
         return total / total.sum(axis=1, keepdims=True)
 
     def answers(self, X: np.ndarray) -> np.ndarray:
-        """Return each member's class codes, with shape (n_members, n_rows)."""
+        """Return each member's predicted class codes, with shape (n_members, n_rows)."""
         return np.array([member.proba(X).argmax(axis=1) for member in self.members])
 
     def first(self, size: int) -> "Committee":
-        """Return the committee as it stood with `size` members."""
+        """Return the committee of the first `size` members."""
         return Committee(self.members[:size], None if self.weights is None else self.weights[:size])
 
     def _shares(self, X: np.ndarray) -> Iterator[np.ndarray]:

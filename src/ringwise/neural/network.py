@@ -16,35 +16,41 @@ _BLOCK_ROWS = 8_192
 
 
 class NetworkClassifier(TableClassifier):
-    """A network with one hidden layer, for raw tables.
+    """A neural network with one hidden layer that needs no preprocessing.
 
-    It scales numbers, fills blanks and codes categories itself. Training minimises the log loss
-    with AdamW, at a learning rate that falls to zero over `max_iter` epochs.
+    It scales numbers, imputes missing values and encodes categories. Training minimises the log
+    loss with AdamW. The learning rate decays to zero over `max_iter` epochs.
 
     Parameters
     ----------
     hidden_units : int, default=10
+        The width of the hidden layer.
     max_iter : int, default=200
-        The number of passes over the rows.
+        The number of epochs.
     batch_size : int, default=32
+        The number of rows in a minibatch.
     early_stopping : bool, default=False
-        Hold out a tenth of each class, and stop when its loss has not fallen for ten epochs.
+        Hold out a tenth of each class, and stop after ten epochs without a lower validation loss.
     learning_rate : float, default=0.005
+        The initial learning rate.
     weight_decay : float or "auto", default="auto"
         Each step shrinks the weights by this times the learning rate. "auto" is 6 / sqrt(n_rows),
         and at most 1.
     activation : {"tanh", "relu"}, default="tanh"
+        The activation function of the hidden layer.
     categorical_features : list of str or int, optional
-        Columns of numbers that are codes for categories. Text columns need not be listed.
+        Numeric columns to treat as categorical. Columns of strings need not be listed.
     random_state : int, RandomState or None, default=None
+        Seeds the initial weights and the order of the rows.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
     n_iter_ : int
         The number of epochs that were run.
     seed_ : int
-        Pass it as `random_state` to get the same model again.
+        The seed that was used. Pass it as `random_state` to get the same model again.
 
     Examples
     --------
@@ -78,7 +84,19 @@ class NetworkClassifier(TableClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn `X`, of shape (n_rows, n_columns), and its labels `y`."""
+        """Train the network.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The training set. It may hold text, dates and missing values.
+        y : array of shape (n_rows,)
+            The class labels.
+
+        Returns
+        -------
+        self
+        """
         training, seed = training_of(self), draw_seed(self.random_state)
         schema = Schema.infer(X, self.categorical_features)
         table = schema.read(X)
@@ -93,7 +111,18 @@ class NetworkClassifier(TableClassifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        """Predict class probabilities.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict, with the columns that were passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
+        """
         check_is_fitted(self)
         blocks = self._schema.blocks(X, _BLOCK_ROWS, type(self).__name__)
         parts = [self._network.proba(self._encoder.transform(block)) for block in blocks]
@@ -101,13 +130,23 @@ class NetworkClassifier(TableClassifier):
         return proba / proba.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict, with the columns that were passed to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
 
 def training_of(network: NetworkClassifier) -> Training:
-    """Check a network's settings and return those that training needs."""
+    """Validate the network's parameters, and return those that `train_network` needs."""
     for name in ("hidden_units", "max_iter", "batch_size"):
         check_number(name, getattr(network, name), 1, whole=True)
     check_number("learning_rate", network.learning_rate, 1e-9, 10)
@@ -127,9 +166,12 @@ def training_of(network: NetworkClassifier) -> Training:
 
 
 def split_validation(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows to learn and the rows to watch. A class of under ten is learned whole."""
+    """Return the positions of the training rows and of the validation rows.
+
+    Every tenth row of each class is held out, so a class with fewer than ten rows loses none.
+    """
     shuffled = np.random.default_rng(seed).permutation(len(y))
     order = shuffled[np.argsort(y[shuffled], kind="stable")]
     rank_in_class = np.arange(len(y)) - np.searchsorted(y[order], y[order])
-    watched = rank_in_class % 10 == 9
-    return order[~watched], order[watched]
+    held_out = rank_in_class % 10 == 9
+    return order[~held_out], order[held_out]

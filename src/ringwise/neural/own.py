@@ -1,7 +1,7 @@
-"""The settings of a user's own estimator that speak of columns, classes or rows.
+"""Parameters of a user's own estimator that refer to columns, classes or rows.
 
-Such an estimator is fitted on encoded columns, class codes and some of the rows, as an ensemble's
-member or as an expert. Each of these settings is made to keep its meaning there, or is refused.
+Ringwise fits copies of the estimator on encoded columns, class codes and subsets of the rows. Each
+such parameter is translated so that it keeps its meaning there, or else it is refused.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from ringwise.tables.targets import weights_by_class
 _GRIDS = ("param_grid", "param_distributions")
 _BY_COLUMN = ("categorical_features", "interaction_cst", "monotonic_cst")
 _PRIORS = ("class_prior", "priors")
-#: These show their inner estimators codes of their own, and so the settings within use those.
+#: These fit their inner estimators on class codes, so nested parameters already refer to codes.
 _RECODING = (
     *("BaggingClassifier", "StackingClassifier", "VotingClassifier"),
     *("OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
@@ -29,12 +29,12 @@ def _is_estimator(value: Any) -> bool:
 
 
 def _is_a(value: Any, *names: str) -> bool:
-    """Test for classes by name, since importing them all would slow every command."""
+    """Like `isinstance`, by class name. Importing all these classes would slow every command."""
     return any(kind.__name__ in names for kind in type(value).__mro__)
 
 
 def _settings(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield a setting and all those within it, a search's candidates included."""
+    """Yield a parameter and all nested ones, including the candidates of a grid search."""
     yield name, value
     if _is_estimator(value):
         for inner, item in value.get_params(deep=False).items():
@@ -49,14 +49,14 @@ def _settings(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def check_usable(estimator: Any) -> None:
-    """Refuse, or warn of, what cannot work when a fresh copy learns some encoded rows."""
+    """Refuse, or warn of, parameters that cannot work in a copy fitted on encoded rows."""
     for name, value in _settings("estimator", estimator):
         word = value if isinstance(value, str | bool) else None
         if _is_a(value, "FrozenEstimator") or (name, word) in (("cv", "prefit"), ("prefit", True)):
             what = "FrozenEstimator" if word is None else f"{name}={value!r}"
             raise InputError(
-                f"The estimator cannot use {what}: each copy must be fitted afresh, on Ringwise's "
-                "coding of the columns and classes. Pass an unfitted estimator."
+                f"The estimator cannot use {what}: each copy is fitted from scratch, on Ringwise's "
+                "encoding of the columns and classes. Pass an unfitted estimator."
             )
         if name == "cv" and (isinstance(value, list | tuple) or _is_a(value, "PredefinedSplit")):
             raise InputError(
@@ -66,21 +66,21 @@ def check_usable(estimator: Any) -> None:
         if name in ("kernel", "metric") and word == "precomputed":
             raise InputError(f"The estimator cannot use {name}='precomputed': it is given rows.")
         if name == "warm_start" and word is True:
-            warn("warm_start carries nothing from one fit to the next: each copy starts afresh.")
+            warn("warm_start has no effect: each copy of the estimator is fitted from scratch.")
         if _is_a(value, "FixedThresholdClassifier", "TunedThresholdClassifierCV"):
             warn(
                 f"The threshold of {type(value).__name__} has no effect inside a model, which "
-                "combines probabilities. Put it around the model."
+                "combines probabilities. Wrap the Ringwise model in it instead."
             )
 
 
 def column_setting(estimator: Any) -> str | None:
-    """Name a setting that points to columns of X, if there is one."""
+    """Return the name of a parameter that refers to columns of X, if there is one."""
     return next((name for name, _ in _column_choices(estimator)), None)
 
 
 def check_positions(estimator: Any) -> None:
-    """Refuse settings that need the columns' names, which an encoded matrix lacks."""
+    """Refuse parameters that refer to columns by name, since an encoded matrix has no names."""
     for name, choice in _column_choices(estimator):
         items = [choice] if isinstance(choice, str) or not np.iterable(choice) else choice
         if any(isinstance(item, str) or _is_a(item, "make_column_selector") for item in items):
@@ -99,7 +99,7 @@ def _column_choices(estimator: Any) -> Iterator[tuple[str, Any]]:
 
 
 def for_class_codes(estimator: Any, classes: np.ndarray) -> Any:
-    """Clone an estimator so that, fitted on positions in `classes`, it means the same classes."""
+    """Clone an estimator, and translate the class labels in its parameters to class codes."""
     labels = [as_text(label) for label in classes.tolist()]
 
     def translate(name: str, value: Any, recoded: bool) -> Any:
@@ -139,11 +139,11 @@ def _weights_by_code(
     class_weight: dict[Any, float], classes: np.ndarray, labels: list[str]
 ) -> dict[int, float]:
     named = set(map(as_text, class_weight))
-    # scikit-learn refuses this, as a likely slip. Here a batch may simply lack the class.
+    # scikit-learn refuses this as a likely mistake. Here a batch may simply lack the class.
     if (unknown := named - set(labels)) and (unweighted := set(labels) - named):
         warn(
-            f"The estimator's class_weight names {min(unknown)!r}, which these rows lack, and not "
-            f"{min(unweighted)!r}, which so weighs 1."
+            f"The estimator's class_weight names {min(unknown)!r}, which is not a class of these "
+            f"rows. It does not name {min(unweighted)!r}, which therefore gets the weight 1."
         )
     return dict(enumerate(weights_by_class(class_weight, classes).tolist()))
 

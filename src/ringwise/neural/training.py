@@ -1,4 +1,4 @@
-"""A fitted network as plain arrays, and how one is trained on an encoded matrix."""
+"""Training a network on an encoded matrix, and the arrays of a fitted network."""
 
 from dataclasses import dataclass
 
@@ -39,9 +39,10 @@ class Network:
 
 @dataclass(frozen=True)
 class Training:
-    """How to train a network.
+    """The hyperparameters of a network.
 
-    `max_iter` counts epochs. `weight_decay` is AdamW's, and None suits it to the number of rows.
+    `max_iter` is the number of epochs. `weight_decay` is AdamW's; None derives it from the number
+    of rows.
     """
 
     hidden_units: int = 10
@@ -52,14 +53,14 @@ class Training:
     relu: bool = False
 
     def decay_for(self, n_rows: int) -> float:
-        """Few rows need a strong pull to keep probabilities honest, and many a weak one."""
+        """Return the weight decay. Small training sets need more, or they become overconfident."""
         if self.weight_decay is not None:
             return float(self.weight_decay)
         return min(1.0, 6 / n_rows**0.5)
 
 
 def new_workspace(n_inputs: int, n_classes: int, n_rows: int, units: int, seed: int) -> Workspace:
-    """Allocate for batches of `n_rows`, with Glorot's uniform starting weights."""
+    """Allocate buffers for minibatches of `n_rows`, with Glorot uniform initial weights."""
     width = padded(units)
     inner = aligned((4, n_inputs + 1, width))
     outer = aligned((4, units + 1, padded(n_classes)))
@@ -96,10 +97,10 @@ def train_network(
     X : ndarray of shape (n_rows, n_inputs), C-ordered float32
     y : ndarray of shape (n_rows,), class codes below `n_classes`
     rows : ndarray, optional
-        The positions of the rows to learn, which may repeat. By default, all.
+        The positions of the training rows, which may repeat. By default, all.
     validation : ndarray, optional
-        The positions of rows whose log loss is watched. Training stops when it has not fallen for
-        ten epochs, and the best weights are returned.
+        The positions of the validation rows. Training stops when their log loss has not fallen
+        for ten epochs, and the best weights are returned.
     """
     order = np.arange(len(X)) if rows is None else rows.astype(np.int64)
     y = y.astype(np.int32, copy=False)
@@ -115,11 +116,11 @@ def train_network(
 
     if validation is None or not len(validation):
         return run(0, max_iter), max_iter
-    watched, truth = X[validation], (np.arange(len(validation)), y[validation])
+    held_out, truth = X[validation], (np.arange(len(validation)), y[validation])
     best_loss, best_epoch = np.inf, 0
     for epoch in range(max_iter):
         network = run(epoch, epoch + 1)
-        loss = -np.log(network.proba(watched)[truth] + 1e-9).mean()
+        loss = -np.log(network.proba(held_out)[truth] + 1e-9).mean()
         if epoch == 0 or loss < best_loss - 1e-4:
             best, best_loss, best_epoch = network, loss, epoch
         elif epoch - best_epoch >= _PATIENCE:

@@ -1,1 +1,1 @@
-"""The modular paper's model: a frozen expert per batch, and its four combiners."""
+"""Modular incremental learning: one fixed expert per batch, and four ways to combine them."""

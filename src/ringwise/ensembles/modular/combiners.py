@@ -1,4 +1,7 @@
-"""Majority vote, BKS, DCS and BoD. The manual's page on the paper lists the rulings on ties."""
+"""The four combiners: majority vote, BKS, DCS and BoD.
+
+The manual's page on the paper describes how each of them breaks ties.
+"""
 
 from collections.abc import Callable
 
@@ -9,7 +12,7 @@ from ringwise.ensembles.modular.dispute import Dispute, Verdict, count_votes
 
 
 def vote(dispute: Dispute) -> Verdict:
-    """The class with most votes. A tie is settled by a lot that depends on the row alone."""
+    """Predict the class with most votes. Ties are broken by a hash of the row."""
     votes = dispute.votes()
     leaders = _highest(votes)
     everyone = np.ones(dispute.answers.shape, dtype=bool)
@@ -17,7 +20,11 @@ def vote(dispute: Dispute) -> Verdict:
 
 
 def bks(dispute: Dispute) -> Verdict:
-    """The commonest true class of the remembered rows that got the same answers; else a vote."""
+    """Predict by behaviour knowledge space (BKS).
+
+    Among the validation rows on which every expert made the same prediction as here, the most
+    frequent true class wins. If there are no such rows, the experts vote.
+    """
     everyone, votes = np.ones(dispute.answers.shape, dtype=bool), dispute.votes()
     counts = dispute.validation.class_counts(dispute.answers, everyone)
     seen = counts.any(axis=1, keepdims=True)
@@ -28,19 +35,22 @@ def bks(dispute: Dispute) -> Verdict:
 
 
 def dcs(dispute: Dispute) -> Verdict:
-    """The answer of the expert with the best local precision."""
+    """Predict by dynamic classifier selection (DCS): use the best expert by local precision."""
     answers, confidence = dispute.answers, dispute.confidence
     best, rows = _highest(confidence), np.arange(len(answers))
     support = np.zeros((len(answers), dispute.validation.n_classes))
-    for said, sure in zip(answers.T, confidence.T, strict=True):
-        support[rows, said] = np.maximum(support[rows, said], sure)
+    for predicted, precision in zip(answers.T, confidence.T, strict=True):
+        support[rows, predicted] = np.maximum(support[rows, predicted], precision)
     support = np.where(support.any(axis=1, keepdims=True), support, dispute.votes())
     winners = most_confident(answers, confidence, dispute.validation.n_classes)
     return Verdict(winners, support, best, _tied_or(SELECTED, best))
 
 
 def most_confident(answers: np.ndarray, confidence: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return DCS's answers. Among equals, the class that most of them give, then the newest's."""
+    """Return the predictions of DCS.
+
+    If several experts are equally good, they vote. The newest of them breaks a tied vote.
+    """
     best = _highest(confidence)
     leaders = _highest(count_votes(answers, n_classes, best))
     eligible = best & np.take_along_axis(leaders, answers, axis=1)
@@ -49,7 +59,11 @@ def most_confident(answers: np.ndarray, confidence: np.ndarray, n_classes: int) 
 
 
 def bod(dispute: Dispute) -> Verdict:
-    """BKS over the experts nearly as sure as the best. DCS if that is one, or BKS cannot say."""
+    """Predict by BKS on DCS (BoD).
+
+    BKS is applied to the experts whose local precision is within epsilon of the best. DCS decides
+    if there is only one such expert, or if BKS finds no single most frequent class.
+    """
     winners, support, _, _ = dcs(dispute)
     selected = dispute.selected
     several = np.flatnonzero(selected.sum(axis=1) > 1)
@@ -68,12 +82,12 @@ def _tied_or(reason: int, leaders: np.ndarray) -> np.ndarray:
 
 
 def _draw(leaders: np.ndarray, dispute: Dispute) -> np.ndarray:
-    """Pick one of each row's leading classes."""
-    lots = dispute.lots % leaders.sum(axis=1).astype(np.uint64)
-    return (leaders.cumsum(axis=1) > lots.astype(np.int64)[:, None]).argmax(axis=1)
+    """Break ties: pick one of the classes that `leaders` marks in each row."""
+    tie_breakers = dispute.tie_breakers % leaders.sum(axis=1).astype(np.uint64)
+    return (leaders.cumsum(axis=1) > tie_breakers.astype(np.int64)[:, None]).argmax(axis=1)
 
 
-#: A combiner is a function from a `Dispute` to a `Verdict`, and an entry here.
+#: To add a combiner, write a function from a `Dispute` to a `Verdict`, and list it here.
 COMBINERS: dict[str, Callable[[Dispute], Verdict]] = {
     "dcs": dcs,
     "bod": bod,

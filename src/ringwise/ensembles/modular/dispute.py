@@ -1,4 +1,4 @@
-"""What a combiner is given, and what it returns."""
+"""The input and the output of a combiner."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,23 +12,24 @@ from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.table import Table
 
 
-class _Once:
-    """`functools.cached_property` without its lock, which in Python 3.11 all instances share."""
+class _CachedProperty:
+    """A `functools.cached_property` without the lock that all instances share in Python 3.11."""
 
-    def __init__(self, measure: Callable[[Any], np.ndarray]) -> None:
-        self.measure = measure
+    def __init__(self, function: Callable[[Any], np.ndarray]) -> None:
+        self.function = function
 
     def __get__(self, instance: Any, owner: type) -> np.ndarray:
         if instance is None:
             return cast(np.ndarray, self)
-        return vars(instance).setdefault(self.measure.__name__, self.measure(instance))
+        return vars(instance).setdefault(self.function.__name__, self.function(instance))
 
 
 @dataclass(frozen=True, eq=False)
 class Dispute:
-    """Some rows, and the experts' `answers` for them: class codes of shape (n_rows, n_experts).
+    """Rows on which the experts disagree.
 
-    Experts run from oldest to newest. Each measure is worked out when a combiner first asks for it.
+    `answers` has the experts' predicted class codes, with shape (n_rows, n_experts) and the oldest
+    expert first. The other quantities are computed when a combiner first needs them.
     """
 
     table: Table
@@ -39,29 +40,32 @@ class Dispute:
     epsilon: float
     seed: int
 
-    @_Once
+    @_CachedProperty
     def local_precision(self) -> np.ndarray:
-        """Each expert's record near each row. NaN where it gives no neighbour the same answer."""
+        """Each expert's precision for its predicted class, among the row's neighbours.
+
+        It is NaN if the expert predicts that class for none of the neighbours.
+        """
         X = self.encoder.transform(self.table)
         return self.validation.local_precision(X, self.answers, [self.n_neighbors])[0]
 
-    @_Once
+    @_CachedProperty
     def confidence(self) -> np.ndarray:
         """The paper's T: local precision, with 0/0 counted as 0."""
         return np.nan_to_num(self.local_precision)
 
-    @_Once
+    @_CachedProperty
     def selected(self) -> np.ndarray:
         """The paper's S: a mask of the experts within `epsilon` of the most confident."""
         return self.confidence.max(axis=1, keepdims=True) - self.confidence <= self.epsilon
 
-    @_Once
-    def lots(self) -> np.ndarray:
-        """A random uint64 for each row, fixed by the seed and the row's values."""
+    @_CachedProperty
+    def tie_breakers(self) -> np.ndarray:
+        """A random uint64 for breaking ties. It depends only on the seed and the row's values."""
         return row_hashes(self.table, self.seed)
 
     def votes(self, voters: np.ndarray | None = None) -> np.ndarray:
-        """Count the answers of all experts, or a mask of them. The shape is (n_rows, n_classes)."""
+        """Count the votes for each class, of all experts or of those in the mask `voters`."""
         return count_votes(self.answers, self.validation.n_classes, voters)
 
 
@@ -77,9 +81,11 @@ class Verdict(NamedTuple):
     Attributes
     ----------
     winners : ndarray of shape (n_rows,)
+        The predicted class codes.
     support : ndarray of shape (n_rows, n_classes)
-        In proportion to the probabilities.
+        Scores that are proportional to the class probabilities.
     deciders : ndarray of shape (n_rows, n_experts), bool
+        The experts that took part in the decision.
     reasons : ndarray of shape (n_rows,)
         Positions in `ensembles.base.REASONS`.
     """
@@ -94,7 +100,10 @@ class Verdict(NamedTuple):
 
 
 def with_winners(support: np.ndarray, winners: np.ndarray) -> np.ndarray:
-    """Normalise `support`, with each row's winner raised to just above any class not below it."""
+    """Normalise `support` to probabilities in which each row's winner is the largest.
+
+    A winner that has no more support than another class is raised to just above that class.
+    """
     support, won = support.astype(np.float64), (np.arange(len(winners)), winners)
     own, support[won] = support[won], 0
     support[won] = np.maximum(own, support.max(axis=1) * (1 + 1e-6) + 1e-12)

@@ -1,4 +1,4 @@
-"""The ensemble of `ModularClassifier`: an expert per batch, a memory and a combiner."""
+"""The ensemble of `ModularClassifier`: an expert per batch, a validation set and a combiner."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,27 +21,36 @@ from ringwise.tables.table import Table
 
 @dataclass(frozen=True, eq=False)
 class AnswerBlock:
-    """The answers that one batch adds to the memory, as positions in each expert's own classes.
+    """The predictions that one batch adds to the validation set.
 
-    `own` are its expert's for the rows of all batches so far, and `earlier`, of shape (n_rows,
-    n_earlier_experts), are the earlier experts' for its rows.
+    `own` has its expert's predictions for the rows of all batches so far. `earlier`, of shape
+    (n_rows, n_earlier_experts), has the earlier experts' predictions for its rows. Both hold
+    positions in the predicting expert's classes.
     """
 
     own: np.ndarray
     earlier: np.ndarray
 
     def check(self) -> None:
-        """Validate stored answers."""
+        """Validate stored predictions."""
         require(self.own.ndim == 1 and self.earlier.ndim == 2, "remembered answers are malformed")
 
 
 @dataclass(frozen=True, eq=False)
 class ModularEnsemble:
-    """`keys`, `experts`, `remembered` and `blocks` have an item per batch, oldest first.
+    """The experts, and their predictions on the validation set.
 
-    `keys` name the answers of an expert on its batch's remembered rows, so that a later ensemble
-    can tell which it may copy. `encoder` is for distances. An ensemble that is not `calibrated`
-    gives its combiner's raw support as probabilities.
+    Attributes
+    ----------
+    keys : tuple of str
+        For each batch, oldest first, a digest of its expert and its validation rows. A later
+        ensemble copies the predictions whose keys it shares.
+    experts, remembered, blocks : tuple of Artifact
+        Each batch's `Expert`, its validation `Rows`, and its `AnswerBlock`.
+    encoder : Encoder
+        Encodes rows for the neighbour search.
+    calibrated : bool
+        If False, the combiner's normalised support is returned as the probabilities.
     """
 
     classes: np.ndarray
@@ -58,14 +67,14 @@ class ModularEnsemble:
     calibrated: bool = True
 
     def answers(self, table: Table) -> np.ndarray:
-        """Return every expert's class codes, with shape (n_rows, n_experts)."""
+        """Return every expert's predicted class codes, with shape (n_rows, n_experts)."""
         answers = np.empty((len(table), len(self.experts)), dtype=np.int16)
         for column, (artifact, codes) in enumerate(zip(self.experts, self._codes, strict=True)):
             answers[:, column] = codes[artifact.get().outputs(table).argmax(axis=1)]
         return answers
 
     def dispute(self, table: Table, answers: np.ndarray, rows: np.ndarray) -> Dispute:
-        """Put some rows before the combiners."""
+        """Return a combiner's input for some `rows` of the table."""
         settings = self.n_neighbors, self.epsilon, self.seed
         return Dispute(table.part(rows), answers[rows], self.validation, self.encoder, *settings)
 
@@ -102,7 +111,7 @@ class ModularEnsemble:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Where each batch's rows start in the memory, then where the last one's end."""
+        """The first row of each batch in the validation set, followed by its total size."""
         return np.cumsum([0, *(len(artifact.get()) for artifact in self.remembered)])
 
     def own_answers(self) -> np.ndarray:

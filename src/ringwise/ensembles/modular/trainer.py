@@ -1,4 +1,4 @@
-"""Deriving a `ModularEnsemble` from a log, with no expert trained and no answer computed twice."""
+"""Deriving a `ModularEnsemble` from a log. Experts and their predictions are reused."""
 
 import math
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _SMALL_BATCH_ROWS = 20
 
 @dataclass(frozen=True)
 class ModularTrainer:
-    """The `Trainer` of `ModularClassifier`. `n_neighbors` is None if it is to be chosen."""
+    """The `Trainer` of `ModularClassifier`. If `n_neighbors` is None, it is tuned."""
 
     orderless: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
@@ -53,7 +53,7 @@ class ModularTrainer:
             yield Alert(
                 "very few rows",
                 f"Batch {info.name!r} has only {n_rows} row{'s' * (n_rows > 1)}, too few "
-                "for a good expert. Join small batches, or use the adaptive method, which does.",
+                "for a good expert. Join small batches, or use the adaptive method.",
             )
 
     def derive(
@@ -99,7 +99,7 @@ class ModularTrainer:
 def _copied_answers(
     keys: tuple[str, ...], starts: np.ndarray, previous: Ensemble | None
 ) -> np.ndarray:
-    """Return the memory's answers as far as the previous ensemble knew them, and -1 elsewhere."""
+    """Return the validation predictions that `previous` has, with -1 for the missing ones."""
     answers = np.full((starts[-1], len(keys)), -1, dtype=np.int16)
     if not isinstance(previous, ModularEnsemble):
         return answers
@@ -136,7 +136,7 @@ def _blocks(
 
 
 def _best_n_neighbors(validation: ValidationSet, starts: np.ndarray, n_jobs: int | None) -> int:
-    """Try each choice on the last few batches, with only the experts and rows from before each."""
+    """Choose the number of neighbours by a backtest on the last few batches."""
 
     def n_right(batch: int) -> np.ndarray:
         start, stop = starts[batch : batch + 2]
@@ -152,7 +152,7 @@ def _best_n_neighbors(validation: ValidationSet, starts: np.ndarray, n_jobs: int
 
     batches = range(2, len(starts) - 1)[-_TRIAL_BATCHES:]
     scores = sum(map_threads(n_right, batches, n_jobs), np.zeros(len(_NEIGHBOR_CHOICES)))
-    # Adjacent choices behave alike, so each borrows from its neighbours against noise.
+    # Adjacent choices perform similarly, so the scores are smoothed to reduce noise.
     smooth = np.convolve(np.pad(scores, 1, mode="edge"), [1, 4, 1], mode="valid")
     distance = np.abs(np.log(np.array(_NEIGHBOR_CHOICES) / _USUAL_NEIGHBORS))
     return _NEIGHBOR_CHOICES[np.lexsort((distance, -smooth))[0]]

@@ -1,4 +1,4 @@
-"""The paper's validation set: remembered rows, with every expert's answer for each."""
+"""The paper's validation set: stored training rows, with every expert's prediction for each."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,14 +13,16 @@ from ringwise.kernels.votes import tally_cells, tally_neighbours
 
 @dataclass(frozen=True, eq=False)
 class ValidationSet:
-    """Rows from oldest to newest.
+    """The validation rows, from the oldest to the newest.
 
     Attributes
     ----------
     X : ndarray of shape (n_rows, n_inputs), float32
-        Encoded for measuring distances.
+        The rows, encoded for the neighbour search.
     answers : ndarray of shape (n_rows, n_experts), int16
+        Each expert's predicted class codes.
     truth : ndarray of shape (n_rows,), int16
+        The true class codes.
     """
 
     X: np.ndarray
@@ -29,10 +31,10 @@ class ValidationSet:
     n_classes: int
 
     def local_precision(self, X: np.ndarray, answers: np.ndarray, sizes: list[int]) -> np.ndarray:
-        """Return, of a row's neighbours that an expert answers alike, the share it has right.
+        """Return each expert's precision for its predicted class among each row's neighbours.
 
-        `sizes` are numbers of neighbours, largest first. The result has a plane for each, of the
-        shape of `answers`, and is NaN where the expert answers no neighbour alike.
+        `sizes` are numbers of neighbours, largest first. The result has the shape (len(sizes),
+        n_rows, n_experts). It is NaN if the expert predicts that class for no neighbour.
         """
         alike, right = self.local_tallies(X, answers, sizes)
         return right / np.where(alike > 0, alike, np.nan)
@@ -40,7 +42,7 @@ class ValidationSet:
     def local_tallies(
         self, X: np.ndarray, answers: np.ndarray, sizes: list[int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Count the neighbours that each expert answers alike, and those of them it has right."""
+        """Count the neighbours with the same prediction as the row, and the correct ones."""
         tiles, remembered = self._searchable
         alike, right = tally_neighbours(
             X,
@@ -55,7 +57,7 @@ class ValidationSet:
         return alike, right
 
     def class_counts(self, answers: np.ndarray, members: np.ndarray) -> np.ndarray:
-        """Count, for each row, the true classes of the rows that its `members` answered alike."""
+        """Count the true classes of the validation rows on which `members` predicted the same."""
         return tally_cells(answers, members, *self._cells, self.n_classes)
 
     @cached_property

@@ -1,1 +1,1 @@
-"""The DBNNE paper: its experiments, its printed figures and its claims."""
+"""The DBNNE paper: its experiments, its published results and its claims."""

@@ -1,4 +1,4 @@
-"""The DBNNE paper's claims, each judged by its own test: a paired t-test over all folds."""
+"""The DBNNE paper's claims, tested as in the paper by a paired t-test over all folds."""
 
 from collections.abc import Sequence
 
@@ -19,12 +19,15 @@ NAMES = {
 }
 _MOST = len(TABLE_1) // 2 + 1
 _PEAK = (10, 25)
-_BETTER_AND_WORSE = {"error": ("errs less", "more"), "diversity": ("is more diverse", "less")}
-_NO_DATA = "The data sets that would show it were skipped."
+_BETTER_AND_WORSE = {
+    "error": ("has a lower error", "a higher one"),
+    "diversity": ("is more diverse", "less"),
+}
+_NO_DATA = "The data sets that this claim needs were skipped."
 
 
 def judge(results: Results) -> list[Claim]:
-    """Return the paper's claims, and last our control."""
+    """Judge the paper's claims, followed by a control experiment that the paper lacks."""
     control = "Control: on most data sets DBNNE beats an ensemble that differs only by seed."
     return [
         _wins("DBNNE beats Bagging on 7 of the 10 data sets.", results, "bagging", 7),
@@ -41,20 +44,20 @@ def judge(results: Results) -> list[Claim]:
 def _wins(
     statement: str, results: Results, rival: str, needed: int, measure: str = "error"
 ) -> Claim:
-    """Draws and skipped data sets might go either way, so only losses can refute a count."""
+    """Judge a claim of at least `needed` wins. Draws and skipped data sets cannot refute it."""
     wins, draws, losses = results.tally(rival, measure)
     strict_wins, _, strict_losses = results.tally(rival, measure, corrected=True)
     better, worse = _BETTER_AND_WORSE[measure]
     evidence = (
         f"DBNNE {better} on {wins} of the data sets and {worse} on {losses}, with no clear "
-        f"difference on {draws}; the claim needs {needed}. By a stricter test, which allows for "
-        f"other rows of their kind, it {better} on {strict_wins} and {worse} on {strict_losses}."
+        f"difference on {draws}; the claim needs {needed}. By the stricter corrected resampled "
+        f"t-test, it {better} on {strict_wins} and {worse} on {strict_losses}."
     )
     return Claim(statement, decide(wins >= needed, len(TABLE_1) - losses < needed), evidence)
 
 
 def _gain(results: Results, names: Sequence[str], rival: str, share: float = 1.0) -> np.ndarray:
-    """Return how much less DBNNE errs on each fold, as the mean over some data sets."""
+    """Return the rival's error minus DBNNE's on each fold, averaged over some data sets."""
     gains = [
         results.scores(data, rival, share=share) - results.scores(data, share=share)
         for data in names
@@ -63,7 +66,7 @@ def _gain(results: Results, names: Sequence[str], rival: str, share: float = 1.0
 
 
 def _gains_most(rival: str, there: np.ndarray, elsewhere: np.ndarray) -> tuple[Verdict, str]:
-    """To gain most in one place is to gain there, and more than elsewhere."""
+    """Test that DBNNE's gain `there` is positive, and larger than its gain `elsewhere`."""
     verdict = all_of(Interval.of(each).above() for each in (there, there - elsewhere))
     return verdict, f"it leads {NAMES[rival]} by {_points(there)}, against {_points(elsewhere)}"
 
@@ -82,17 +85,17 @@ def _gains_on_few_rows(results: Results) -> Claim:
 
 def _gains_on_blanks(results: Results) -> Claim:
     statement = "DBNNE gains most on incomplete data."
-    holed = results.data_sets.filter(pl.col("blank_cells") > 0)["data"].to_list()
-    whole = [name for name in results.present() if name not in holed]
-    if not holed or not whole:
+    incomplete = results.data_sets.filter(pl.col("blank_cells") > 0)["data"].to_list()
+    others = [name for name in results.present() if name not in incomplete]
+    if not incomplete or not others:
         return Claim(statement, "unclear", _NO_DATA)
     parts = [
-        _gains_most(rival, _gain(results, holed, rival), _gain(results, whole, rival))
+        _gains_most(rival, _gain(results, incomplete, rival), _gain(results, others, rival))
         for rival in RIVALS
     ]
     lead = (
-        f"In points of accuracy on the {len(holed)} data sets with blanks against the other "
-        f"{len(whole)}"
+        f"In points of accuracy on the {len(incomplete)} data sets with missing values against "
+        f"the other {len(others)}"
     )
     return _combined(statement, lead, parts, len(results.present()) == len(TABLE_1))
 
@@ -117,7 +120,7 @@ def _peaks(results: Results) -> Claim:
 
 
 def _combined(statement: str, lead: str, parts: list[tuple[Verdict, str]], complete: bool) -> Claim:
-    """A claim about several data sets is not shown by some of them."""
+    """Combine the verdicts on several data sets. A claim cannot hold if any was skipped."""
     verdict = all_of(verdict for verdict, _ in parts)
     evidence = f"{lead}: {'; '.join(text for _, text in parts)}."
     if not complete and verdict == "holds":

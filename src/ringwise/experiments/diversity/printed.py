@@ -1,4 +1,4 @@
-"""The figures that Li and Huang (2005) print."""
+"""The results published by Li and Huang (2005)."""
 
 #: Table 1, error % of the methods in `TABLE_1_METHODS`.
 TABLE_1_METHODS = ("best-network", "dbnne", "bagging", "adaboost")

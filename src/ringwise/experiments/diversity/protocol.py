@@ -1,4 +1,4 @@
-"""The paper's cross-validation runs, cut into parts that can be run, and resumed, one by one."""
+"""The paper's cross-validation runs, split into parts that can be resumed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ from ringwise.tables.table import Table
 SEED = 2005
 FOLDS = 10
 REPEATS = 20
-#: One run of the sweep over R_size costs five of the main study, and its differences are large.
+#: The sweep over R_size needs fewer repeats, since its effects are large. Each costs five times
+#: as much as a repeat of the main study.
 SWEEP_REPEATS = 5
 MEMBERS = 15
 #: The paper names no R_size for its Tables 1 and 2.
@@ -77,7 +78,7 @@ class _Fitted(NamedTuple):
 
 
 def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[FoldJob]:
-    """Yield all the work, the costly sweep last."""
+    """Yield every part of the experiment. The slow sweep over R_size comes last."""
     runs: dict[Study, int] = {
         "main": repeats,
         "shares": repeats,
@@ -92,8 +93,8 @@ def parts(data_sets: Sequence[DataSet], repeats: int) -> Iterator[FoldJob]:
 def network_for(n_rows: int) -> NetworkClassifier:
     """Return the network that all methods use on a training set of `n_rows` real rows.
 
-    The experiment trains close to a million networks, so they take fewer and longer steps than
-    the default. A handful of rows gets more epochs, or it would hardly be learned at all.
+    The experiment trains close to a million networks, so it uses fewer epochs and a higher learning
+    rate than the default. A tiny training set gets more epochs, to avoid underfitting.
     """
     epochs = max(_LEAST_EPOCHS, ceil(_LEAST_STEPS / ceil(n_rows / _BATCH_SIZE)))
     return NetworkClassifier(
@@ -131,7 +132,7 @@ def _ensembles(part: FoldJob, data: EncodedRows, seed: int) -> Iterator[_Fitted]
     learner = learner_for(network_for(len(data.y)))
     if part.study == "sweep":
         for ratio in ARTIFICIAL_SIZES:
-            if ratio != ARTIFICIAL_SIZE:  # which the main study has
+            if ratio != ARTIFICIAL_SIZE:  # the main study covers this value
                 committee, _ = grow_ensemble(data, learner, Growth(artificial_size=ratio), seed)
                 yield _Fitted("dbnne", committee, MEMBERS, ratio)
         return

@@ -61,7 +61,7 @@ class Results:
         size: int = MEMBERS,
         artificial_size: float = ARTIFICIAL_SIZE,
     ) -> np.ndarray:
-        """Return one value per fold. Those of one data set pair up, whatever else is asked."""
+        """Return one value per fold. All results on one data set are paired by fold."""
         key = (data, method, share, size, artificial_size if method == "dbnne" else None)
         return self._groups[key][measure].to_numpy()
 
@@ -121,7 +121,7 @@ class Results:
         return line | {"printed_more": paper[0], "printed_less": paper[1]}
 
     def _size(self, data: str, size: int) -> dict[str, Any]:
-        """The interval is that of the change from the usual size, which shares its folds."""
+        """Summarise one ensemble size. The margin is for its paired difference from `MEMBERS`."""
         change = Interval.of(self.scores(data, size=size) - self.scores(data))
         line = {"data": data, "size": size, **self._means(data, "dbnne", size=size)}
         return line | {"margin": change.high - change.mean}

@@ -12,7 +12,7 @@ from ringwise.experiments.sources import gather
 
 
 def run(run: Run) -> Findings:
-    """Cross-validate on the data sets that can be had: twenty times, or once for a quick run."""
+    """Cross-validate on the available data sets: twenty times, or once in a quick run."""
     found, skipped = gather(printed.TABLE_1, run.data)
     if not found:
         raise InputError(f"None of the paper's data sets was found. {next(iter(skipped.values()))}")

@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """A line of the paper's table. If it `drifts`, each step adds test rows of its own."""
+    """One data set's sizes and settings. If it `drifts`, each step has its own test rows."""
 
     title: str
     n_train: int
@@ -149,5 +149,5 @@ class Stream:
         return self.test.part(slice(len(self.test.y) * steps // STEPS))
 
     def test_sample(self, most: int) -> Labelled:
-        """Return no more than `most` of the last step's test rows, from all through them."""
+        """Return at most `most` evenly spaced test rows of the last step."""
         return self.test.part(slice(None, None, -(-len(self.test.y) // most)))

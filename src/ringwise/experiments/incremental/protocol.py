@@ -1,6 +1,7 @@
-"""The paper's experiment, and one for each question that it leaves open.
+"""The paper's experiment, and further studies of the questions that it leaves open.
 
-A study takes one repetition's stream and seed, and yields records, each of which names its table.
+A study takes the stream and the seed of one repetition. It yields records, and each record names
+the table of results that it belongs to.
 """
 
 import time
@@ -55,12 +56,12 @@ def _learned(model: Any, stream: Stream, n_batches: int = STEPS) -> Any:
 
 
 def _scores(answers: dict[str, np.ndarray], y: np.ndarray, **where: Any) -> Iterator[Record]:
-    for method, said in answers.items():
-        yield {**where, "method": method, "accuracy": np.mean(said == y)}
+    for method, predicted in answers.items():
+        yield {**where, "method": method, "accuracy": np.mean(predicted == y)}
 
 
 def curves(stream: Stream, seed: int) -> Iterator[Record]:
-    """Figures 3 to 5 but for EC, and how well the first step's test rows are still answered."""
+    """Measure the curves of Figures 3 to 5 except EC, and the accuracy on the first test rows."""
     model, first = _papers_model(stream.problem, seed), slice(len(stream.test_at(1).y))
     for step, batch in enumerate(stream.batches(), 1):
         X, y = stream.test_at(step)
@@ -72,12 +73,12 @@ def curves(stream: Stream, seed: int) -> Iterator[Record]:
             size, share = answers.n_selected[answers.disputed].mean(), answers.disputed.mean()
             yield {"table": "selected", "step": step, "size": size, "disputed": share}
         if stream.problem.drifts:
-            early = {method: said[first] for method, said in answers.combined.items()}
+            early = {method: predicted[first] for method, predicted in answers.combined.items()}
             yield from _scores(early, y[first], table="retention", step=step)
 
 
 def reference(stream: Stream, seed: int) -> Iterator[Record]:
-    """EC: one SVM on all the rows so far."""
+    """Measure EC, the paper's reference: one SVM retrained on all rows so far."""
     model = _with_same_svm(baselines.RetrainClassifier, stream.problem, seed)
     for step, batch in enumerate(stream.batches(), 1):
         X, y = stream.test_at(step)
@@ -87,7 +88,7 @@ def reference(stream: Stream, seed: int) -> Iterator[Record]:
 
 
 def neighbourhoods(stream: Stream, seed: int) -> Iterator[Record]:
-    """Each q, and the one that `n_neighbors="auto"` chooses."""
+    """Measure each number of neighbours q, and the one that `n_neighbors="auto"` chooses."""
     model = _learned(_papers_model(stream.problem, seed, n_neighbors="auto"), stream)
     X, y = stream.test_sample(TEST_ROWS)
     choices = [*(("fixed", q) for q in NEIGHBOURHOODS), ("paper", stream.problem.q)]
@@ -98,7 +99,7 @@ def neighbourhoods(stream: Stream, seed: int) -> Iterator[Record]:
 
 
 def batch_sizes(stream: Stream, seed: int) -> Iterator[Record]:
-    """The same rows, cut into fewer or more batches."""
+    """Measure accuracy when the same rows are split into fewer or more batches."""
     X, y = stream.test_sample(TEST_ROWS)
     for count in BATCH_COUNTS:
         model = _learned(_papers_model(stream.problem, seed), stream, count)
@@ -107,7 +108,7 @@ def batch_sizes(stream: Stream, seed: int) -> Iterator[Record]:
 
 
 def memory(stream: Stream, seed: int) -> Iterator[Record]:
-    """A random share of each batch in the validation set, with q shrunk alike."""
+    """Measure accuracy with a subsampled validation set, and q reduced in proportion."""
     X, y = stream.test_sample(TEST_ROWS)
     for share in MEMORY_FRACTIONS:
         q = max(1, round(stream.problem.q * share))
@@ -131,7 +132,7 @@ _SYSTEMS: dict[str, Callable[[Problem, int], Any]] = {
 
 
 def system(method: str, stream: Stream, seed: int) -> Iterator[Record]:
-    """Another way to learn the same batches."""
+    """Measure the accuracy and the cost of another incremental method on the same batches."""
     X, y = stream.test_sample(TEST_ROWS)
     start = time.thread_time()
     model = _learned(_SYSTEMS[method](stream.problem, seed), stream)
@@ -140,10 +141,10 @@ def system(method: str, stream: Stream, seed: int) -> Iterator[Record]:
 
 
 def failures(stream: Stream, seed: int) -> Iterator[Record]:
-    """Some experts answer by the toss of a coin.
+    """Measure accuracy when some experts fail and predict at random.
 
-    A "recorded" failure shows in their answers for the validation set too. A "silent" one begins
-    after those were stored.
+    A "recorded" failure also affects their predictions on the validation set. A "silent" failure
+    starts after those predictions were stored.
     """
     model = _learned(_papers_model(stream.problem, seed), stream)
     ensemble, generator = (
@@ -152,27 +153,30 @@ def failures(stream: Stream, seed: int) -> Iterator[Record]:
     )
     X, y = stream.test_sample(TEST_ROWS)
     table = Table.of_numbers(X)
-    sound, order = ensemble.answers(table), generator.permutation(STEPS)
+    intact, order = ensemble.answers(table), generator.permutation(STEPS)
 
     def broken(answers: np.ndarray, count: int) -> np.ndarray:
         tosses = generator.integers(2, size=answers.shape, dtype=answers.dtype)
         return np.where(np.isin(np.arange(STEPS), order[:count]), tosses, answers)
 
     for count in FAILED_EXPERTS:
-        answers = broken(sound, count)
+        answers = broken(intact, count)
         rows = np.flatnonzero(disputed(answers))
         recorded = replace(ensemble.validation, answers=broken(ensemble.validation.answers, count))
         for failure, remembered in {"recorded": recorded, "silent": ensemble.validation}.items():
-            said = {method: answers[:, 0].copy() for method in COMBINERS}
+            predicted = {method: answers[:, 0].copy() for method in COMBINERS}
             if len(rows):
                 dispute = replace(ensemble.dispute(table, answers, rows), validation=remembered)
                 for method, combine in COMBINERS.items():
-                    said[method][rows] = combine(dispute).winners
-            yield from _scores(said, y, table="failures", failure=failure, failed=count)
+                    predicted[method][rows] = combine(dispute).winners
+            yield from _scores(predicted, y, table="failures", failure=failure, failed=count)
 
 
 def late_classes(seed: int) -> Iterator[Record]:
-    """Handwritten digits that arrive two classes to a batch. None of the paper's sets has any."""
+    """Measure recall on handwritten digits, with two new classes in each batch.
+
+    None of the paper's data sets has classes that arrive late.
+    """
     digits = Labelled(*load_digits(return_X_y=True))
     digits = digits.part(np.random.default_rng(seed).permutation(len(digits.y)))
     train, test = digits.part(slice(1_200)), digits.part(slice(1_200, None))
@@ -182,7 +186,7 @@ def late_classes(seed: int) -> Iterator[Record]:
         "ec": SVC().fit(*train).predict(test.X)
     }
     for digit in range(10):
-        own = {method: said[test.y == digit] for method, said in answers.items()}
+        own = {method: predicted[test.y == digit] for method, predicted in answers.items()}
         yield from _scores(own, np.array(digit), table="late_classes", digit=digit)
 
 

@@ -26,7 +26,7 @@ class Plan(NamedTuple):
     share: float
 
     def shrunk(self, problem: Problem) -> Problem:
-        """The spirals' batches, of 300 rows, are the smallest that any problem is given."""
+        """Scale a problem down, but not below the spirals' batch size of 300 rows."""
         share = max(self.share, PROBLEMS["spirals"].n_train / problem.n_train)
         return replace(
             problem,
@@ -72,13 +72,13 @@ def run_part(pools: Pools, part: StudyJob) -> Records:
     else:
         stream = Stream.draw(part.data, part.problem, pools[part.data], seed)
         records = _STUDIES[part.study](stream, seed)
-    # Warnings of drift and of small batches are what these experiments set out to cause.
+    # These experiments use drifting data and small batches on purpose.
     with warnings.catch_warnings(action="ignore", category=RingwiseWarning):
         return [{"data": part.data, "repeat": part.repeat, **record} for record in records]
 
 
 def run(run: Run) -> Findings:
-    """Run whatever is not yet done, and judge the paper's claims."""
+    """Run the unfinished parts, and judge the paper's claims."""
     pools, skipped = load(run.data)
     tables: dict[str, Records] = {}
     for record in run.records(partial(run_part, pools), parts(pools, QUICK if run.quick else FULL)):

@@ -1,4 +1,4 @@
-"""The paper's claims, each as comparisons between methods that the results can settle."""
+"""The paper's claims, each expressed as comparisons between methods."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -41,7 +41,7 @@ Differences = Iterator[tuple[str, np.ndarray]]
 
 
 class Results(NamedTuple):
-    """The raw tables, seen for one data set."""
+    """The tables of results, restricted to one data set."""
 
     tables: dict[str, pl.DataFrame]
     data: str
@@ -54,7 +54,7 @@ class Results(NamedTuple):
 
 
 def _gaps(ours: tuple[str, ...], theirs: tuple[str, ...], results: Results) -> Differences:
-    """After one batch all methods are the same SVM, so that step is left out."""
+    """Yield mean differences in accuracy. The first step is left out: all methods are one SVM."""
     for a, b in product(ours, theirs):
         gap = results.of("curves", a) - results.of("curves", b)
         yield f"the lead of {_IN_WORDS[a]} over {_IN_WORDS[b]}", gap[:, 1:].mean(axis=1)
@@ -189,7 +189,7 @@ def _compare(test: _Test, results: Results) -> Iterator[_Comparison]:
 
 
 def _evidence(test: _Test, comparisons: list[_Comparison]) -> str:
-    """Say how each data set came out, and quote the comparison that is least kind to the claim."""
+    """Describe the result on each data set, and the comparison least favourable to the claim."""
     sets: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
     for data in test.data:
         own = [each.verdict for each in comparisons if each.data == data]
@@ -206,9 +206,9 @@ def _evidence(test: _Test, comparisons: list[_Comparison]) -> str:
 
 
 def judge(tables: dict[str, pl.DataFrame]) -> tuple[list[Claim], pl.DataFrame]:
-    """Return the claims, and a line for each comparison behind them.
+    """Return the claims, and a table of the comparisons behind them.
 
-    A claim holds if it does on every data set that it is made for, so not if one was skipped.
+    A claim holds only if it holds on all of its data sets, so a skipped one leaves it unclear.
     """
     present, claims, lines = {*tables["curves"]["data"], "digits"}, [], []
     for test in _TESTS:
