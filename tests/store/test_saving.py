@@ -158,7 +158,7 @@ def test_a_saved_model_does_not_need_its_folder_but_a_loaded_one_says_that_it_do
     copied = pickle.loads(pickle.dumps(loaded))
     shutil.rmtree(tmp_path / "model")
     assert_same(loaded, model)
-    with pytest.raises(ModelError, match="changed or moved since it was loaded"):
+    with pytest.raises(ModelError, match="changed, moved or deleted after"):
         loaded.forget("m0")
     assert_same(copied.forget("m0"), model.forget("m0"))
 

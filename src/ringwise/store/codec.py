@@ -1,4 +1,4 @@
-"""A part as bytes: an uncompressed `.npz` archive of plain arrays, and a JSON tree joining them.
+"""Encoding a part as an uncompressed `.npz` archive: plain arrays, and JSON that refers to them.
 
 Only the types that `format` lists can be stored. Reading builds nothing else, and runs no code
 from the file.
@@ -18,7 +18,7 @@ from ringwise.experts.learners import Foreign
 from ringwise.log.cache import Artifact
 from ringwise.store import foreign, format, legacy
 
-#: An array of up to this many items stands in the tree itself, which reads faster.
+#: An array of up to this many items is written into the JSON, where it is faster to read.
 _INLINE_ITEMS = 256
 # NumPy parses an array's header with `ast`, which Python 3.11 does not make safe for threads.
 _READING = RLock()
@@ -52,7 +52,7 @@ def dumps(value: Any, store_artifact: Callable[[Artifact], str]) -> bytes:
 
     tree, buffer = json.dumps(encode(value), separators=(",", ":")).encode(), BytesIO()
     np.savez(buffer, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
-    arrays.clear()  # `encode` refers to itself, so they would wait for the garbage collector
+    arrays.clear()  # frees them now: the closure `encode` is a reference cycle that holds them
     return buffer.getvalue()
 
 
@@ -88,7 +88,7 @@ def loads(
     try:
         with _READING, np.load(BytesIO(data), allow_pickle=False) as archive:
             stored = all(info.compress_type == ZIP_STORED for info in archive.zip.infolist())
-            require(stored, "a part is compressed")  # and so could unpack to any size
+            require(stored, "a part is compressed")  # it could unpack to any size
             return decode(json.loads(archive["tree"].tobytes()))
     except ModelError:
         raise
@@ -103,7 +103,7 @@ _MALFORMED = (
 
 
 def _is_text(items: Iterable[Any]) -> bool:
-    """Spare a list of names, such as a batch's ids, a call for each."""
+    """Return whether all items are strings. A long list of ids then needs no call per item."""
     return set(map(type, items)) == {str}
 
 

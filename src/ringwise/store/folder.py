@@ -65,7 +65,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = os.fspath(path)
-        self.path = Path(path).expanduser().absolute()
+        self.path = Path(path).expanduser().resolve()
 
     def has_model(self) -> bool:
         return (self.path / MANIFEST).is_file()
@@ -109,12 +109,16 @@ class Folder:
         try:
             data = self.part_path(checksum).read_bytes()
         except FileNotFoundError:
-            raise PartGone(
-                f"The model is damaged, or was changed or moved since it was loaded: {where} is "
-                "missing."
-            ) from None
+            raise PartGone(f"The model is damaged: {where} is missing.") from None
         require(sha256(data).hexdigest() == checksum, f"{where} fails its checksum")
         return data
+
+    def lists(self, checksum: str) -> bool:
+        """Return whether the folder's current version uses a part."""
+        try:
+            return checksum in self.manifest()["parts"]
+        except ModelError:
+            return False
 
     def holds(self, checksum: str) -> bool:
         """Return whether a part exists and matches its checksum."""

@@ -1,4 +1,4 @@
-"""Estimators that have no plain-array form. They go through skops, and need the user's trust."""
+"""Storing a user's own estimator with skops. Loading one can run code, so it needs `trust`."""
 
 from inspect import Parameter, signature
 from typing import Any
@@ -10,7 +10,7 @@ from ringwise.store import legacy
 
 
 def dumps(estimator: Any) -> bytes:
-    """Encode an estimator, having made sure that it comes back with the same settings."""
+    """Encode an estimator, after checking that it can be loaded again with the same settings."""
     from skops import io
 
     from ringwise.experts.identity import describe
@@ -26,7 +26,7 @@ def dumps(estimator: Any) -> bytes:
     except Exception as error:  # skops passes on whatever the user's classes raise
         raise ModelError(f"{refusal}: {error}. {advice}") from error
     if not same:
-        raise ModelError(f"{refusal}: it would come back with other settings. {advice}")
+        raise ModelError(f"{refusal}: its settings would differ after loading. {advice}")
     return data
 
 
@@ -52,7 +52,7 @@ def _load(data: bytes) -> Any:
 
 
 def _add_new_parameters(value: Any, seen: set[int]) -> None:
-    """Give each estimator within `value` the parameters that its class has gained since."""
+    """Set the parameters that an estimator's class has gained since it was stored, recursively."""
     if id(value) in seen:
         return
     seen.add(id(value))

@@ -16,6 +16,7 @@ from ringwise.model.model import Model
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
 from ringwise.store import legacy, networks, settings
+from ringwise.store.conflicts import checked_origin, remember_folder
 from ringwise.store.folder import Folder, NewerFormat
 from ringwise.store.reading import (
     INCREMENTAL_KINDS,
@@ -41,18 +42,24 @@ _KINDS = {
 def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
     """Store a model in a folder, without pickle.
 
-    The folder holds the rows that the model learned. Only what is new is written, and an
-    interruption leaves the model that was there.
+    The folder holds the rows that the model learned. Only new parts are written. If saving is
+    interrupted, the folder keeps the model that it had.
 
     Parameters
     ----------
     model : estimator
-        Any of those in `ringwise` itself.
+        Any estimator that the `ringwise` package exports.
     path : str or path
         A new or empty folder, or one that holds a model, which is replaced.
     predict_only : bool, default=False
-        Leave out the batches. Such a copy cannot learn or forget, and still holds the rows of its
-        neighbour memory and a sample of recent ones.
+        Leave out the batches. Such a copy cannot learn or forget. It still holds some training
+        rows: those of the nearest-neighbour search, and a sample of recent ones.
+
+    Raises
+    ------
+    ModelError
+        If a batch was edited or forgotten in the folder after `model` was loaded from it or saved
+        to it. Saving could then bring back erased rows, so load the model again.
 
     Examples
     --------
@@ -75,9 +82,11 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
         fitted = model_of(model, summarised=True) if predict_only else model._model
     with folder.locked():
         _check_replaceable(folder, predict_only)
-        writer = Writer(folder)
+        writer = Writer(folder, checked_origin(model, fitted.log, folder) if fitted else None)
         stored = fitted and writer.offloaded(fitted, only_edited=True)
         writer.commit(model, stored, predict_only)
+    if fitted and writer.origin:
+        remember_folder(model, folder, writer.origin, fitted.log)
     if stored is not fitted and model._model is fitted:
         model._model = stored
 
@@ -88,7 +97,7 @@ def _check_replaceable(folder: Folder, predict_only: bool) -> None:
         folder.sweep()
     except NewerFormat:
         raise
-    except ModelError:  # no model, or a damaged one, which saving mends
+    except ModelError:  # there is no model, or a damaged one that saving repairs
         if folder.has_model() and not folder.has_parts():
             raise ModelError(f"{folder.name} exists and is not a Ringwise model.") from None
         has_batches = folder.has_model() or folder.has_lost_manifest()
@@ -102,14 +111,20 @@ def _check_replaceable(folder: Folder, predict_only: bool) -> None:
 def load(path: Place, *, trust: bool = False) -> Any:
     """Open a stored model. It never retrains, and without `trust` runs no code from the folder.
 
-    All that was derived is read now. The batches stay on disk until learning or forgetting needs
-    them, so keep the folder while the model may still change.
+    Everything that predictions need is read now. The stored batches are read only when the model
+    learns or forgets, so keep the folder for as long as the model may change.
 
     Parameters
     ----------
     path : str or path
+        A folder that `save` or a command wrote.
     trust : bool, default=False
         Allow an estimator of your own inside the model. Loading one can run code.
+
+    Returns
+    -------
+    estimator
+        An estimator of the class that was saved.
     """
 
     def read(version: Version) -> Any:
@@ -118,7 +133,10 @@ def load(path: Place, *, trust: bool = False) -> Any:
             batches = {info.batch_key for info in version.root["log"].held}
             for key in version.root["cache"].keys() - batches:
                 version.held(version.root["cache"][key])
-        return _estimator(version)
+        estimator = _estimator(version)
+        if "log" in version.root:
+            remember_folder(estimator, version.folder, version.origin, version.root["log"])
+        return estimator
 
     return read_whole(path, trust, read)
 
@@ -146,12 +164,14 @@ def _estimator(version: Version, batches_only: bool = False) -> Any:
 class Edit:
     """A model folder whose lock is held. `estimator` is None if the folder has no model yet."""
 
-    def __init__(self, folder: Folder, estimator: IncrementalEstimator | None) -> None:
-        self.estimator, self._writer = estimator, Writer(folder)
+    def __init__(
+        self, folder: Folder, estimator: IncrementalEstimator | None, origin: str | None = None
+    ) -> None:
+        self.estimator, self._writer = estimator, Writer(folder, origin)
 
     @property
     def model(self) -> Model | None:
-        """The model as it stands. Its log is empty if every batch was forgotten."""
+        """The current model. Its log is empty if every batch was forgotten."""
         return self.estimator._model if self.estimator else None
 
     @contextmanager
@@ -170,7 +190,7 @@ class Edit:
             self.commit()
 
     def commit(self) -> None:
-        """Make `estimator` the stored one."""
+        """Save `estimator` as the folder's current version."""
         model = self.model and self._writer.offloaded(self.model)
         self._writer.commit(self.estimator, model)
         if self.estimator is not None:
@@ -186,8 +206,11 @@ def editing(path: Place, trust: bool = False, batches_only: bool = False) -> Ite
     """
     folder = Folder(path)
     with folder.locked():
-        exists = folder.has_model() or folder.has_lost_manifest()
-        yield Edit(folder, _estimator(_editable(folder, trust), batches_only) if exists else None)
+        if folder.has_model() or folder.has_lost_manifest():
+            version = _editable(folder, trust)
+            yield Edit(folder, _estimator(version, batches_only), version.origin)
+        else:
+            yield Edit(folder, None)
 
 
 def _editable(folder: Folder, trust: bool) -> Version:

@@ -1,4 +1,4 @@
-"""Storing the estimators of one table: `NetworkClassifier` and `DBNNEClassifier`."""
+"""Storing the estimators that have no batches: `NetworkClassifier` and `DBNNEClassifier`."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ringwise.neural.members import ForeignMember
 
 
 def root_of(model: Any) -> dict[str, Any]:
-    """Describe what a model has learned. Members are stored, and so checked, as experts."""
+    """Return what a model has learned. Members are stored as experts, which loading validates."""
     if not hasattr(model, "classes_"):
         return {}
     schema, encoder, classes, seed, members, figures = learned_by(model)
@@ -22,7 +22,7 @@ def root_of(model: Any) -> dict[str, Any]:
 
 
 def restore(model: Any, root: dict[str, Any]) -> None:
-    """Give an unfitted model what `root_of` described."""
+    """Fit an unfitted model from the result of `root_of`."""
     try:
         experts = root["members"]
         require(all(isinstance(expert, Expert) for expert in experts), "a member is malformed")

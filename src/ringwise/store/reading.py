@@ -40,12 +40,16 @@ _ROOT_TYPES: dict[str, Any] = {
     "fingerprint": str | None,
     "notice": str,
 }
-_IF_DERIVED = "If its batches are whole, ringwise rebuild mends it."
-_IF_NEEDED = "Nothing else holds what this part did: restore it from a backup."
+_IF_DERIVED = "If the stored batches are intact, 'ringwise rebuild' repairs the model."
+_IF_NEEDED = "This part cannot be computed again. Restore it from a backup."
+_STALE = (
+    "The model in {} was changed, moved or deleted after this estimator was loaded, and a part "
+    "that the estimator needs is gone. Load the model again with ringwise.load."
+)
 
 
 class Version:
-    """The model as one manifest has it. Parts are read when they are asked for."""
+    """One version of a stored model, as its manifest describes it. Parts are read on demand."""
 
     def __init__(self, folder: Folder, trust: bool) -> None:
         self.folder, self.trust, self.manifest = folder, trust, folder.manifest()
@@ -64,13 +68,18 @@ class Version:
         return self._artifacts[checksum]
 
     def held(self, checksum: str) -> Artifact:
-        """Return a part in memory."""
+        """Read a part, and keep it in memory."""
         artifact = self._artifacts[checksum] = self.artifact(checksum).in_memory()
         return artifact
 
     @property
     def is_older(self) -> bool:
         return self.manifest["format"] < FORMAT
+
+    @property
+    def origin(self) -> str:
+        """Identifies the model across its versions: the checksum of its first version's root."""
+        return self.manifest.get("origin", self.manifest["root"])
 
     @cached_property
     def root(self) -> dict[str, Any]:
@@ -174,12 +183,13 @@ def _read(
     try:
         data = folder.read(checksum)
     except ModelError as error:
-        raise type(error)(f"{error} {advice}") from None
+        is_stale = isinstance(error, PartGone) and not folder.lists(checksum)
+        raise type(error)(_STALE.format(folder.name) if is_stale else f"{error} {advice}") from None
     return codec.loads(data, artifact, trust)
 
 
 def read_whole(path: str | os.PathLike[str], trust: bool, read: Callable[[Version], R]) -> R:
-    """Apply `read` to the current version, and again if a writer replaced that one meanwhile."""
+    """Apply `read` to the current version. Start again if a writer replaces it meanwhile."""
     while True:
         version = Version(Folder(path), trust)
         try:

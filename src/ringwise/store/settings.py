@@ -12,10 +12,10 @@ from ringwise.experts.learners import Foreign
 
 
 def encode(value: Any, store: Callable[[Any], str]) -> Any:
-    """Spell a setting. What JSON cannot hold goes to `store`, which returns a checksum.
+    """Convert a setting to JSON. Any other value is passed to `store`, which returns a checksum.
 
-    A known estimator is its name and those of its settings that are not the defaults, so it opens
-    under versions of scikit-learn that have more or fewer.
+    A known scikit-learn estimator is stored as its name and its non-default parameters. It can then
+    be loaded by versions of scikit-learn that have added or removed parameters.
     """
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

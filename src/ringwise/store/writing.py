@@ -19,16 +19,19 @@ _WRITTEN: "WeakKeyDictionary[Artifact, str]" = WeakKeyDictionary()
 
 
 class Writer:
-    """Adds the parts that a folder lacks, and then commits them."""
+    """Adds the parts that a folder lacks, and then commits them.
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
-        self._whole: set[str] = set()
+    `origin` is that of the folder's model, if the new version continues it. See `Version.origin`.
+    """
+
+    def __init__(self, folder: Folder, origin: str | None = None) -> None:
+        self.folder, self.origin = folder, origin
+        self._verified: set[str] = set()
         self._listed: set[str] = set()
 
     def value(self, value: Any) -> str:
         """Store a part, and return its checksum."""
-        self._whole.add(checksum := self.folder.write(codec.dumps(value, self.artifact)))
+        self._verified.add(checksum := self.folder.write(codec.dumps(value, self.artifact)))
         self._listed.add(checksum)
         return checksum
 
@@ -43,8 +46,8 @@ class Writer:
     def offloaded(self, model: Model, only_edited: bool = False) -> Model:
         """Write a model's new batches, and return the model with those on disk, not in memory.
 
-        With `only_edited`, this applies only to the batches that are read by changing an older
-        part of this folder. A commit deletes that part.
+        With `only_edited`, only edited batches are written. Such a batch is computed from an older
+        part of this folder each time it is read, and the commit will delete that part.
         """
         cache, in_use = model.cache.copy(), model.ensemble.artifacts()
         for info in model.log.held if cache.artifacts else ():
@@ -64,18 +67,19 @@ class Writer:
         if isinstance(values["random_state"], np.random.RandomState):
             values["random_state"] = getattr(estimator, "seed_", None)
         root = self._root(model, predict_only) if model else networks.root_of(estimator)
-        manifest = {
+        manifest: dict[str, Any] = {
             "written_by": f"ringwise {__version__}",
             "kind": type(estimator).__name__,
             "settings": {name: settings.encode(item, self.value) for name, item in values.items()},
             "predict_only": predict_only,
             "root": self.value(root),
         }
-        self.folder.commit({**manifest, "parts": sorted(self._listed)})
-        self._whole &= self._listed
+        self.origin = self.origin or manifest["root"]
+        self.folder.commit({**manifest, "origin": self.origin, "parts": sorted(self._listed)})
+        self._verified &= self._listed
 
     def _root(self, model: Model, predict_only: bool) -> dict[str, Any]:
-        """Store a model's parts, and return the record that ties them together."""
+        """Store a model's parts, and return the root record, which refers to them all."""
         artifacts = {} if predict_only else stored_artifacts(model)
         return {
             "schema": model.schema,
@@ -91,13 +95,13 @@ class Writer:
         }
 
     def _has(self, checksum: str, verify: bool) -> bool:
-        if checksum in self._whole:
+        if checksum in self._verified:
             return True
         return self.folder.holds(checksum) if verify else self.folder.part_path(checksum).is_file()
 
 
 def stored_artifacts(model: Model) -> dict[str, Artifact]:
-    """Leave out training rows, which are quick to make again, unless predicting needs them."""
+    """Return the artifacts to store. Training rows are left out unless predicting needs them."""
     rows, in_use = {info.rows_key for info in model.log.held}, model.ensemble.artifacts()
     artifacts = model.cache.artifacts.items()
     return {key: each for key, each in artifacts if key not in rows or each in in_use}
