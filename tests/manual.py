@@ -99,6 +99,7 @@ def run_page(page, demo, folder):
         return f"```{language}\n{new}```"
 
     settings = {"COLUMNS": "100", "MPLBACKEND": "agg", "RINGWISE_DATA": str(DATA)}
+    settings |= {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
     text, start = page.read_text("utf-8"), shutil.copytree(demo, Path(folder) / demo.name)
     with chdir(start), patch.dict(os.environ, settings):
         return BLOCK.sub(rerun, text)

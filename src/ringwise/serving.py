@@ -1,116 +1,226 @@
-"""A model as MLflow serves it: a folder with a predict-only copy, and the loader that opens it.
+"""Serving with MLflow: exporting a predict-only copy as an MLflow model, and loading it again.
 
 Exported models name this module, so it must keep its name and `_load_pyfunc`.
+
+By default the signature has no input schema. MLflow enforces one before the model sees a request:
+it would refuse integers, Booleans, dates and categoricals, and would drop misspelled columns.
 """
 
 import os
 import shutil
-from importlib.metadata import version
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from io import StringIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from ringwise import __version__
-from ringwise.exceptions import InputError, ModelError
+from ringwise._files import user_files
+from ringwise.exceptions import InputError, ModelError, warn
 from ringwise.inspection.output import OutputOptions, answer_columns
 from ringwise.model.model import Model
+from ringwise.reading.requests import checked_request, input_columns
 from ringwise.store import models
 from ringwise.store.reading import open_model
+from ringwise.tables.cells import listed
 from ringwise.tables.estimator import check_number
+from ringwise.tables.spellings import plain_spelling
 
-_TYPES = {"number": "double", "category": "string", "date": "string", "blank": "string"}
-#: Besides Ringwise itself, those whose versions bear on the answers or on the requests.
-_PINNED = ("mlflow-skinny", "numba", "numpy", "pandas", "polars")
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The libraries whose versions affect predictions, or how requests are parsed.
+_PINNED = ("mlflow-skinny", "numba", "numpy", "pandas", "polars", "pyarrow")
+#: The folder inside the destination in which an export is assembled.
+_DRAFT = "unfinished-ringwise-export"
+#: What MLflow writes. MLmodel comes last, because a folder without it cannot be loaded.
+_MLFLOW_FILES = ("data", "conda.yaml", "python_env.yaml", "requirements.txt", "MLmodel")
 
 
-def export_to_mlflow(source: Path, destination: Path, trust: bool, until: str | None) -> None:
-    """Write an MLflow model. It appears whole or not at all."""
+def export_to_mlflow(
+    source: Path, destination: Path, trust: bool, until: str | None, input_schema: bool = False
+) -> None:
+    """Write an MLflow model. With `input_schema`, its signature lists the input columns."""
     try:
         from mlflow import pyfunc
     except ImportError:
         raise InputError("--mlflow needs MLflow: pip install 'ringwise[mlflow]'.") from None
-    if destination.exists() and (destination.is_file() or any(destination.iterdir())):
-        raise InputError(f"{destination} exists. An MLflow model needs a new or empty folder.")
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=destination.parent) as draft:
-        copy, whole = Path(draft) / "model", Path(draft) / "mlflow"
-        models.export(source, copy, trust, until)
+    with _assembling(destination) as draft:
+        models.export(source, draft / "model", trust, until)
         try:
-            model = _opened(copy)
+            served = _load_pyfunc(draft / "model")
         except ModelError:
             raise InputError(
                 "The model holds an estimator of your own, which a server could load only by "
                 "trusting it. Export a model with a built-in expert."
             ) from None
-        pyfunc.save_model(
-            os.fspath(whole),
-            loader_module=__name__,
-            data_path=os.fspath(copy),
-            signature=_signature(model),
-            pip_requirements=[f"ringwise=={__version__}", *(f"{n}=={version(n)}" for n in _PINNED)],
-        )
-        shutil.rmtree(destination, ignore_errors=True)
-        whole.rename(destination)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*input.example")  # it would hold a training row
+            pyfunc.save_model(
+                os.fspath(draft / "mlflow"),
+                loader_module=__name__,
+                data_path=os.fspath(draft / "model"),
+                signature=_signature(served, input_schema),
+                pip_requirements=list(_requirements()),
+                metadata=_metadata(served.model),
+            )
+    _warn_of_csv_losses(served.model, reads_text=input_schema)
 
 
-def _opened(path: str | Path) -> Model:
-    model = open_model(path).model
-    assert model is not None  # an empty model is not exported
-    return model
+@contextmanager
+def _assembling(destination: Path) -> Iterator[Path]:
+    """Yield a draft folder, and then move the files in its subfolder "mlflow" to `destination`.
+
+    The draft holds training rows. It lies inside the destination, so that a killed export leaves
+    no rows anywhere else, and the next export to the same place removes them.
+    """
+    draft, is_new = destination / _DRAFT, not destination.exists()
+    if draft.is_dir():
+        _remove_export(destination)
+    if destination.is_file() or user_files(destination):
+        raise InputError(f"{destination} exists. An MLflow model needs a new or empty folder.")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for entry in sorted((draft / "mlflow").iterdir(), key=lambda path: path.name == "MLmodel"):
+            entry.rename(destination / entry.name)
+        shutil.rmtree(draft)
+    except BaseException:
+        with suppress(OSError):
+            _remove_export(destination)
+            if is_new:
+                destination.rmdir()
+        raise
 
 
-def _signature(model: Model) -> Any:
-    """No column is `required`, since to MLflow that also means that it has no blanks."""
+def _remove_export(destination: Path) -> None:
+    for name in (*reversed(_MLFLOW_FILES), _DRAFT):
+        if (path := destination / name).is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _requirements() -> Iterator[str]:
+    yield f"ringwise=={__version__}"
+    for name in _PINNED:
+        try:
+            yield f"{name}=={version(name)}"
+        except PackageNotFoundError:  # the server needs it, but exporting does not
+            yield name
+
+
+def _metadata(model: Model) -> dict[str, Any]:
+    return {
+        "fingerprint": model.fingerprint,
+        "ringwise_version": __version__,
+        "columns": [column.name for column in input_columns(model.schema)],
+    }
+
+
+def _signature(served: "_ServedModel", with_inputs: bool) -> Any:
+    from mlflow import types
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-    columns = zip(model.schema.names, model.schema.kinds, strict=True)
-    inputs = Schema([ColSpec(_TYPES[kind], name, required=False) for name, kind in columns])
-    outputs: list[Any] = [
-        ColSpec(_output_type(each.dtype), each.name)
-        for each in _Served(model).answers(dict.fromkeys(model.schema.names), 0, 0.0)
+    model = served.model
+    # No input is `required`, because to MLflow that also means that it has no missing values.
+    inputs: list[Any] = [
+        types.ColSpec("double" if column.kind == "number" else "string", name, required=False)
+        for column in input_columns(model.schema)
+        for name in (column.name, *column.aliases)
     ]
-    params = [ParamSpec("reasons", "long", 0)]
-    params += [ParamSpec("interval", "double", 0.0)] * model.task.has_intervals
-    return ModelSignature(inputs, Schema(outputs), ParamSchema(params))
+    example = served.predictions(dict.fromkeys(model.schema.names), {})
+    outputs: list[Any] = [types.ColSpec(_output_type(each.dtype), each.name) for each in example]
+    params = [types.ParamSpec("reasons", "long", 0)]
+    if model.task.has_intervals:
+        params.append(types.ParamSpec("interval", "double", 0.0))
+    return ModelSignature(
+        types.Schema(inputs) if with_inputs else None,
+        types.Schema(outputs),
+        types.ParamSchema(params),
+    )
 
 
-def _output_type(kind: pl.DataType) -> str:
-    named = {"boolean": kind == pl.Boolean, "long": kind.is_integer(), "double": kind.is_float()}
-    return next((name for name, fits in named.items() if fits), "string")
+def _output_type(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return "long" if dtype.is_integer() else "double"
+    return "boolean" if dtype == pl.Boolean else "string"
 
 
-class _Served:
-    """Answers with the columns of `ringwise predict --proba`."""
+def _warn_of_csv_losses(model: Model, reads_text: bool) -> None:
+    """Name the categories that do not survive a CSV request, which MLflow reads with pandas."""
+    import pandas as pd
+
+    for name, vocabulary in zip(model.schema.names, model.vocabularies, strict=False):
+        known = pd.Series(sorted(vocabulary.known), dtype=object)
+        parsed = pd.read_csv(StringIO(known.to_frame("x").to_csv()), dtype=str)["x"]
+        if blanks := known[parsed.isna()].tolist():
+            warn(
+                f"In a CSV request, MLflow reads {listed(blanks)} in column {name!r} as a missing "
+                "value, although the model learned it as a category. Send JSON instead."
+            )
+        if not reads_text and (codes := _changed_as_numbers(known)):
+            warn(
+                f"In a CSV request, MLflow reads the codes {listed(codes)} in column {name!r} as "
+                "numbers, which changes them. Send JSON instead, or export with --input-schema."
+            )
+
+
+def _changed_as_numbers(categories: "pd.Series") -> list[str]:
+    """Find the codes that a number cannot stand for, such as 1E5, or 38.1 beside 38.10."""
+    import pandas as pd
+
+    codes = categories[np.isfinite(pd.to_numeric(categories, errors="coerce"))].tolist()
+    counts = Counter(map(plain_spelling, codes))
+    return [code for code in codes if counts[plain_spelling(code)] > 1 or "e" in code.lower()]
+
+
+class _ServedModel:
+    """What MLflow calls. It returns the columns of `ringwise predict --proba`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def answers(self, X: Any, reasons: int, interval: float) -> list[pl.Series]:
+    def predictions(self, X: Any, params: Mapping[str, Any]) -> list[pl.Series]:
+        reasons, interval = params.get("reasons", 0), params.get("interval", 0)
         check_number("reasons", reasons, 0, whole=True)
         if interval:
             check_number("interval", interval, 0.001, 0.999)
         positive = self.model.class_of_interest()
-        return answer_columns(
-            self.model, X, OutputOptions(True, interval or None, False, reasons, positive)
+        options = OutputOptions(
+            proba=True, interval=interval or None, reasons=reasons, positive=positive
         )
+        return answer_columns(self.model, X, options)
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> "pd.DataFrame":
         import pandas as pd
-        from mlflow.exceptions import MlflowException
 
-        outputs = params or {}
         try:
-            columns = self.answers(
-                model_input, outputs.get("reasons", 0), outputs.get("interval", 0)
+            columns = self.predictions(
+                checked_request(model_input, self.model.schema), params or {}
             )
         except InputError as error:
-            raise MlflowException.invalid_parameter_value(str(error)) from None
+            raise _request_error().invalid_parameter_value(str(error)) from None
         return pd.DataFrame({column.name: column.to_numpy() for column in columns})
 
 
-def _load_pyfunc(path: str) -> _Served:
+@cache
+def _request_error() -> Any:
+    """Return the class of error for a bad request. A server turns it into status 400."""
+    from mlflow.exceptions import MlflowException
+
+    return type("RequestError", (MlflowException, InputError), {})
+
+
+def _load_pyfunc(path: str | Path) -> _ServedModel:
     """Open a model for `mlflow.pyfunc.load_model`."""
-    return _Served(_opened(path))
+    model = open_model(path).model
+    assert model is not None  # an empty model is not exported
+    return _ServedModel(model)

@@ -40,12 +40,12 @@ class Vocabulary:
     """The categories that a model has learned in one column."""
 
     def __init__(self, known: Iterable[str]) -> None:
-        self._known = frozenset(known)
+        self.known = frozenset(known)
 
     @cached_property
     def _by_spelling(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
-        for name in sorted(self._known):
+        for name in sorted(self.known):
             index.setdefault(plain_spelling(name), []).append(name)
         if len(index) == 2 and all(truths & index.keys() for truths in _TRUTHS):
             sides = [(truths, index[min(truths & index.keys())]) for truths in _TRUTHS]
@@ -54,7 +54,7 @@ class Vocabulary:
 
     def twins(self, names: Iterable[str]) -> dict[str, list[str]]:
         """For each new one of `names`, list the learned categories that it may be a spelling of."""
-        new = filterfalse(self._known.__contains__, names)
+        new = filterfalse(self.known.__contains__, names)
         return {
             name: twins for name in new if (twins := self._by_spelling.get(plain_spelling(name)))
         }
