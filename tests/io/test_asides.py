@@ -32,8 +32,9 @@ TOP, BOTTOM = HEADER + "".join(ROWS[:6]), "".join(ROWS[6:])
         (TOP + HEADER + BOTTOM, "row 8 .* header again"),
         (HEADER + "----,----,----,-\n" + "".join(ROWS), "header again"),
         (HEADER + ",kg,EUR,\n" + "".join(ROWS), "row 2 .* units"),
+        (HEADER + ",-,$,\n" + "".join(ROWS), "row 2 .* units"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_asides_are_skipped(read, text, reason):
     with pytest.warns(RingwiseWarning, match=f"skipped .*{reason}"):

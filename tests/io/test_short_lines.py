@@ -5,6 +5,9 @@ import pytest
 from ringwise.exceptions import InputError, RingwiseWarning
 from ringwise.io.opening import open_table
 from ringwise.io.options import FileOptions
+from ringwise.reading.ids import read_ids
+from ringwise.tables.columns import Column
+from ringwise.tables.schema import Schema
 
 TOP = "y,size,day,note\na,1.5,2026-01-02,late\n"
 
@@ -37,3 +40,16 @@ def test_every_line_of_a_list_is_kept(save):
         (piece,) = table.pieces
     assert piece.column("id").to_list() == ["k1", "Total 2", "k3", "# 4", "k5"]
     assert piece.column("reason").to_list() == ["asked", None, "asked", None, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("Requests,\nin May,\nreason,id\nasked,k1\nmoved,k2\n", "row 1, 2, above the header"),
+        ("reason,id\nasked,k1\nk3\nmoved,k2\n", "row 3, with no id"),
+    ],
+)
+def test_a_line_that_gives_no_id_is_named(save, text, warning):
+    schema = Schema((Column("x"), Column("id", "id")))
+    with pytest.warns(RingwiseWarning, match=warning):
+        assert read_ids(save(text), FileOptions(), schema).tolist() == ["k1", "k2"]

@@ -112,7 +112,8 @@ def _units(piece: Piece) -> np.ndarray:
     numeric = [len(cells) > 0 and cells.str.contains(r"^[-+]?[\d.,]+$").all() for cells in below]
     words = tops.filter(pl.Series(numeric)).drop_nulls()
     unitless = cells.count() > 1 and cells.str.contains(r"^[-\u2013]+$").all()
-    found[0] = unitless or len(words) >= 2 or words.str.contains(r"^[(\[].*[)\]]$").any()
+    is_sign_or_bracketed = words.str.contains(r"^([\p{Sc}%]|[(\[].*[)\]])$").any()
+    found[0] = unitless or len(words) >= 2 or is_sign_or_bracketed
     return found
 
 

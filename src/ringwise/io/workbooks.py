@@ -207,8 +207,8 @@ def _formatted(cells: pl.DataFrame, number_formats: list[str]) -> pl.DataFrame:
 
     style, value = pl.col("style"), pl.col("value")
     is_date = pl.col("string").str.contains(_DATETIME).fill_null(False) & ~style.is_in(duration)
-    number = pl.when((pl.col("type") == "n") & ~is_date).then(value.cast(pl.Float64, strict=False))
-    cells = cells.with_columns(number=number)
+    stored = pl.when((pl.col("type") == "n") & ~is_date).then(value.cast(pl.Float64, strict=False))
+    cells = cells.with_columns(number=stored)
 
     number = pl.col("number")
     width = style.replace_strict(widths, default=0, return_dtype=pl.UInt32)

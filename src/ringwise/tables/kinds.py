@@ -20,6 +20,8 @@ from ringwise.tables.numbers import (
 #: Leading zeros, more digits than a float keeps, or an exponent as no program writes one.
 _CODE = r"^(0\d+|\d{17,}|\d\d+E\d+)$"
 CODE_WITH_POINT = r"^0\d+\.\d+$"
+#: A column of several words and at most this many distinct numbers, which repeat, is categorical.
+_MOST_SIZES = 30
 
 
 class Verdict(NamedTuple):
@@ -67,10 +69,16 @@ def _are_codes(filled: pl.Series) -> bool:
 
 
 def _are_strays(words: pl.Series, numbers: pl.Series, filled: pl.Series) -> bool:
-    """Tell words that slipped in among numbers from a scale like 1, 2, 3, "more"."""
+    """Return whether the words are stray entries in a column of numbers.
+
+    They are not if the column is a scale like 1, 2, 3, "more", or holds sizes like 8, 10, M, L.
+    """
     if len(words) <= 0.1 * len(filled):
         return True
-    if words.n_unique() > 3 or not len(numbers):
+    is_mostly_words = words.n_unique() > 1 and len(words) > len(numbers)
+    if words.n_unique() > 3 or is_mostly_words or not len(numbers):
+        return False
+    if words.n_unique() > 1 and numbers.n_unique() <= min(_MOST_SIZES, len(numbers) / 2):
         return False
     is_round = (numbers == numbers.round()).all() or signs(filled).count()
     return not (numbers.n_unique() <= 5 and is_round) or len(words) == 1

@@ -21,6 +21,8 @@ _CODES_OF_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥
 _GROUPED_BY_GAPS = r"^[+-]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d*)?(e-2)?$"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _TRUTHS = {"true": "1", "false": "0"}
+#: The wide digits and signs that East Asian keyboards type.
+_FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-%()"}
 #: In order, these turn $(12.50), 12.50- €, $ - and 12% into plain numbers.
 _ACCOUNTING = (
     (rf"^(?:{_CURRENCY})\s*-+$|^-+\s*(?:{_CURRENCY})$", "0"),
@@ -77,7 +79,8 @@ def readings(cells: pl.Series, unit: str = "") -> pl.DataFrame:
         text = text.str.replace(unit, "", literal=True).str.strip_chars()
     if text.str.to_lowercase().is_in(list(_TRUTHS)).all():
         text = text.str.to_lowercase().replace(_TRUTHS)
-    if text.str.contains(r"[^\d.,-]|-$").any():
+    if text.str.contains(r"[^0-9.,-]|-$").any():
+        text = text.str.replace_many(_FULL_WIDTH)
         for spelling, plain in _ACCOUNTING:
             text = text.str.replace(spelling, plain)
     if (gapped := text.str.contains(_GROUPED_BY_GAPS)).any():
