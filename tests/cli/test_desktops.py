@@ -4,13 +4,16 @@ import errno
 import fcntl
 import json
 import os
+import resource
 import sys
 import threading
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from ringwise import load
+from ringwise.io.writing import write_table
 from ringwise.store import folder
 
 
@@ -88,3 +91,16 @@ def test_a_writer_says_that_it_is_waiting(shell, months, monkeypatch):
     said = json.loads(shell("learn m months/b.csv --json").err.splitlines()[0])
     other.join()
     assert said["message"] == "Waiting for another program to finish changing m."
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_a_full_disk_names_the_output(tmp_path, name):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    frame = pl.DataFrame({"x": range(1_000)})
+    with pytest.raises(OSError, match="The output was not written") as error:  # noqa: PT012
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
+        try:
+            write_table([frame], tmp_path / name)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (error.value.filename, list(tmp_path.iterdir())) == (str(tmp_path / name), [])

@@ -1,10 +1,13 @@
 """Writing predictions as CSV, Parquet or Excel, a frame at a time."""
 
 import gzip
+import os
+import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -41,7 +44,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = Fal
         return frame
 
     frames = map(measured, frames)
-    with _replacing(path) as draft:
+    with _replacing(path) as draft, _unwrapping_disk_errors():
         if name.endswith(".parquet"):
             _write_parquet(frames, draft)
         elif name.endswith(".xlsx"):
@@ -149,8 +152,7 @@ def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:
     # XlsxWriter keeps each sheet in a temporary file, which it would leave behind on failure.
     with (
         TemporaryDirectory(prefix="ringwise-") as folder,
-        path.open("wb") as out,
-        Workbook(out, settings | {"tmpdir": folder}) as book,
+        Workbook(content := BytesIO(), settings | {"tmpdir": folder}) as book,
     ):
         sheet = book.add_worksheet("predictions")
         sheet.add_write_handler(str, _write_text)
@@ -170,6 +172,21 @@ def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:
             for values in frame.iter_rows():
                 sheet.write_row(row, 0, values)
                 row += 1
+    path.write_bytes(content.getbuffer())
+
+
+@contextmanager
+def _unwrapping_disk_errors() -> Iterator[None]:
+    """Raise the `OSError`, such as a full disk, that XlsxWriter or polars wraps in its own."""
+    try:
+        yield
+    except Exception as error:
+        if error.args and isinstance(error.args[0], OSError):
+            raise error.args[0] from None
+        code = re.search(r"\(os error (\d+)\)", str(error))
+        if code and isinstance(error, pl.exceptions.PolarsError):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
 
 
 def _write_long_number(sheet: Any, row: int, column: int, number: Any, style: Any = None) -> Any:
