@@ -16,6 +16,7 @@ from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.trees import Trees
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
+from ringwise.experts.text.update import TextCorrection
 from ringwise.experts.weighing import Reweighted
 from ringwise.kernels.embedding import FLOORS, UNITS
 from ringwise.kernels.links import IDENTITY, LOG
@@ -106,6 +107,12 @@ def _(part: Embedding, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
     features = np.append(part.sources, len(X))  # the bias comes last
     features = np.concatenate([features[: dense.shape[1]], features, features])
     return summed_by(features, _network_effects(inputs, values, layers, gains), len(X) + 1)[:, :-1]
+
+
+@part_effects.register
+def _(part: TextCorrection, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    own, others = paired(X[part.lines].T)
+    return summed_by(part.lines, part.factor * np.sum(gains * (own - others), axis=2), len(X))
 
 
 @singledispatch

@@ -10,6 +10,7 @@ from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
 from ringwise.ensembles.adaptive.output import ClassOutput
 from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.expert import Expert
+from ringwise.experts.text.encoder import TextEncoder
 from ringwise.inspection.effects.learners import (
     learner_effects,
     paired,
@@ -93,11 +94,14 @@ def _score_effects(expert: Expert, table: Table, gains: np.ndarray) -> np.ndarra
     return _by_column(expert.encoder, sum(each, np.zeros((len(gains), len(X)))))
 
 
-def _by_column(encoder: Encoder | Features, effects: np.ndarray) -> np.ndarray:
+def _by_column(encoder: Encoder | Features | TextEncoder, effects: np.ndarray) -> np.ndarray:
     """Add up the effects of encoded inputs by the column that they were made from.
 
     A date gets the effects of its weekday, month and time, and half those of its differences.
     """
+    if isinstance(encoder, TextEncoder):
+        sources = encoder.source_columns
+        return summed_by(sources, _by_column(encoder.encoder, effects), sources.max() + 1)
     n_columns, dates, inputs = encoder.n_columns, encoder.dates, _input_columns(encoder)
     singles = np.concatenate([np.arange(n_columns), dates, dates, dates])
     sources = np.vstack([np.column_stack([singles, singles]), encoder.pairs])[inputs]
