@@ -19,6 +19,7 @@ from samples import customers
 from sklearn.base import clone
 
 from ringwise import AdaptiveClassifier, AdaptiveRegressor, ModularClassifier, load, save
+from ringwise.ensembles.adaptive.objectives import BrierScore
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
 
@@ -155,7 +156,8 @@ def test_a_model_is_a_function_of_its_batches(model, examples):
 @pytest.mark.parametrize("kind", [AdaptiveClassifier, AdaptiveRegressor])
 def test_so_is_a_model_with_a_long_run_expert(kind, monkeypatch):
     monkeypatch.setattr("ringwise.ensembles.adaptive.long_run.LEAST_ROWS", N_ROWS)
-    monkeypatch.setattr("ringwise.ensembles.adaptive.trainer._ALWAYS_SPANS_ROWS", 2 * N_ROWS)
+    thresholds = BrierScore.drift_thresholds._replace(few_rows=2 * N_ROWS)
+    monkeypatch.setattr(BrierScore, "drift_thresholds", thresholds)
     members = [getattr(ensemble, "members", ()) for ensemble in run(kind(), 4)]
     sizes = {len(each) for each in members if any(member.update for member in each)}
     assert min(sizes) == 1, "the long-run expert never stood alone"

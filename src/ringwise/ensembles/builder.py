@@ -10,6 +10,7 @@ from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest, merge_samples
 from ringwise.log.cache import Artifact, ArtifactCache
+from ringwise.log.extremes import CappedBatch
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection
 
@@ -103,7 +104,8 @@ class Builder:
 
     def rows(self, info: BatchInfo) -> Rows:
         """Return the training rows of one batch."""
-        return self.projection.rows(info, self.cache)
+        rows = self.projection.rows(info, self.cache)
+        return info.capped(rows) if isinstance(info, CappedBatch) else rows
 
     def sample(self, span: Span, size: int) -> Rows:
         """Sample a span. The cached samples of its pieces spare reading their batches."""

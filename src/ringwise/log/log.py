@@ -11,6 +11,7 @@ from ringwise.exceptions import InputError, near_match, require
 from ringwise.experts.rows import Rows, digest
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
+from ringwise.log.target_range import TargetRange
 from ringwise.tables.cells import Kind
 from ringwise.tables.labels import class_positions
 
@@ -55,6 +56,8 @@ class BatchInfo:
         The classes among the training rows, with the number and the total weight of their rows.
     typical_size : float
         The typical magnitude of a regression target.
+    target_range : TargetRange or None
+        The range of a regression target.
     sketch : ndarray
         Hashes of a few rows, by which the same rows are recognised in another table.
     scores : dict
@@ -84,6 +87,7 @@ class BatchInfo:
     counts: np.ndarray = field(default_factory=_empty)
     class_weights: np.ndarray = field(default_factory=_empty)
     typical_size: float = 0.0
+    target_range: TargetRange | None = None
     sketch: np.ndarray = field(default_factory=_empty)
 
     scores: dict[str, Any] = field(default_factory=dict)
@@ -113,6 +117,7 @@ class BatchInfo:
             counts=counts,
             class_weights=class_weights,
             typical_size=rows.target.typical_size(),
+            target_range=None if len(rows.classes) else TargetRange.of(rows.y),
         )
 
     def undescribed(self) -> "BatchInfo":
@@ -123,13 +128,15 @@ class BatchInfo:
 
     def expired(self) -> "BatchInfo":
         """Return what is left of the entry once `max_batches` drops its rows."""
-        return replace(self, batch_key="", rows_key="", sketch=self.sketch[:0].copy())
+        sketch = self.sketch[:0].copy()
+        return replace(self, batch_key="", rows_key="", target_range=None, sketch=sketch)
 
     def check(self) -> None:
         """Validate a stored entry."""
         shapes = {self.classes.shape, self.counts.shape, self.class_weights.shape}
         require(shapes == {(len(self.classes),)}, "a bad batch line")
         require(len(self.columns) == len(self.inferred_kinds), "a bad batch line")
+        require(isinstance(self.target_range, TargetRange | None), "a bad batch line")
         for score in self.scores.values():
             fits = isinstance(score, float | None) or score.shape == self.classes.shape
             require(fits, "a batch's scores are malformed")

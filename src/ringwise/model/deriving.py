@@ -17,7 +17,7 @@ from ringwise.log.projection import Projection, short_hashes
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings, identity
 from ringwise.model.summary import Summariser, Summary, predict_batch
-from ringwise.monitoring import screening
+from ringwise.monitoring import outliers, screening
 from ringwise.monitoring.column_drift import find_changes
 from ringwise.monitoring.screening import Alert
 from ringwise.tables.labels import MAX_CLASSES, merge_classes
@@ -135,6 +135,7 @@ class Derivation:
             message = "Some batches have numbers for labels and some have text. All are now text."
             yield Alert("labels of another type", message)
         yield from screening.row_ids(table, self.builder.projection.schema, others)
+        yield from outliers.extreme_targets(info, learned, self.builder.cache)
         yield from self.settings.trainer.alerts(info)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ringwise._parallel import block_rows, map_jobs
 from ringwise.ensembles.base import NOTHING_LEARNED, Decisive, Ensemble, Untrained
 from ringwise.exceptions import InputError, ModelError, warn
-from ringwise.experts.boosting.conformal import ConformalIntervals
+from ringwise.experts.boosting.conformal import ConformalIntervals, errors_needed
 from ringwise.experts.expert import Expert
 from ringwise.experts.rows import Rows
 from ringwise.log.cache import ArtifactCache
@@ -198,6 +198,12 @@ class Model:
         """Return three columns: the prediction, and the lower and upper bound of its interval."""
         if self.conformal is None:
             raise InputError("The model has too few rows to estimate prediction intervals.")
+        if self.conformal.n_errors < (needed := round(errors_needed(coverage))):
+            warn(
+                f"There are too few rows for {100 * coverage:g}% intervals. They need about "
+                f"{needed:,} recent out-of-sample errors, and the model has "
+                f"{self.conformal.n_errors:,}. The bounds are estimates that may cover less."
+            )
         blocks = self.map_blocks(self.with_intervals(coverage), X, n_jobs, owner)
         return np.concatenate(list(blocks))
 

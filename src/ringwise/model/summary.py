@@ -16,6 +16,7 @@ from ringwise.experts.boosting.conformal import ConformalIntervals, fit_interval
 from ringwise.experts.boosting.recipes import History
 from ringwise.experts.rows import Rows, digest
 from ringwise.log.cache import Artifact, ArtifactCache
+from ringwise.log.extremes import interval_limits, with_outliers_capped
 from ringwise.log.log import BatchInfo, Log
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.metrics.regression import RegressionPredictions
@@ -107,7 +108,8 @@ class Summariser:
         profiles = tuple(map(self.profile, self.profiled(log)))
         predicted = self._recent_predictions(log)
         predictions = tuple(self.builder.cache.artifacts[key] for key in predicted)
-        intervals = self._intervals(predicted) if self.task.has_intervals and predicted else None
+        has_intervals = self.task.has_intervals and predicted
+        intervals = self._intervals(log, predicted) if has_intervals else None
         return Summary(self.settings, predictions, profiles, self._background(log), intervals)
 
     def record(self, log: Log, position: int, predictions: Any) -> None:
@@ -138,8 +140,14 @@ class Summariser:
         return "predictions-" + digest(self.settings, log.digest(position + 1))
 
     def _recent_predictions(self, log: Log) -> dict[str, Callable[[], Rows]]:
-        """Return the keys of the predictions to use, each with a function that gives its rows."""
-        builder, places = self.builder, list(log.places())[-_MOST_PREDICTED - 1 :]
+        """Return the keys of the predictions to use, each with a function that gives its rows.
+
+        Outliers are capped in those rows, so that they do not widen the intervals.
+        """
+        builder, places = (
+            self.builder,
+            list(with_outliers_capped(log).places())[-_MOST_PREDICTED - 1 :],
+        )
         keys = {position: self._predictions_key(log, position) for position, _ in places}
         # One more than is used is kept, so that forgetting the newest batch derives nothing.
         builder.kept.update(keys.values())
@@ -150,13 +158,14 @@ class Summariser:
             before, key = log.first(position), keys[position]
             if key not in builder.cache and before.held:
                 ensemble = self.ensemble_of(before, builder.cache)
-                made = predict_batch(self.task, ensemble, builder.rows(info), builder.n_jobs)
+                as_given = builder.rows(log.find(info.name)[1])
+                made = predict_batch(self.task, ensemble, as_given, builder.n_jobs)
                 self.record(log, position, made)
             if key in builder.cache:
                 predicted[key] = info, builder.held(key).get(), before
         typical = list(compress(predicted, self.task.are_typical(list(predicted.values()))))
         rows = {key: partial(builder.rows, predicted[key][0]) for key in typical or predicted}
-        return {**rows} or self._held_out(log.held[-1])
+        return {**rows} or self._held_out(places[-1][1])
 
     def _held_out(self, info: BatchInfo) -> dict[str, Callable[[], Rows]]:
         """With only one batch, predict a third of its rows by a model of the other two thirds."""
@@ -169,12 +178,14 @@ class Summariser:
         self._on_demand(key, partial(_predict_held_out, *arguments))
         return {key: lambda: test}
 
-    def _intervals(self, predicted: dict[str, Callable[[], Rows]]) -> Artifact:
-        builder, key = self.builder, "intervals-" + digest(list(predicted))
+    def _intervals(self, log: Log, predicted: dict[str, Callable[[], Rows]]) -> Artifact:
+        capped = with_outliers_capped(log)
+        builder, limits = self.builder, interval_limits(capped)
+        key = "intervals-" + digest(list(predicted), capped.digest(), limits)
         size = _INTERVAL_ROWS // len(predicted)
         rows = [] if key in builder.cache else [get().lowest(size) for get in predicted.values()]
         predictions = [builder.cache.artifacts[each] for each in predicted]
-        fit = partial(_fit_intervals, rows, predictions, builder.kinds, builder.seed)
+        fit = partial(_fit_intervals, rows, predictions, limits, builder.kinds, builder.seed)
         return self._on_demand(key, fit)
 
     def _on_demand(self, key: str, derive: Callable[[], Any]) -> Artifact:
@@ -203,7 +214,8 @@ def _predict_held_out(
     ensemble_of: EnsembleOf,
     n_jobs: int | None,
 ) -> Any:
-    part = replace(info, rows_key="training part").describing(train, digest(info.digest))
+    part = replace(info.undescribed(), rows_key="training part")
+    part = part.describing(train, digest(info.digest))
     cache = ArtifactCache({part.rows_key: Artifact(train)})
     try:
         return _shortened(predict_batch(task, ensemble_of(Log((part,)), cache), test, n_jobs))
@@ -213,12 +225,16 @@ def _predict_held_out(
 
 
 def _fit_intervals(
-    parts: list[Rows], predictions: list[Artifact], kinds: tuple[Kind, ...], seed: int
+    parts: list[Rows],
+    predictions: list[Artifact],
+    limits: tuple[float, float],
+    kinds: tuple[Kind, ...],
+    seed: int,
 ) -> ConformalIntervals:
     pairs = zip(parts, predictions, strict=True)
     predicted = np.concatenate([each.get().predicted[: len(part)] for part, each in pairs])
     rows, batches = Rows.concat(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    return fit_intervals(History(rows, batches, rows.each_weight), predicted, kinds, seed)
+    return fit_intervals(History(rows, batches, rows.each_weight), predicted, limits, kinds, seed)
 
 
 def _shortened(predictions: Any) -> Any:

@@ -12,7 +12,7 @@ from ringwise.metrics import classification, regression
 from ringwise.metrics.base import Metric
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.metrics.regression import RegressionPredictions
-from ringwise.monitoring import label_drift, unit_drift
+from ringwise.monitoring import label_drift, outliers, unit_drift
 from ringwise.monitoring.screening import Alert
 from ringwise.tables.targets import ClassTarget, RegressionTarget, Target
 
@@ -156,7 +156,9 @@ class Regression:
         return {"answer": answers, "local_error": records}
 
     def are_typical(self, predicted: Sequence[Predicted]) -> Iterator[bool]:
-        return (not unit_drift.is_far_off(predictions) for _, predictions, _ in predicted)
+        batches = [predictions for _, predictions, _ in predicted]
+        for predictions, is_usual in zip(batches, outliers.have_usual_errors(batches), strict=True):
+            yield is_usual and not unit_drift.is_far_off(predictions)
 
 
 CLASSIFICATION: Task = Classification()

@@ -20,6 +20,7 @@ from ringwise.exceptions import require
 from ringwise.experts.boosting.bins import Bins
 from ringwise.experts.boosting.conformal import ConformalIntervals
 from ringwise.experts.boosting.embedding import Embedding
+from ringwise.experts.boosting.linear import LinearTerm
 from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.trees import Trees
@@ -31,6 +32,7 @@ from ringwise.experts.svm import Svm
 from ringwise.experts.weighing import Reweighted
 from ringwise.log.batch import Batch
 from ringwise.log.log import BatchInfo, Log
+from ringwise.log.target_range import TargetRange
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.metrics.regression import RegressionPredictions
 from ringwise.model.summary import Summary
@@ -101,15 +103,20 @@ STORED_TYPES = (
         "batch-info",
         BatchInfo,
         "name batch_key columns inferred_kinds n_rows n_pending rows_key digest n_learned classes "
-        "counts class_weights typical_size sketch scores warning flags original_digest n_erased "
-        "n_corrected came_with_labels",
+        "counts class_weights typical_size target_range sketch scores warning flags "
+        "original_digest n_erased n_corrected came_with_labels",
     ),
+    StoredType("target-range", TargetRange, "median extremes ordinary counts n_distinct has_codes"),
     StoredType("batch", Batch, "table kinds target ids"),
     # The recent batches
     StoredType("summary", Summary, "settings predictions profiles background intervals"),
     StoredType("class-predictions", ClassPredictions, "classes truth proba weights"),
     StoredType("regression-predictions", RegressionPredictions, "truth predicted weights covered"),
-    StoredType("intervals", ConformalIntervals, "expert least_size quantiles n_rows lowest"),
+    StoredType(
+        "intervals",
+        ConformalIntervals,
+        "expert least_size quantiles n_rows lowest highest knots tail_scales error_ratios",
+    ),
     StoredType("profile", Profile, "n_rows figures levels shares"),
     # Experts
     StoredType("expert", Expert, "classes encoder learner"),
@@ -126,6 +133,7 @@ STORED_TYPES = (
     StoredType("trees", Trees, "bins splits values"),
     StoredType("bins", Bins, "sources coded starts lists"),
     StoredType("embedding", Embedding, "sources lines starts knots scales inner outer"),
+    StoredType("linear-term", LinearTerm, "sources shifts lows highs centres coefficients"),
     StoredType("untrained", Untrained, ""),
     # The adaptive ensemble
     StoredType(
@@ -139,7 +147,7 @@ STORED_TYPES = (
     ),
     StoredType("trial", Trial, "products means"),
     StoredType("class-output", ClassOutput, "frequencies class_weights"),
-    StoredType("regression-output", RegressionOutput, "growth"),
+    StoredType("regression-output", RegressionOutput, "growth limits"),
     # The modular ensemble
     StoredType(
         "modular-ensemble",

@@ -14,6 +14,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import ringwise
 from ringwise import AdaptiveClassifier, AdaptiveRegressor, ModularClassifier
 from ringwise.ensembles.adaptive.long_run import latest_step
+from ringwise.ensembles.adaptive.objectives import BrierScore
 from ringwise.estimators.base import model_of
 from ringwise.log.log import BatchInfo, Log
 
@@ -120,7 +121,8 @@ def test_no_choice_depends_on_a_forgotten_batch(kind, place, max_batches, flippe
     batches = {n: halves(60, n, noise=0.1) for n in range(8)}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ringwise.ensembles.adaptive.long_run.LEAST_ROWS", 50)
-        patch.setattr("ringwise.ensembles.adaptive.trainer._ALWAYS_SPANS_ROWS", 100)
+        thresholds = BrierScore.drift_thresholds._replace(few_rows=100)
+        patch.setattr(BrierScore, "drift_thresholds", thresholds)
         one, other = (
             learned(kind(max_batches=max_batches, random_state=0), each).forget(place)
             for each in (batches, batches | {place: halves(150, 50, flipped)})

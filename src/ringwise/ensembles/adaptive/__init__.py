@@ -1,1 +1,1 @@
-"""The default model: experts at several time scales, mixed by their record."""
+"""The default model: experts at several time scales, weighted by their recent errors."""

@@ -1,4 +1,4 @@
-"""The neighbour memory of `AdaptiveClassifier`: sampled rows, and each member's loss on them."""
+"""The competence set: a sample of labelled rows, with each member's loss on each of them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,13 +19,13 @@ from ringwise.log.log import Log
 from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.table import Table
 
-#: There are three windows: the last batch, the last three, and all. Each adds a sample of so many
-#: rows to the one before.
+#: There are three nested windows: the last batch, the last three, and all batches. `WINDOW_ROWS`
+#: is the size of the sample that each window adds.
 WINDOW_BATCHES = (1, 3)
 WINDOW_ROWS = (1_500, 1_500, 4_000)
 BETAS = (4.0, 25.0)
-#: A local rule weighs a member by exp(-beta * its mean Brier loss on a row's neighbours). Each
-#: line holds a window, the number of neighbours, and beta.
+#: A local rule weighs a member by exp(-beta * its mean loss on a row's neighbours). Each
+#: rule is a window, the number of neighbours, and beta.
 RULES = np.array(list(product(range(len(WINDOW_ROWS)), (50, 10, 3), BETAS)))
 
 _MOST_CELLS = 1_000_000
@@ -39,15 +39,15 @@ class CompetenceSet:
     Attributes
     ----------
     source : str
-        A digest of the batches and the members, by which a memory is known again.
+        A digest of the batches and the members, by which an unchanged set is recognised.
     keys : tuple of str
-        The members.
+        The cache keys of the members.
     rules : ndarray of shape (n_rules, 3)
         `RULES`, as they were when the model was derived.
     X : ndarray of shape (n_rows, n_inputs), float32
     losses, right : ndarray of shape (n_rows, n_members)
-        A member's Brier loss, and whether its answer is right; held-out on its own rows. For
-        amounts, its scaled squared error and its absolute error.
+        A member's Brier loss, and whether it predicted the class. In a regression, they are its
+        scaled squared error and its absolute error. Its training rows are predicted out of fold.
     """
 
     source: str
@@ -60,10 +60,11 @@ class CompetenceSet:
     losses: np.ndarray
     right: np.ndarray
 
-    def weights(self, table: Table, rules: np.ndarray, remembered: bool = False) -> np.ndarray:
+    def weights(self, table: Table, rules: np.ndarray, leave_one_out: bool = False) -> np.ndarray:
         """Apply some of the rules. The shape is (n_rows, len(rules), padded members).
 
-        Pass `remembered` if the table is the memory's own first rows, to leave each of them out.
+        Pass `leave_one_out` if the table is the set's own first rows. No row is then its own
+        neighbour.
         """
         if not len(rules):
             return np.empty((len(table), 0, padded(len(self.keys))), dtype=np.float32)
@@ -71,16 +72,16 @@ class CompetenceSet:
         windows, sizes, betas = self.rules[rules].T
         applied = windows.astype(np.int64), sizes.astype(np.int64), betas.astype(np.float32)
         X = self.encoder.transform(table)
-        return local_weights(X, tiles, bounds, losses, *applied, remembered, new_search(tiles))
+        return local_weights(X, tiles, bounds, losses, *applied, leave_one_out, new_search(tiles))
 
     def overall_weights(self) -> np.ndarray:
-        """Weigh the members by their loss on all of a window. A row for each window and beta."""
+        """Weigh the members by their mean loss, once for each pair of a window and a beta."""
         means = [self.losses[:end].mean(axis=0, dtype=np.float64) for end in self.ends]
         weights = np.array([np.exp(-beta * (m - m.min())) for m, beta in product(means, BETAS)])
         return weights / weights.sum(axis=1, keepdims=True)
 
     def local_record(self, table: Table, shares: np.ndarray) -> np.ndarray:
-        """Measure each member on a row's neighbours, in the window whose rules weigh most."""
+        """Average `right` over each row's neighbours, in the window whose rules weigh most."""
         by_window = np.bincount(self.rules[:, 0].astype(np.intp), shares, len(self.ends))
         window = len(by_window) - 1 - by_window[::-1].argmax()
         tiles = as_tiles(self.X[: self.ends[window]])
@@ -90,7 +91,7 @@ class CompetenceSet:
 
     @cached_property
     def _tiled(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Lay the rows out so that every window ends on a whole tile."""
+        """Pad the rows for the neighbour search, so that every window ends on a whole tile."""
         bounds = list(pairwise([0, *self.ends]))
         ends = np.cumsum([padded(stop - start) for start, stop in bounds])
         X = np.full((ends[-1], self.X.shape[1]), np.inf, dtype=np.float32)
@@ -104,9 +105,9 @@ class CompetenceSet:
         return as_tiles(X), np.append(0, ends), losses
 
     def check(self) -> None:
-        """Validate a stored memory."""
+        """Validate a stored competence set."""
         n_rows, ends = len(self.row_keys), self.ends
-        require(self.X.shape == (n_rows, self.encoder.width), "its memory has the wrong shape")
+        require(self.X.shape == (n_rows, self.encoder.width), "a malformed competence set")
         require(self.losses.shape == self.right.shape == (n_rows, len(self.keys)), "lost losses")
         require(ends.ndim == 1 and ends.dtype == np.int64, "bad windows")
         windows, sizes, _ = self.rules.T
@@ -114,7 +115,7 @@ class CompetenceSet:
         require(ends[0] > 0 and ends[-1] == n_rows and np.all(ends[1:] >= ends[:-1]), "bad windows")
 
 
-def remember(
+def competence_set(
     builder: Builder,
     objective: Objective,
     windows: list[tuple[Span, int]],

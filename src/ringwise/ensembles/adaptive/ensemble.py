@@ -1,4 +1,4 @@
-"""The ensemble of `AdaptiveClassifier`: experts weighed at each row by a mix of rules."""
+"""The ensemble of the adaptive estimators, whose members' weights differ from row to row."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,8 +18,9 @@ from ringwise.log.cache import Artifact
 from ringwise.tables.table import Table
 from ringwise.tables.targets import n_outputs, output_columns
 
-#: A member with less weight than this at a row is not asked, which saves most of the work.
+#: A member with less weight than this at a row is skipped, which saves most of the work.
 _LEAST_WEIGHT = 0.01
+#: `explain` calls an expert "selected" if it has at least this weight.
 _SELECTED_WEIGHT = 0.9
 
 
@@ -114,9 +115,9 @@ class AdaptiveEnsemble:
     def _add(
         self, members: Iterable[int], table: Table, weights: np.ndarray, out: np.ndarray
     ) -> None:
-        asked = weights.max(axis=0) > 0
+        is_used = weights.max(axis=0) > 0
         for member in members:
-            if asked[member]:
+            if is_used[member]:
                 rows = np.flatnonzero(weights[:, member])
                 outputs = self.members[member].outputs(table.part(rows))
                 outputs = np.ascontiguousarray(outputs, dtype=self.output.precision)
@@ -149,6 +150,7 @@ class AdaptiveEnsemble:
 
 
 def _reasons(weights: np.ndarray, answers: np.ndarray, decided: np.ndarray) -> np.ndarray:
+    """Tell for each row whether the experts agreed, one of them decided, or they were mixed."""
     leading = answers[np.arange(len(weights)), weights.argmax(axis=1)]
     agreed = np.all((answers == leading[:, None]) | (weights == 0), axis=1)
     alone = (np.count_nonzero(weights, axis=1) == 1) & (weights.shape[1] > 1)

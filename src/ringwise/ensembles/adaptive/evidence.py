@@ -1,4 +1,8 @@
-"""What recent batches show: how each rule would have done, and whether the concept is moving."""
+"""Evidence from recent batches: whether the concept drifts, and whether the target has a trend.
+
+A "trial" scores the rules that weigh the members on one batch, out of sample. A "probe" is a small
+trial that every batch gets. It compares the long-run expert with experts of a single batch.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,28 +15,37 @@ from ringwise.experts.boosting.recipes import updated_outputs
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.rows import Rows
 
-#: Drift is judged on this many batches, and presumed until there are `_LEAST_PROBES`.
+#: Drift is judged on this many batches. It is assumed until there are `_LEAST_PROBES`.
 PROBED_BATCHES = 6
 _LEAST_PROBES = 2
-#: A lead that is this many times the least shows a concept that jumps about.
-_WILD_LEAD = 3.0
+#: A lead is extreme if it is this many times the smallest recent one. See `DriftThresholds`.
+_EXTREME_LEAD = 3.0
+#: A probe counts this much of the one after it.
 _PROBE_DECAY = 0.8
 _LEAST_GROWTH_PROBES = 4
-#: Added to a loss, so that a few wrong rows among right ones are no evidence.
+#: Added to each summed loss, so that a few wrong rows are not taken for evidence.
 _SLACK = 5.0
-_USUAL_LONG_RUN = 1.0
-_USUAL_UPDATE, _UPDATE_PULL = 0.7, 3.0
+_PRIOR_LONG_RUN_SHARE = 1.0
+#: The prior for the share of the update, and its least weight in units of loss.
+_PRIOR_UPDATE_SHARE, _PRIOR_UPDATE_WEIGHT = 0.7, 3.0
 
-#: A probe is a trial of four: the long-run expert from before a batch, without and with its update;
-#: an expert of the batch before; and held-out answers of the batch's own expert.
+#: The four predictors of a probe: the long-run expert from before the batch, without and with its
+#: update; an expert of the batch before; and the batch's own expert, out of fold.
 PLAIN, UPDATED, BEFORE, OWN = range(4)
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """How some rules did on one batch: `s @ products @ s` is their squared error if mixed by `s`.
+    """The errors of some predictors on one batch.
 
-    A probe of amounts also has the `means` of the truth and of the long-run expert's predictions.
+    Attributes
+    ----------
+    products : ndarray of shape (n_predictors, n_predictors)
+        The summed products of their errors. A mix with the shares `s` has the squared error
+        `s @ products @ s`.
+    means : ndarray
+        In a probe of a regression: the mean target, then the mean predictions of `UPDATED` and of
+        `BEFORE`. Otherwise it is empty.
     """
 
     products: np.ndarray
@@ -40,15 +53,12 @@ class Trial:
 
     def check(self) -> None:
         """Validate a stored trial."""
-        shape = self.products.shape
-        require(
-            len(shape) == 2 and shape[0] == shape[1] and self.means.size in (0, 2),
-            "a trial is malformed",
-        )
+        is_square = self.products.ndim == 2 and len(set(self.products.shape)) == 1
+        require(is_square and self.means.size in (0, 2, 3), "a trial is malformed")
 
 
 class DriftThresholds(NamedTuple):
-    """How much evidence `is_drifting` asks for. Meeting any one of the three is enough.
+    """How much evidence `is_drifting` asks for. Meeting any one threshold is enough.
 
     A batch's "lead" is the long-run expert's loss on it, divided by its own expert's loss.
 
@@ -58,13 +68,16 @@ class DriftThresholds(NamedTuple):
         The share of the long-run expert's loss that mixing in an expert of one batch would save.
     surprise : float
         The newest batch's lead, as a multiple of the usual lead.
-    n_wild : int
+    n_extreme : int
         The number of recent batches with an extreme lead.
+    few_rows : int
+        With fewer rows than this in all, drift is assumed. Short spans cost little then.
     """
 
     gain: float
     surprise: float
-    n_wild: int
+    n_extreme: int
+    few_rows: int
 
 
 class Predictor(NamedTuple):
@@ -84,27 +97,39 @@ class Predictor(NamedTuple):
         return self.expert.outputs(rows.table.part(chosen))
 
 
-def growth(probes: Sequence[Trial]) -> np.ndarray:
-    """Return the factor and the addend by which amounts have kept outrunning their predictions.
+def growth(probes: Sequence[Trial], has_spans: bool) -> np.ndarray:
+    """Return a factor and an addend that correct a steady bias in the recent predictions.
 
-    One of them is neutral. A miss counts as far as it stands out from how the misses vary.
+    The factor is used if all means are positive, and the addend otherwise. Experts of short spans
+    lag behind a trend less than the long-run expert, so with them the smaller bias is corrected.
     """
-    truth, predicted = np.array([p.means for p in probes if len(p.means)]).reshape(-1, 2).T
-    if len(truth) < _LEAST_GROWTH_PROBES:
+    means = np.array([probe.means[[0, 1, -1]] for probe in probes])
+    if len(means) < _LEAST_GROWTH_PROBES:
         return np.array([1.0, 0.0])
-    multiplies = min(truth.min(), predicted.min()) > 0
-    misses = np.log(truth / predicted) if multiplies else truth - predicted
-    usual = np.median(misses)
-    variance = np.square(1.5 * np.median(np.abs(misses - usual))) / (len(misses) - 2)
-    miss = usual * max(1 - 4 * variance / usual**2, 0) if usual else 0.0
-    return np.array([np.exp(miss), 0.0] if multiplies else [1.0, miss])
+    multiplies = means.min() > 0
+    truth, *predicted = (np.log(means) if multiplies else means).T
+    biases = [_steady_bias(truth - own) for own in predicted[: 1 + has_spans]]
+    bias = min(biases, key=abs) if len(set(np.sign(biases))) == 1 else 0.0
+    return np.array([np.exp(bias), 0.0] if multiplies else [1.0, bias])
+
+
+def _steady_bias(residuals: np.ndarray) -> float:
+    """Return the median of some batches' mean residuals, shrunk by its uncertainty.
+
+    It is 0 unless the newest residuals all have its sign.
+    """
+    median = np.median(residuals)
+    if not np.all(residuals[-_LEAST_GROWTH_PROBES:] * np.sign(median) > 0):
+        return 0.0
+    variance = np.square(1.5 * np.median(np.abs(residuals - median))) / (len(residuals) - 2)
+    return float(median * max(1 - 4 * variance / median**2, 0))
 
 
 def is_drifting(probes: Sequence[Trial], thresholds: DriftThresholds) -> bool:
-    """Tell whether experts of short spans are worth their cost. `probes` run up to the newest.
+    """Tell whether experts of short spans are worth their cost. The newest probe comes last.
 
-    An expert of the batch before shows drift that goes on. The batch's own shows a sudden change
-    at once, but flatters where rows of one batch share a fate, so it is set against its usual lead.
+    The expert of the batch before reveals continuing drift. The batch's own expert reveals a sudden
+    change at once. Its out-of-fold loss is optimistic, so its lead is compared with the usual lead.
     """
     if len(probes) < _LEAST_PROBES:
         return True
@@ -116,20 +141,25 @@ def is_drifting(probes: Sequence[Trial], thresholds: DriftThresholds) -> bool:
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
     usual, most = max(np.median(leads[:-1]), 1), leads[:-1].max()
     sudden = leads[-1] > max(thresholds.surprise * usual, most)
-    jumpy = np.sum(leads > _WILD_LEAD * max(leads.min(), 1)) >= thresholds.n_wild
-    return bool(gain > thresholds.gain or sudden or jumpy)
+    erratic = np.sum(leads > _EXTREME_LEAD * max(leads.min(), 1)) >= thresholds.n_extreme
+    return bool(gain > thresholds.gain or sudden or erratic)
 
 
 def long_run_share(probes: Sequence[Trial]) -> float:
     """Return the weight that the long-run expert earns beside an expert of one batch."""
     slope, curve = _towards(_decayed(probes), BEFORE, UPDATED) if probes else (0.0, 0.0)
-    return float(np.clip((slope + _SLACK * _USUAL_LONG_RUN) / (curve + _SLACK), 0, 1))
+    return float(np.clip((slope + _SLACK * _PRIOR_LONG_RUN_SHARE) / (curve + _SLACK), 0, 1))
 
 
-def update_share(probes: Sequence[Trial]) -> float:
-    """Return how much of the update to apply: little, where what it learns does not last."""
-    slope, curve = _towards(_decayed(probes), PLAIN, UPDATED)
-    return float(np.clip((slope + _UPDATE_PULL * _USUAL_UPDATE) / (curve + _UPDATE_PULL), 0, 1))
+def update_share(probes: Sequence[Trial], prior_weight: float) -> float:
+    """Return the share of the update that would have helped most on the recent batches.
+
+    It is pulled towards a prior, whose weight is `prior_weight` times the long-run expert's loss.
+    """
+    products = _decayed(probes)
+    slope, curve = _towards(products, PLAIN, UPDATED)
+    weight = _PRIOR_UPDATE_WEIGHT + prior_weight * products[PLAIN, PLAIN]
+    return float(np.clip((slope + weight * _PRIOR_UPDATE_SHARE) / (curve + weight), 0, 1))
 
 
 def _decayed(probes: Sequence[Trial]) -> np.ndarray:
@@ -138,6 +168,9 @@ def _decayed(probes: Sequence[Trial]) -> np.ndarray:
 
 
 def _towards(products: np.ndarray, start: int, end: int) -> tuple[float, float]:
-    """A share s of `end` saves `2 * slope * s - curve * s**2` of the squared error of `start`."""
+    """Return the `slope` and the `curve` of the gain from mixing one predictor into another.
+
+    Giving `end` the share s lowers the squared error of `start` by `2 * slope * s - curve * s**2`.
+    """
     slope = products[start, start] - products[start, end]
     return slope, slope + products[end, end] - products[start, end]

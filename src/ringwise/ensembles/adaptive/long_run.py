@@ -1,8 +1,8 @@
-"""The long-run expert: all of the past, at a cost per batch that does not grow.
+"""The long-run expert, which learns all batches at an average cost per batch that does not grow.
 
-It is trained anew each time the rows have grown by a fixed share, so on average it learns a fixed
-number of batches for each that arrives. After every batch a small update learns what it gets wrong
-of late, which follows the class shares and picks up new categories.
+It is retrained each time the number of rows has grown by a fixed share. After every batch, a small
+update is fitted to its residuals on the newest batches. The update follows changes in the base rate
+and learns new categories.
 """
 
 from dataclasses import dataclass, replace
@@ -19,14 +19,14 @@ from ringwise.log.log import Log
 from ringwise.tables.labels import merge_classes
 from ringwise.tables.targets import n_outputs
 
-#: With fewer rows there is no long-run expert: forests and networks do as well.
+#: With fewer rows there is no long-run expert, because the experts of spans are as accurate.
 LEAST_ROWS = 1_000
-#: It is trained less often where that is dear: with many classes, or so many rows that it samples.
-_STEPS_PER_DOUBLING, _DEAR_STEPS_PER_DOUBLING = 10, 4
+#: How often it is retrained while the rows double. Many classes or rows make that expensive.
+_STEPS_PER_DOUBLING, _EXPENSIVE_STEPS_PER_DOUBLING = 10, 4
 _FEW_CLASSES, _MANY_ROWS = 4, 1_000_000
-#: A row counts half once this share of all rows has come after it.
+#: A row's weight halves each time this share of all rows comes after it.
 _HALF_LIFE = 0.6
-#: Unless `max_rows` says otherwise, memory bounds the rows to this many cells and scores.
+#: Unless `max_rows` is set, the training set is limited to this many cells, to bound memory.
 _MOST_CELLS = 12_000_000
 _UPDATE_BATCHES = 4
 _UPDATE_LEAST_ROWS, _UPDATE_MOST_ROWS = 1_000, 20_000
@@ -35,7 +35,7 @@ _UPDATE_HALF_LIFE = 0.2
 
 @dataclass(frozen=True)
 class LongRunSpec(ExpertSpec):
-    """The expert of the batches up to the latest step in size."""
+    """The expert of all batches up to the latest retraining."""
 
     @cached_property
     def key(self) -> str:
@@ -60,9 +60,10 @@ def long_run_spec(recipe: BoostedRecipe, log: Log, max_rows: int | None) -> Long
 
 
 def latest_step(log: Log) -> int:
-    """Return the position after the last batch that made a step in size, or brought a class.
+    """Return the position after the last batch that called for retraining.
 
-    Once `max_batches` drops batches every batch is a step, since no expert may outlive its rows.
+    A batch does so if it takes the number of rows past a step, or brings a new class. Once
+    `max_batches` drops rows, every batch does, because no expert may outlive its training rows.
     """
     if log.has_expired:
         return len(log.batches)
@@ -70,15 +71,15 @@ def latest_step(log: Log) -> int:
     for position, info in zip(log.held_positions, log.held, strict=True):
         n_rows, before = n_rows + info.n_learned, (level, len(seen))
         seen.update(info.classes.tolist())
-        is_dear = len(seen) > _FEW_CLASSES or n_rows > _MANY_ROWS
-        steps = _DEAR_STEPS_PER_DOUBLING if is_dear else _STEPS_PER_DOUBLING
+        is_expensive = len(seen) > _FEW_CLASSES or n_rows > _MANY_ROWS
+        steps = _EXPENSIVE_STEPS_PER_DOUBLING if is_expensive else _STEPS_PER_DOUBLING
         level = int(steps * log2(max(n_rows, 1)))
         stop = position + 1 if (level, len(seen)) != before else stop
     return stop
 
 
 def update_key(builder: Builder, spec: LongRunSpec, log: Log, train: bool = True) -> str:
-    """Name the update that `log` calls for, and unless told otherwise, see that it is there."""
+    """Return the key of the update for `log`. If `train`, also train it unless it is cached."""
     sizes = np.cumsum([info.n_learned for info in reversed(log.held)])
     count = np.clip(np.sum(sizes < _UPDATE_LEAST_ROWS) + 1, _UPDATE_BATCHES, 8 * _UPDATE_BATCHES)
     span = Span(log, log.held_positions[-min(int(count), len(sizes))], len(log.batches))
@@ -96,7 +97,7 @@ def _classes(span: Span) -> np.ndarray:
 
 
 def _history(builder: Builder, span: Span, size: int, half_life: float) -> History:
-    """Gather about `size` rows. Where not all fit, a row is taken as often as it counts."""
+    """Gather at most about `size` rows. A sample favours the newer batches, as the weights do."""
     sizes = np.array([info.n_learned for info in span.batches])
     weights = 0.5 ** ((1 - np.cumsum(sizes) / sizes.sum()) / half_life)
     chances = np.ones(len(sizes))

@@ -7,10 +7,20 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from ringwise._parallel import map_threads
-from ringwise.ensembles.adaptive.evidence import DriftThresholds, Predictor, Trial, growth
+from ringwise.ensembles.adaptive.evidence import (
+    BEFORE,
+    UPDATED,
+    DriftThresholds,
+    Predictor,
+    Trial,
+    growth,
+)
 from ringwise.ensembles.adaptive.output import ClassOutput, RegressionOutput
+from ringwise.experts.boosting.recipes import QuickBoostedRecipe
 from ringwise.experts.learners import Foreign
+from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows
+from ringwise.log.extremes import floor_and_ceiling
 from ringwise.log.log import Log
 from ringwise.tables.labels import merge_classes
 from ringwise.tables.targets import output_columns, weights_by_class
@@ -22,12 +32,16 @@ class Objective(Protocol):
     """Both objectives are squared errors, so one method finds the best mix of members for both."""
 
     drift_thresholds: ClassVar[DriftThresholds]
+    #: The recipe of the single-batch experts in a probe. None means the first family's.
+    probe_recipe: ClassVar[Recipe | None]
+    #: See `update_share`.
+    update_prior_weight: ClassVar[float]
 
     def scaled(self, errors: np.ndarray) -> np.ndarray:
         """Scale errors, with members along the first axis, to about the size of probabilities."""
 
-    def means(self, predictor: Predictor, rows: Rows) -> np.ndarray:
-        """Return what a probe records about the level of the target."""
+    def means(self, predictors: Sequence[Predictor], rows: Rows) -> np.ndarray:
+        """Return `Trial.means` for the four predictors of a probe."""
 
     def losses(
         self,
@@ -43,7 +57,7 @@ class Objective(Protocol):
         """
 
     def output(
-        self, log: Log, classes: np.ndarray, probes: Sequence[Trial]
+        self, log: Log, classes: np.ndarray, probes: Sequence[Trial], has_spans: bool
     ) -> ClassOutput | RegressionOutput:
         """Return the last step, from the members' weighted sum to the prediction."""
 
@@ -52,14 +66,16 @@ class Objective(Protocol):
 class BrierScore:
     """The objective of classification. A member's record is whether it predicted the class."""
 
-    drift_thresholds: ClassVar[DriftThresholds] = DriftThresholds(0.02, 1.3, 1)
+    drift_thresholds: ClassVar[DriftThresholds] = DriftThresholds(0.02, 1.3, 1, 5_000)
+    probe_recipe: ClassVar[Recipe | None] = None
+    update_prior_weight: ClassVar[float] = 0.0
 
     class_weight: Any = None
 
     def scaled(self, errors: np.ndarray) -> np.ndarray:
         return errors
 
-    def means(self, predictor: Predictor, rows: Rows) -> np.ndarray:
+    def means(self, predictors: Sequence[Predictor], rows: Rows) -> np.ndarray:
         return np.empty(0)
 
     def losses(
@@ -86,7 +102,9 @@ class BrierScore:
         list(map_threads(fill, range(len(predictors)), n_jobs if len(rows) > 500 else None))
         return losses, right
 
-    def output(self, log: Log, classes: np.ndarray, probes: Sequence[Trial]) -> ClassOutput:
+    def output(
+        self, log: Log, classes: np.ndarray, probes: Sequence[Trial], has_spans: bool
+    ) -> ClassOutput:
         frequencies = (totals := log.class_weights(classes)) / totals.sum()
         if self.class_weight == "balanced":
             return ClassOutput(frequencies, 1 / np.where(frequencies > 0, frequencies, np.inf))
@@ -98,15 +116,19 @@ class SquaredError:
     """The objective of regression. A member's record is its absolute error."""
 
     #: Squared errors vary far more between batches than Brier scores, so drift needs more evidence.
-    drift_thresholds: ClassVar[DriftThresholds] = DriftThresholds(0.1, 2.5, 2)
+    drift_thresholds: ClassVar[DriftThresholds] = DriftThresholds(0.1, 2.5, 2, 0)
+    probe_recipe: ClassVar[Recipe | None] = QuickBoostedRecipe()
+    #: A batch's level is one noisy observation, however many rows the batch has.
+    update_prior_weight: ClassVar[float] = 0.2
 
     def scaled(self, errors: np.ndarray) -> np.ndarray:
         unit = 2 * np.abs(errors).reshape(len(errors), -1).mean(axis=1).min()
         scaled = errors / (unit or np.abs(errors).max() or 1)
         return scaled.clip(-_LARGEST_SCALED_ERROR, _LARGEST_SCALED_ERROR)
 
-    def means(self, predictor: Predictor, rows: Rows) -> np.ndarray:
-        return np.average([rows.y, predictor.outputs(rows)[:, 0]], axis=1, weights=rows.weights)
+    def means(self, predictors: Sequence[Predictor], rows: Rows) -> np.ndarray:
+        predicted = [predictors[each].outputs(rows)[:, 0] for each in (UPDATED, BEFORE)]
+        return np.average([rows.y, *predicted], axis=1, weights=rows.weights)
 
     def losses(
         self,
@@ -120,8 +142,10 @@ class SquaredError:
         errors = np.array(list(predictions)) - rows.y
         return np.square(self.scaled(errors)).T.astype(np.float32), np.abs(errors).T.copy()
 
-    def output(self, log: Log, classes: np.ndarray, probes: Sequence[Trial]) -> RegressionOutput:
-        return RegressionOutput(growth(probes))
+    def output(
+        self, log: Log, classes: np.ndarray, probes: Sequence[Trial], has_spans: bool
+    ) -> RegressionOutput:
+        return RegressionOutput(growth(probes, has_spans), floor_and_ceiling(log))
 
 
 def errors_of(

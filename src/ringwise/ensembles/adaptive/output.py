@@ -1,6 +1,6 @@
-"""From the members' weighted sum to the model's answer, for classes and for amounts."""
+"""The last step of a prediction: from the members' weighted sum to the model's output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ _FLOOR = 0.001
 
 @dataclass(frozen=True, eq=False)
 class ClassOutput:
-    """Applies the class weights, and leaves no class impossible. Arrays have a value per class."""
+    """Applies the class weights, and keeps each probability above 0. Arrays are by class."""
 
     precision: ClassVar[type] = np.float32
 
@@ -25,7 +25,7 @@ class ClassOutput:
         return proba * ((1 - floor * sums.shape[1]) / proba.sum(axis=1, keepdims=True)) + floor
 
     def answers(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return the position of each row's likeliest class."""
+        """Return the position of each row's most probable class."""
         return (sums * self.class_weights).argmax(axis=1)
 
     def is_tied(self, sums: np.ndarray) -> np.ndarray:
@@ -39,15 +39,25 @@ class ClassOutput:
 
 @dataclass(frozen=True, eq=False)
 class RegressionOutput:
-    """Takes the weighted mean, and carries `growth` on: a factor and an addend."""
+    """Takes the weighted mean, extrapolates a trend, and clips the result.
+
+    Attributes
+    ----------
+    growth : ndarray of shape (2,)
+        The mean is multiplied by the first number, and the second is added.
+    limits : ndarray of shape (2,)
+        The floor and the ceiling of the target. Either may be infinite.
+    """
 
     precision: ClassVar[type] = np.float64
 
     growth: np.ndarray
+    limits: np.ndarray = field(default_factory=lambda: np.array([-np.inf, np.inf]))
 
     def outputs(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
         totals = weights.sum(axis=1, keepdims=True, dtype=np.float64)
-        return sums / np.maximum(totals, 1e-300) * self.growth[0] + self.growth[1]
+        means = sums / np.maximum(totals, 1e-300)
+        return (means * self.growth[0] + self.growth[1]).clip(*self.limits)
 
     def answers(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return self.outputs(sums, weights)[:, 0]
@@ -56,4 +66,5 @@ class RegressionOutput:
         return np.zeros(len(sums), bool)
 
     def check_fits(self, n_classes: int) -> None:
-        require(self.growth.shape == (2,) and not n_classes, "its growth is malformed")
+        fits = self.growth.shape == self.limits.shape == (2,)
+        require(fits and not n_classes, "its growth or its limits are malformed")

@@ -52,7 +52,7 @@ class FixedRules:
         return cls(competence.overall_weights(), newest, past, long_run)
 
     def weights(self) -> np.ndarray:
-        """Return the members' weights, with a line for each rule."""
+        """Return the members' weights, of shape (n_rules, n_members)."""
         return np.vstack([self.by_loss, self.newest, self.past, self.long_run])
 
     def best_mix(

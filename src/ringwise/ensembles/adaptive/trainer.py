@@ -6,12 +6,11 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from ringwise.ensembles.adaptive import scales
-from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, remember, strata
+from ringwise.ensembles.adaptive import spans
+from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, competence_set, strata
 from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
 from ringwise.ensembles.adaptive.evidence import (
     PROBED_BATCHES,
-    UPDATED,
     Predictor,
     Trial,
     is_drifting,
@@ -28,28 +27,28 @@ from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
 from ringwise.kernels.competence import error_products
+from ringwise.log.extremes import with_outliers_capped
 from ringwise.log.log import BatchInfo, Log
 from ringwise.monitoring.screening import Alert
 
-#: The rules are judged on this many batches; on up to twice as many if they are tiny.
+#: The rules are scored on this many recent batches, or on up to twice as many tiny ones.
 _HORIZON = 12
 _HORIZON_ROWS = 600
 _TRIAL_ROWS = 800
 _DECAY = 0.9
 #: Unless `max_rows` is set, an expert of a span learns a sample of this many rows.
 _SPAN_ROWS = 20_000
-#: One batch by itself may be this many times `max_rows` before it too is sampled.
+#: A single batch is sampled only if it has more than this many times `max_rows` rows.
 _WHOLE_BATCH = 10
 _PROBE_ROWS = 2_000
-#: With fewer rows than this in all, every span is trained: it costs little.
-_ALWAYS_SPANS_ROWS = 5_000
 
 
 @dataclass(frozen=True)
 class AdaptiveTrainer:
     """The `Trainer` of the adaptive estimators.
 
-    With a `long_run` recipe, the `families` are trained on spans only while the concept moves.
+    Each of `families` is a recipe that is trained on every span. If there is a `long_run` recipe,
+    the spans are trained only while the concept drifts.
     """
 
     orderless: ClassVar[bool] = True
@@ -62,9 +61,8 @@ class AdaptiveTrainer:
 
     def specs(self, log: Log) -> list[ExpertSpec]:
         """List the experts that are needed whatever the evidence says."""
-        if (long_run := self._long_run(log)) and scales.whole_past(
-            log
-        ).n_rows >= _ALWAYS_SPANS_ROWS:
+        log = with_outliers_capped(log)
+        if (long_run := self._long_run(log)) and not self._has_few_rows(log):
             return [long_run, self._probe_spec(log)]
         return self._members(log)
 
@@ -81,37 +79,37 @@ class AdaptiveTrainer:
         self, builder: Builder, log: Log, classes: np.ndarray, previous: Ensemble | None
     ) -> AdaptiveEnsemble:
         known = previous.competence if isinstance(previous, AdaptiveEnsemble) else None
+        log = with_outliers_capped(log)
         long_run = self._long_run(log)
         self._keep_evidence(builder, log)
         if long_run and not self._needs_spans(builder, log):
             specs: list[ExpertSpec] = [long_run]
             builder.train(specs)
-            competence = remember(
-                builder, self.objective, [(scales.newest(log), _TRIAL_ROWS)], specs, known
-            )
+            windows = [(spans.newest(log), _TRIAL_ROWS)]
+            competence = competence_set(builder, self.objective, windows, specs, known)
             shares, fixed = np.zeros(0), np.ones(1)
-            of_update = update_share(self._probes(builder, log))
+            of_update = update_share(self._probes(builder, log), self.objective.update_prior_weight)
         else:
             specs = self._members(log)
             competence, shares, fixed = self._mixed(builder, log, specs, known)
             of_update = 1.0
         builder.keep(specs)
-        spans: dict[tuple[int, int], int] = {}
+        positions: dict[tuple[int, int], int] = {}
         members = []
         for spec in specs:
             expert, span, update = builder.held(spec.key), spec.span, None
             if isinstance(spec, LongRunSpec):  # with its update, it has learned every batch
-                span, update = scales.whole_past(log), builder.held(update_key(builder, spec, log))
-            position = spans.setdefault((span.start, span.stop), len(spans))
+                span, update = spans.whole_past(log), builder.held(update_key(builder, spec, log))
+            position = positions.setdefault((span.start, span.stop), len(positions))
             members.append(Member(expert, position, update, of_update if update else 0.0))
         return AdaptiveEnsemble(
             classes,
-            np.array(list(spans)),
+            np.array(list(positions)),
             tuple(members),
             competence,
             fixed.astype(np.float32),
             shares.astype(np.float32),
-            self.objective.output(log, classes, self._probes(builder, log)),
+            self.objective.output(log, classes, self._probes(builder, log), len(specs) > 1),
         )
 
     def _long_run(self, log: Log) -> LongRunSpec | None:
@@ -120,7 +118,7 @@ class AdaptiveTrainer:
     def _members(self, log: Log) -> list[ExpertSpec]:
         """List each family on each span, then the long-run expert if there is one."""
         specs = [
-            self._spec(recipe, span) for span in scales.spans_of(log) for recipe in self.families
+            self._spec(recipe, span) for span in spans.spans_of(log) for recipe in self.families
         ]
         return [*specs, long_run] if (long_run := self._long_run(log)) else specs
 
@@ -129,25 +127,28 @@ class AdaptiveTrainer:
         return ExpertSpec(recipe, span, size, True)
 
     def _probe_spec(self, log: Log) -> ExpertSpec:
-        """Return the first family on the newest batch, or on a sample of a large one."""
-        span = scales.newest(log)
+        """Return the expert of the newest batch, or of a sample of it, that a probe uses."""
+        span, recipe = spans.newest(log), self.objective.probe_recipe or self.families[0]
         if span.n_rows <= 1.5 * _PROBE_ROWS:
-            return self._spec(self.families[0], span)
-        return ExpertSpec(
-            self.families[0], span, min(_PROBE_ROWS, self.max_rows or _PROBE_ROWS), True
-        )
+            return self._spec(recipe, span)
+        return ExpertSpec(recipe, span, min(_PROBE_ROWS, self.max_rows or _PROBE_ROWS), True)
+
+    def _has_few_rows(self, log: Log) -> bool:
+        return spans.whole_past(log).n_rows < self.objective.drift_thresholds.few_rows
 
     def _needs_spans(self, builder: Builder, log: Log) -> bool:
-        if not self._long_run(log) or scales.whole_past(log).n_rows < _ALWAYS_SPANS_ROWS:
+        if not self._long_run(log) or self._has_few_rows(log):
             return True
         return is_drifting(self._probes(builder, log), self.objective.drift_thresholds)
 
     def _probes(self, builder: Builder, log: Log) -> list[Trial]:
-        probes = (self._probe(builder, log, position) for position in _steps(log)[-PROBED_BATCHES:])
+        probes = (
+            self._probe(builder, log, position) for position in _testable(log)[-PROBED_BATCHES:]
+        )
         return [probe for probe in probes if probe]
 
     def _probe(self, builder: Builder, log: Log, position: int) -> Trial | None:
-        """Return what `is_drifting` needs to know of one batch, if that can still be had."""
+        """Return one batch's probe. It is None if no long-run expert preceded the batch."""
         key, before = self.evidence_key("probe", log, position), log.first(position)
         if key not in builder.cache and before.held and (long_run := self._long_run(before)):
             old, new = self._probe_spec(before), self._probe_spec(log.first(position + 1))
@@ -158,7 +159,7 @@ class AdaptiveTrainer:
             rows = builder.rows(new.span.batches[0]).lowest(_PROBE_ROWS)
             alone = np.tile(np.eye(len(members), dtype=np.float32), (len(rows), 1, 1))
             products = error_products(alone, errors_of(self.objective, members, rows, None))
-            builder.cache[key] = Trial(products, self.objective.means(members[UPDATED], rows))
+            builder.cache[key] = Trial(products, self.objective.means(members, rows))
         return builder.cache.get(key)
 
     def _mixed(
@@ -166,13 +167,13 @@ class AdaptiveTrainer:
     ) -> tuple[CompetenceSet, np.ndarray, np.ndarray]:
         """Return the competence set, the local rules' shares, and the members' fixed weights."""
         windows = strata(builder, log)
-        for span, size in [(scales.whole_past(log), self.max_rows or _SPAN_ROWS), *windows]:
+        for span, size in [(spans.whole_past(log), self.max_rows or _SPAN_ROWS), *windows]:
             builder.keep_samples(span, size)
         builder.train(specs)
         products, known = self._trials(builder, log, known)
-        competence = remember(builder, self.objective, windows, specs, known)
-        # Held-out answers for the newest batch, the competence set's first rows, count too. No
-        # trial can show that this batch has changed the concept, and a first batch has no trial.
+        competence = competence_set(builder, self.objective, windows, specs, known)
+        # The out-of-fold predictions for the newest batch count too. Only they can show that this
+        # batch has changed the concept, and a first batch has no trial.
         rows = builder.sample(*windows[0])
         rows = rows.take(np.arange(min(len(rows), _TRIAL_ROWS)))
         products = products + self._products(builder, log, specs, competence, rows, learned=True)
@@ -182,19 +183,21 @@ class AdaptiveTrainer:
     def _trials(
         self, builder: Builder, log: Log, known: CompetenceSet | None
     ) -> tuple[np.ndarray | float, CompetenceSet | None]:
-        """Add up the rules' recent errors, the older ones decayed. Also return the last memory.
+        """Add up the recent trials, with decay. Also return the last competence set that they used.
 
-        In a trial every rule predicts one batch, with the experts and the memory from before it.
-        A batch that did not call for spans has none.
+        In a trial, each rule predicts one batch from the experts and the competence set of the
+        batches before it. A batch that did not call for short spans has no trial.
         """
         total: np.ndarray | float = 0.0
-        for position in _steps(log)[-_horizon(log) :]:
+        for position in _testable(log)[-_horizon(log) :]:
             before, key = log.first(position), self.evidence_key("trial", log, position)
             if before.held and self._needs_spans(builder, log.first(position + 1)):
                 builder.keep(specs := self._members(before))
                 if key not in builder.cache:
                     builder.train(specs)
-                    known = remember(builder, self.objective, strata(builder, before), specs, known)
+                    known = competence_set(
+                        builder, self.objective, strata(builder, before), specs, known
+                    )
                     rows = builder.sample(Span(log, position, position + 1), _TRIAL_ROWS)
                     builder.cache[key] = Trial(self._products(builder, before, specs, known, rows))
             if key in builder.cache:
@@ -226,24 +229,24 @@ class AdaptiveTrainer:
         return error_products(weights.copy(), errors)
 
     def _keep_evidence(self, builder: Builder, log: Log) -> None:
-        """Keep what forgetting may bring back within the horizon, and the last steps' experts."""
-        steps = _steps(log)
-        for position in steps[-2 * _horizon(log) - PROBED_BATCHES :]:
+        """Keep older trials, probes and experts, which are needed again after a `forget`."""
+        positions = _testable(log)
+        for position in positions[-2 * _horizon(log) - PROBED_BATCHES :]:
             builder.kept.update(
                 self.evidence_key(kind, log, position) for kind in ("probe", "trial")
             )
-        for stop in [*steps[-PROBED_BATCHES:], len(log.batches)]:
+        for stop in [*positions[-PROBED_BATCHES:], len(log.batches)]:
             if (before := log.first(stop)).held and (long_run := self._long_run(before)):
                 builder.keep([long_run, self._probe_spec(before)])
                 builder.kept.add(update_key(builder, long_run, before, train=False))
 
     def evidence_key(self, kind: str, log: Log, position: int) -> str:
         """Return the key of a batch's "probe" or "trial", which depends on all earlier batches."""
-        recipes = [recipe and recipe.identity for recipe in (*self.families, self.long_run)]
+        recipes = [each and each.identity for each in (*self.families, self.long_run)]
         return f"{kind}-{digest(recipes, self.max_rows, log.digest(position + 1))}"
 
 
-def _steps(log: Log) -> list[int]:
+def _testable(log: Log) -> list[int]:
     """Return the positions of the batches that could be predicted before they were learned."""
     return [position for position, info in enumerate(log.batches) if info][1:]
 
@@ -254,7 +257,7 @@ def _horizon(log: Log) -> int:
 
 
 def _predictor(builder: Builder, spec: ExpertSpec, before: Log | None) -> Predictor:
-    """Return an expert as it predicted after `before`; or if None, as it answers for its rows."""
+    """Return an expert as it was in the model of `before`. None gives out-of-fold predictions."""
     expert = builder.cache[spec.key]
     if before is None:
         return Predictor(expert, held_out=builder.cache[spec.held_out_key])

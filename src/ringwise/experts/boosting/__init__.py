@@ -1,1 +1,1 @@
-"""Learners whose scores add up: boosted trees and embedding networks, alone or stacked."""
+"""Additive learners: boosted trees, embedding networks and a linear term, and their intervals."""

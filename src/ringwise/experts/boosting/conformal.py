@@ -1,41 +1,66 @@
-"""How far off an amount may be: learned from errors on rows that were predicted in advance."""
+"""Prediction intervals, fitted to the out-of-sample errors of recent batches."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ringwise.exceptions import require
+from ringwise.experts.boosting.linear import with_linear_term
 from ringwise.experts.boosting.recipes import History, training_set_of
-from ringwise.experts.boosting.stack import Additive
+from ringwise.experts.boosting.stack import cross_fit_trees
 from ringwise.experts.boosting.training_set import Link
-from ringwise.experts.boosting.trees import train_trees
 from ringwise.experts.expert import Expert
 from ringwise.kernels.links import LOG
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 
-_TOTAL_SHRINKAGE = 2.0
-_FOLDS = 3
 _LEVELS = np.linspace(0, 1, 1_001)
-#: No row is trusted more than this share of the mean error.
-_LEAST_SIZE = 0.02
+#: The settings of the model of absolute errors.
+_FOLDS, _TOTAL_SHRINKAGE, _N_TREES = 3, 1.5, 15
+#: This share of the mean absolute error is added to each predicted one, so that none is 0.
+_LEAST_SIZE = 0.005
+#: Rows are grouped by their prediction, and each group gets its own quantiles.
+_MOST_GROUPS, _GROUP_ROWS = 5, 400
+#: A batch's mean error also enters with the opposite sign, and with this share of the weight.
+_MIRRORED_SHARE = 0.15
+#: The prior for how much the logarithm of a metric varies between batches, and its weight.
+_PRIOR_DEVIATION, _PRIOR_BATCHES = 0.12, 2
+
+
+class Estimate(NamedTuple):
+    """An expected value, with a range that should hold about nine times in ten."""
+
+    value: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False)
 class ConformalIntervals:
-    """Normalised conformal intervals (Papadopoulos and others, 2002), with each side its own.
+    """Normalised conformal intervals (Papadopoulos and others, 2002), with asymmetric bounds.
+
+    A row's "size" is the absolute error that is predicted for it. Its bounds are its prediction
+    plus its size times two quantiles of the scaled errors, which are errors divided by sizes.
 
     Attributes
     ----------
     expert : Expert
-        Predicts the size of the error, from a row with its prediction as one more column.
+        Predicts the absolute error, from a row's columns and its prediction.
     least_size : float
-    quantiles : ndarray
-        Of the errors over their predicted sizes, at evenly spaced levels.
+        Added to the expert's prediction.
+    quantiles : ndarray of shape (n_groups * 1001,)
+        For one group after another, the quantiles of the scaled errors at evenly spaced levels.
     n_rows : int
-        How many errors those rest on.
-    lowest : float
-        No bound is lower: 0 if no amount was negative.
+        The effective number of errors in one group.
+    lowest, highest : float
+        The bounds are clipped to these limits.
+    knots : ndarray of shape (n_groups,)
+        The median prediction of each group. Quantiles are interpolated between the groups.
+    tail_scales : ndarray of shape (n_groups, 2)
+        The scales of exponential tails, which extend the quantiles beyond the largest errors.
+    error_ratios : ndarray of shape (n_batches, 2)
+        Each batch's RMSE and MAE, divided by those that the sizes of its rows predicted.
     """
 
     expert: Expert
@@ -43,58 +68,154 @@ class ConformalIntervals:
     quantiles: np.ndarray
     n_rows: int
     lowest: float
+    highest: float = np.inf
+    knots: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    tail_scales: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))
+    error_ratios: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+
+    @property
+    def n_errors(self) -> int:
+        """The effective number of errors that the intervals were fitted to."""
+        return self.n_rows * len(self.knots)
 
     def sizes(self, table: Table, predicted: np.ndarray) -> np.ndarray:
         """Return the absolute error to expect of each row."""
-        return self.expert.outputs(_beside(table, predicted))[:, 0] + self.least_size
+        return self.expert.outputs(_with_column(table, predicted))[:, 0] + self.least_size
 
     def bounds(self, table: Table, predicted: np.ndarray, coverage: float) -> np.ndarray:
-        """Return intervals of shape (n_rows, 2). Each holds its prediction."""
-        half = min(coverage * (1 + 2 / self.n_rows), 1) / 2  # few errors understate their tails
-        low, high = np.interp([0.5 - half, 0.5 + half], _LEVELS, self.quantiles)
-        offsets = self.sizes(table, predicted)[:, None] * [min(low, 0), max(high, 0)]
-        return np.maximum(predicted[:, None] + offsets, np.minimum(self.lowest, predicted)[:, None])
+        """Return intervals of shape (n_rows, 2). Each contains its prediction."""
+        factors = [np.interp(predicted, self.knots, side) for side in self._factors(coverage).T]
+        bounds = predicted + self.sizes(table, predicted) * np.array(factors)
+        limits = np.minimum(self.lowest, predicted), np.maximum(self.highest, predicted)
+        return bounds.clip(*limits).T
+
+    def expected_errors(self, table: Table, predicted: np.ndarray) -> dict[str, Estimate]:
+        """Estimate the "rmse" and the "mae" of predictions whose outcomes are not known yet."""
+        sizes, ratios = self.sizes(table, predicted), self.error_ratios
+        if not len(ratios):
+            ratios = _rmse_and_mae(self.quantiles[1:-1])[None]
+        expected = _rmse_and_mae(sizes) * ratios.mean(axis=0)
+        squares = len(ratios) * np.log(ratios + 1e-300).var(axis=0)
+        freedom = len(ratios) - 1 + _PRIOR_BATCHES
+        between = (squares + _PRIOR_BATCHES * _PRIOR_DEVIATION**2) / freedom
+        student = 1.645 + 2.2 / freedom  # close to the 95% quantile of Student's t
+        margins = np.exp(student * np.sqrt(between * (1 + 1 / len(ratios)) + 1 / len(sizes)))
+        estimates = np.array([expected, expected / margins, expected * margins]).T.tolist()
+        return {"rmse": Estimate(*estimates[0]), "mae": Estimate(*estimates[1])}
 
     def check(self) -> None:
-        """Validate a stored spread."""
-        require(self.quantiles.shape == _LEVELS.shape and self.n_rows > 0, "malformed intervals")
+        """Validate stored intervals."""
+        n_groups = self.knots.size
+        fits = self.quantiles.shape == (n_groups * len(_LEVELS),) and self.knots.ndim == 1
+        fits &= self.tail_scales.shape == (n_groups, 2) and self.error_ratios.shape[1:] == (2,)
+        require(fits and n_groups and self.n_rows > 0, "malformed intervals")
+
+    def _factors(self, coverage: float) -> np.ndarray:
+        """Return each group's lower and upper quantile, of shape (n_groups, 2)."""
+        half = min(coverage * (1 + 2 / self.n_rows), 1) / 2  # the finite-sample correction
+        groups = self.quantiles.reshape(-1, len(_LEVELS))
+        factors = np.array([np.interp([0.5 - half, 0.5 + half], _LEVELS, own) for own in groups])
+        beyond_the_rows = max(np.log(errors_needed(coverage) / self.n_rows), 0)
+        factors += beyond_the_rows * self.tail_scales * [-1, 1]
+        return factors.clip([-np.inf, 0], [0, np.inf])
+
+
+def errors_needed(coverage: float) -> float:
+    """Return the fewest errors from which the quantiles for `coverage` can be read off.
+
+    >>> round(errors_needed(0.99))
+    198
+    """
+    return 2 * coverage / (1 - coverage)
 
 
 def fit_intervals(
-    history: History, predicted: np.ndarray, kinds: tuple[Kind, ...], seed: int
+    history: History,
+    predicted: np.ndarray,
+    limits: tuple[float, float],
+    kinds: tuple[Kind, ...],
+    seed: int,
 ) -> ConformalIntervals:
-    """Learn from rows, and what was `predicted` for them before they were learned."""
-    rows = history.rows
-    errors = rows.y - predicted
-    mean = float(np.average(np.abs(errors), weights=history.weights)) or 1e-300
-    sized = replace(
-        rows, table=_beside(rows.table, predicted), target=replace(rows.target, y=np.abs(errors))
+    """Fit intervals to recent rows, and to what was `predicted` before the rows were learned."""
+    errors, weights = history.rows.y - predicted, history.weights / history.weights.mean()
+    expert, least_size, sizes = _fit_sizes(history, predicted, kinds, seed)
+    scaled, mirrored = errors / sizes, _mirrored(errors, sizes, history)
+    groups, quantiles = _groups(predicted), []
+    for rows in groups:
+        both = np.concatenate([scaled[rows], mirrored[rows]])
+        shares = np.outer([1 - _MIRRORED_SHARE, _MIRRORED_SHARE], weights[rows]).ravel()
+        quantiles.append(np.quantile(both, _LEVELS, weights=shares, method="inverted_cdf"))
+    tails = [np.diff(np.interp([0.025, 0.1, 0.9, 0.975], _LEVELS, own))[::2] for own in quantiles]
+    batches = (history.batches == batch for batch in np.unique(history.batches))
+    ratios = [
+        _rmse_and_mae(errors[rows], weights[rows]) / _rmse_and_mae(sizes[rows], weights[rows])
+        for rows in batches
+    ]
+    effective_rows = weights.sum() ** 2 / np.square(weights).sum()
+    return ConformalIntervals(
+        expert,
+        least_size,
+        np.concatenate(quantiles),
+        max(round(effective_rows / len(groups)), 1),
+        *limits,
+        knots=np.array([np.median(predicted[rows]) for rows in groups]),
+        tail_scales=np.array(tails) / np.log(0.1 / 0.025),
+        error_ratios=np.array(ratios),
     )
-    link = Link(LOG, 0.0, mean)
-    training = training_set_of(history._replace(rows=sized), (*kinds, "number"), rows.classes, link)
-    training = replace(training, offset=np.zeros_like(training.offset))
 
-    def trained(chosen: np.ndarray) -> Additive:
-        trees = train_trees(training.take(np.flatnonzero(chosen)), _TOTAL_SHRINKAGE, seed)
-        return Additive(link, np.zeros((1, 1), np.float32), (trees,))
 
-    # Errors are sized by trees that have not seen their batch, as later ones will be.
-    sizes, folds = np.empty(len(rows)), _folds(history)
-    for fold in np.unique(folds):
-        held = folds == fold
-        sizes[held] = trained(~held).outputs(training.take(np.flatnonzero(held)).X)[:, 0]
-    scaled = errors / (sizes + _LEAST_SIZE * mean)
-    quantiles = np.quantile(scaled, _LEVELS, weights=history.weights, method="inverted_cdf")
-    expert = Expert(rows.classes, training.features, trained(folds >= 0))
-    lowest = 0.0 if rows.y.min() >= 0 else -np.inf
-    return ConformalIntervals(expert, _LEAST_SIZE * mean, quantiles, len(rows), lowest)
+def _fit_sizes(
+    history: History, predicted: np.ndarray, kinds: tuple[Kind, ...], seed: int
+) -> tuple[Expert, float, np.ndarray]:
+    """Return a model of the absolute error, the constant added to it, and out-of-fold sizes."""
+    rows = history.rows
+    target = replace(rows.target, y=np.abs(rows.y - predicted))
+    link = Link(LOG, 0.0, float(np.average(target.y, weights=history.weights)) or 1e-150)
+    extended = replace(rows, table=_with_column(rows.table, predicted), target=target)
+    training = training_set_of(
+        history._replace(rows=extended), (*kinds, "number"), rows.classes, link
+    )
+    training, baseline = with_linear_term(training, n_columns=1, least_explained=0.01)
+    learner, scores = cross_fit_trees(
+        training, _folds(history), _TOTAL_SHRINKAGE, _N_TREES, seed, baseline
+    )
+    least_size = _LEAST_SIZE * link.scale
+    sizes = link.outputs(scores)[:, 0] + least_size
+    return Expert(rows.classes, training.features, learner), least_size, sizes
 
 
 def _folds(history: History) -> np.ndarray:
+    """Keep each batch in one fold if the sizes allow it, as later batches will be unseen too."""
     folds = history.batches % _FOLDS
     is_even = np.bincount(folds).max() <= 0.6 * len(folds)
     return folds if is_even else history.rows.folds(_FOLDS)
 
 
-def _beside(table: Table, predicted: np.ndarray) -> Table:
-    return Table(np.column_stack([table.values, predicted]), (*table.levels, ()))
+def _mirrored(errors: np.ndarray, sizes: np.ndarray, history: History) -> np.ndarray:
+    """Return the scaled errors as they would be if each batch's bias had the opposite sign.
+
+    The model corrects a bias that lasts. If recent predictions were too low, the next ones may
+    therefore be too high.
+    """
+    _, batches, weights = history
+    biases = np.bincount(batches, errors * weights) / np.bincount(batches, sizes * weights)
+    return errors / sizes - 2 * biases[batches]
+
+
+def _groups(predicted: np.ndarray) -> list[np.ndarray]:
+    """Split the rows into ranges of the prediction. Equal predictions stay together."""
+    for n_groups in range(min(len(predicted) // _GROUP_ROWS, _MOST_GROUPS), 1, -1):
+        edges = np.quantile(predicted, np.arange(1, n_groups) / n_groups)
+        groups = np.searchsorted(edges, predicted)
+        if np.bincount(groups, minlength=n_groups).min() >= _GROUP_ROWS / 2:
+            return [np.flatnonzero(groups == group) for group in range(n_groups)]
+    return [np.arange(len(predicted))]
+
+
+def _rmse_and_mae(errors: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    squares, sizes = np.average([np.square(errors), np.abs(errors)], axis=1, weights=weights)
+    return np.array([np.sqrt(squares), sizes])
+
+
+def _with_column(table: Table, values: np.ndarray) -> Table:
+    return Table(np.column_stack([table.values, values]), (*table.levels, ()))

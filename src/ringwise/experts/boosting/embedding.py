@@ -1,4 +1,4 @@
-"""Networks with an embedding for each category, and a broken line for each number."""
+"""Networks with an embedding for each category, and a piecewise linear one for each number."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 from ringwise._parallel import map_threads
 from ringwise.exceptions import require
-from ringwise.experts.boosting.bins import check_lists, joined, measured
+from ringwise.experts.boosting.bins import central_range, check_lists, joined, sorted_sample
 from ringwise.experts.boosting.training_set import TrainingSet
 from ringwise.kernels.binning import to_places
 from ringwise.kernels.embedding import FLOORS, LINEAR, UNITS, add_scores, train_group
@@ -15,25 +15,39 @@ from ringwise.kernels.rng import generator, permutation, random_bits
 from ringwise.kernels.simd import aligned
 
 _KNOTS = 8
-#: A column of so few values has a knot at each.
+#: A column with at most this many distinct values gets a knot at each of them.
 _FEW_VALUES = 24
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How to train. `kernels.embedding.train_group` explains the last three."""
+    """The training settings.
+
+    Attributes
+    ----------
+    n_groups : int
+        The number of small networks, which are trained separately and then averaged.
+    rate, decay, initial_accumulator : float
+        AdaGrad's learning rate, the weight decay, and AdaGrad's initial sum of squares.
+    initial_scale : float
+        The standard deviation of the initial weights.
+    """
 
     n_groups: int
     epochs: int
     rate: float
     decay: float
-    caution: float
-    spread: float = 0.1
+    initial_accumulator: float
+    initial_scale: float = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """The arguments of `kernels.binning.to_places`, and the weights of `kernels.embedding`."""
+    """A trained network.
+
+    `inner` is the embedding table, and `outer` is the output layer. The other arrays map features
+    to rows of that table, as `kernels.binning.to_places` describes.
+    """
 
     sources: np.ndarray
     lines: np.ndarray
@@ -78,21 +92,21 @@ def train_embedding(
     training: TrainingSet, schedule: Schedule, seed: int, n_jobs: int | None = None
 ) -> Embedding:
     """Train some small networks, and join them into one that gives the mean of their scores."""
-    untrained = _laid_out(training)
+    untrained = _untrained(training)
     dense, places = untrained.inputs(training.X)
     n_lines, n_outputs = untrained.lines[-1] + 1, len(training.targets)
-    use = np.bincount(places.astype(np.int32).ravel(), minlength=n_lines) / len(training)
-    use[: dense.shape[1]] = 1
-    # A line starts as small as it is rare, so that a category says nothing until it is learned.
-    spread = schedule.spread * np.sqrt(3 * use)[:, None] * (np.arange(UNITS) >= LINEAR)
-    settings = schedule.rate, schedule.decay, schedule.caution
+    usage = np.bincount(places.astype(np.int32).ravel(), minlength=n_lines) / len(training)
+    usage[: dense.shape[1]] = 1
+    # A rare category starts with a small embedding, so that it has no effect until it is learned.
+    scales = schedule.initial_scale * np.sqrt(3 * usage)[:, None] * (np.arange(UNITS) >= LINEAR)
+    settings = schedule.rate, schedule.decay, schedule.initial_accumulator
     rows = training.targets, training.weights, training.offset, training.link.kind
 
     def train(group: int) -> tuple[np.ndarray, np.ndarray]:
         state = generator(seed * 64 + group)
         inner, outer = aligned((n_lines, UNITS)), aligned((n_outputs, UNITS))
-        inner[:] = _signed(state, inner.shape) * spread
-        outer[:] = np.sign(_signed(state, outer.shape)) / np.sqrt(UNITS)
+        inner[:] = _uniform(state, inner.shape) * scales
+        outer[:] = np.sign(_uniform(state, outer.shape)) / np.sqrt(UNITS)
         order = np.concatenate([permutation(state, len(training)) for _ in range(schedule.epochs)])
         train_group(dense, places, *rows, order, settings, inner, outer, FLOORS)
         return inner, outer / np.float32(schedule.n_groups)
@@ -101,15 +115,19 @@ def train_embedding(
     return replace(untrained, inner=np.hstack(inners), outer=np.hstack(outers))
 
 
-def _signed(state: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _uniform(state: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Draw numbers from -1 to 1."""
     return random_bits(state, int(np.prod(shape))).reshape(shape).view(np.int64) * 2.0**-63
 
 
-def _laid_out(training: TrainingSet) -> Embedding:
-    """Give each column its lines. A clock gets none: the network would learn single days by it."""
+def _untrained(training: TrainingSet) -> Embedding:
+    """Assign rows of the embedding table to each feature.
+
+    A date that advances with the batches is left out, because the network would memorise its days.
+    """
     features = training.features
     numbers = np.flatnonzero(~features.is_time_index)
-    samples = [measured(training.X[line]) for line in numbers]
+    samples = [sorted_sample(training.X[source]) for source in numbers]
     knots = list(map(_knots, samples))
     texts = range(features.n_numbers, features.width)
     sizes = [len(numbers), *(len(own) + 1 for own in knots), *map(features.n_codes, texts)]
@@ -132,10 +150,10 @@ def _knots(ordered: np.ndarray) -> np.ndarray:
 
 
 def _scale(ordered: np.ndarray) -> tuple[float, float]:
-    """Return a centre and a factor that standardise, with the far tails pulled in."""
+    """Return the mean and the inverse standard deviation, with extreme values clipped."""
     if not len(ordered) or ordered[0] == ordered[-1]:
         return 0.0, 0.0
-    low, high = ordered[[len(ordered) // 200, -1 - len(ordered) // 200]]
+    low, high = central_range(ordered)
     trimmed = ordered.clip(low, high) if low < high else ordered
     unit = np.abs(trimmed).max()  # keeps the squares of huge numbers finite
     return unit * (trimmed / unit).mean(), 1 / max(unit * (trimmed / unit).std(), 1e-300)

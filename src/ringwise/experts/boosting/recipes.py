@@ -1,4 +1,4 @@
-"""Training additive experts: on one set of rows, on a long run of batches, or to update another."""
+"""Training additive experts: on one set of rows, on many batches, or as an update of another."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
@@ -6,28 +6,36 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ringwise.experts.boosting.embedding import Schedule, train_embedding
-from ringwise.experts.boosting.stack import Additive, train_stack
+from ringwise.experts.boosting.linear import LinearTerm, with_linear_term
+from ringwise.experts.boosting.stack import Additive, cross_fit_trees, train_stack
 from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
 from ringwise.experts.rows import Rows
+from ringwise.kernels.links import LOGIT
 from ringwise.tables.cells import Kind
 from ringwise.tables.encodings.features import Features
 from ringwise.tables.table import Table
 
-#: A trial holds out the newest batches with about this share of the rows, and at most half.
-_LATER_SHARE = 0.15
+#: The validation set is the newest batches, with about this share of the rows and at most half.
+_VALIDATION_SHARE = 0.15
+#: Without enough batches, random folds are validated on until they hold this many newest rows.
+_VALIDATION_ROWS = 800
 _RANDOM_FOLDS = 5
 _BATCH_FOLDS = 12
-_MOST_TRIED_ROWS = 30_000
-#: Without later batches, random folds are held out until they hold this many of the newest rows.
-_HELD_OUT_ROWS = 800
+_CROSS_VALIDATION_FOLDS, _TIME_BLOCKS = 3, 6
+_MOST_HELD_OUT_ROWS = 30_000
+#: The share of a batch's level that is given as an offset, and the prior's weight in rows.
 _LEVEL_SHARE, _LEVEL_PRIOR_ROWS = 0.6, 30
-UPDATE = Schedule(n_groups=1, epochs=2, rate=0.05, decay=0.004, caution=30.0, spread=0.03)
+UPDATE = Schedule(
+    n_groups=1, epochs=2, rate=0.05, decay=0.004, initial_accumulator=30.0, initial_scale=0.03
+)
+#: In a regression the update's network is shrunk, since it also fits events that do not recur.
+_REGRESSION_UPDATE_SHRINKAGE = 0.7
 
 
 class History(NamedTuple):
-    """Rows in the order of their batches, each with the number of its batch and how it counts."""
+    """Rows in the order of their batches, with each row's batch number and training weight."""
 
     rows: Rows
     batches: np.ndarray
@@ -38,114 +46,174 @@ class History(NamedTuple):
         return cls(rows, np.zeros(len(rows), np.intp), rows.each_weight)
 
 
-def scores_of(expert: Expert, table: Table) -> np.ndarray:
-    """Return the scores of an additive expert, with a line per output."""
-    return cast(Additive, expert.learner).scores(expert.encoder.transform(table, np.float64))
-
-
 @dataclass(frozen=True)
 class BoostedRecipe(Recipe):
-    """Gradient-boosted trees, with embedding networks stacked on them if `networks`."""
+    """Gradient-boosted trees, with embedding networks added to them if `networks`."""
 
     networks: bool = False
     takes_weights = True
 
     @property
     def identity(self) -> str:
-        return "stacked-1" if self.networks else "boosted-1"
+        return "stacked-2" if self.networks else "boosted-2"
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        training = training_set_of(
-            History.of_one_batch(rows), kinds, rows.classes, Link.for_rows(rows)
-        )
-        folds = rows.folds(3)
+        training, baseline = _prepared(History.of_one_batch(rows), kinds)
+        folds = _cross_validation_folds(rows, kinds)
         splits = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        learner, scores = train_stack(training, splits, self.networks, seed, None)
+        learner, scores = train_stack(training, splits, self.networks, seed, None, baseline)
         held_out = training.link.outputs(scores)[np.argsort(np.concatenate(splits))]
         return Fitted(Expert(rows.classes, training.features, learner), held_out)
 
     def train_on_history(
         self, history: History, kinds: tuple[Kind, ...], seed: int, n_jobs: int | None
     ) -> tuple[Expert, HeldOut]:
-        """Learn a run of batches. Only some rows get held-out answers, the newest among them."""
-        rows, splits = history.rows, _splits(history)
-        training = training_set_of(history, kinds, rows.classes, Link.for_rows(rows))
-        learner, scores = train_stack(training, splits, self.networks, seed, n_jobs)
+        """Learn many batches. Only rows of the newest batch get out-of-fold predictions."""
+        rows, splits = history.rows, _validation_splits(history)
+        training, baseline = _prepared(history, kinds)
+        learner, scores = train_stack(training, splits, self.networks, seed, n_jobs, baseline)
         held = np.concatenate(splits)
         newest = np.flatnonzero(history.batches[held] == history.batches[-1])
-        newest = newest[np.argsort(rows.row_keys[held[newest]], kind="stable")][:_MOST_TRIED_ROWS]
+        newest = newest[np.argsort(rows.row_keys[held[newest]], stable=True)][:_MOST_HELD_OUT_ROWS]
         held_out = HeldOut(rows.row_keys[held[newest]], training.link.outputs(scores)[newest])
         return Expert(rows.classes, training.features, learner), held_out
 
 
+@dataclass(frozen=True)
+class QuickBoostedRecipe(Recipe):
+    """A few trees with a high learning rate. They are accurate enough to test for drift."""
+
+    total_shrinkage: float = 5.0
+    n_trees: int = 20
+    takes_weights = True
+
+    @property
+    def identity(self) -> str:
+        return f"quick-boosted-1-{self.total_shrinkage}-{self.n_trees}"
+
+    def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
+        training, baseline = _prepared(History.of_one_batch(rows), kinds)
+        folds = _cross_validation_folds(rows, kinds)
+        learner, scores = cross_fit_trees(
+            training, folds, self.total_shrinkage, self.n_trees, seed, baseline
+        )
+        expert = Expert(rows.classes, training.features, learner)
+        return Fitted(expert, training.link.outputs(scores))
+
+
+def scores_of(expert: Expert, table: Table) -> np.ndarray:
+    """Return the raw scores of an additive expert, of shape (n_outputs, n_rows)."""
+    return cast(Additive, expert.learner).scores(expert.encoder.transform(table, np.float64))
+
+
 def updated_outputs(base: Expert, update: Expert, table: Table, share: float = 1.0) -> np.ndarray:
-    """Answer with an expert and a share of its update."""
+    """Predict from the scores of `base` plus `share` times the scores of its update."""
     link = cast(Additive, base.learner).link
     return link.outputs(scores_of(base, table) + np.float32(share) * scores_of(update, table))
 
 
 def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: int) -> Expert:
-    """Learn what `base` gets wrong on recent rows. The result's scores are to be added to its."""
+    """Fit an intercept and a small network to the residuals of `base` on recent rows."""
     link = cast(Additive, base.learner).link
     training = training_set_of(history, kinds, base.classes, link)
-    shift = training.shift(
-        scores := scores_of(base, history.rows.table) + training.class_weight_offset
-    )
+    scores = scores_of(base, history.rows.table) + training.class_weight_offset
+    shift = training.shift(scores)
     network = train_embedding(replace(training, offset=scores + shift), UPDATE, seed)
+    if link.kind != LOGIT:
+        network = network.times(_REGRESSION_UPDATE_SHRINKAGE)
     return Expert(base.classes, training.features, Additive(link, shift, (network,)))
 
 
 def training_set_of(
     history: History, kinds: tuple[Kind, ...], classes: np.ndarray, link: Link
 ) -> TrainingSet:
-    """Code a history for learners, with an output for each of `classes`."""
+    """Encode a history for the learners, with an output for each of `classes`."""
     rows, batches, weights = history
     features = Features.fit(rows.table, kinds, batches)
     targets = link.targets(rows.target.perfect_outputs(classes))
     is_even = np.bincount(batches).max() <= len(rows) / 3
     folds = batches % _BATCH_FOLDS if is_even else (rows.row_keys % _RANDOM_FOLDS).astype(np.intp)
     weights, class_weight_offset = _with_class_weights_as_offset(rows, targets, weights)
-    offset = class_weight_offset + _levels(targets, history, link)
+    offset = np.repeat(class_weight_offset, len(rows), axis=1)
     X, weights = features.transform(rows.table), (weights / weights.mean()).astype(np.float32)
     return TrainingSet(features, link, X, targets, offset, weights, folds, class_weight_offset)
+
+
+def _prepared(
+    history: History, kinds: tuple[Kind, ...]
+) -> tuple[TrainingSet, tuple[LinearTerm, ...]]:
+    """Return the training set with all its offsets, and the linear term if it has one."""
+    link = Link.for_rows(history.rows)
+    training = training_set_of(history, kinds, history.rows.classes, link)
+    training, baseline = (training, ()) if link.kind == LOGIT else with_linear_term(training)
+    return replace(training, offset=training.offset + _batch_offsets(training, history)), baseline
 
 
 def _with_class_weights_as_offset(
     rows: Rows, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Trade each class's mean weight for a shift in scores, since heavy rows are overfitted."""
+    """Divide the weights by their mean in each class, and return the offset that makes up for it.
+
+    Rows with large weights are easily overfitted. An offset corrects the odds without that risk.
+    """
     if rows.weights is None or not len(rows.classes):
         return weights, np.zeros((len(targets), 1), np.float32)
     members = np.vstack([1 - targets, targets]) if len(targets) == 1 else targets
     means = ((members * rows.weights).sum(axis=1) + 1e-9) / (members.sum(axis=1) + 1e-9)
-    class_weight_offset = np.log(means[:1] / means[1:] if len(targets) == 1 else 1 / means)
-    return weights / means[members.argmax(axis=0)], class_weight_offset.astype(np.float32)[:, None]
+    offset = np.log(means[:1] / means[1:] if len(targets) == 1 else 1 / means)
+    return weights / means[members.argmax(axis=0)], offset.astype(np.float32)[:, None]
 
 
-def _levels(targets: np.ndarray, history: History, link: Link) -> np.ndarray:
-    """Return starting scores that explain part of each batch's own level.
+def _batch_offsets(training: TrainingSet, history: History) -> np.ndarray:
+    """Return for each row a share of how far its batch's level is from what the offset predicts.
 
-    Learners would else spend their effort on telling batches apart, by whatever column hints at it.
+    The trees then do not waste splits on changes in the base rate, or in the mean of the target.
     """
+    link, offset = training.link, training.offset
+    levels = _batch_levels(training.targets, history, link)
+    if np.ptp(offset, axis=1).any():
+        levels -= _batch_levels(link.means(offset + training.shift(offset)), history, link)
+    return (_LEVEL_SHARE * levels).astype(np.float32).take(history.batches, axis=1)
+
+
+def _batch_levels(values: np.ndarray, history: History, link: Link) -> np.ndarray:
+    """Return the score of each batch's smoothed mean, minus the score of the overall mean."""
     _, batches, weights = history
-    overall = (targets * weights).sum(axis=1, keepdims=True) / weights.sum()
+    overall = (values * weights).sum(axis=1, keepdims=True) / weights.sum()
     prior = _LEVEL_PRIOR_ROWS * np.bincount(batches, weights) / np.bincount(batches)
-    sums = np.array([np.bincount(batches, own * weights) for own in targets])
+    sums = np.array([np.bincount(batches, own * weights) for own in values])
     means = (sums + prior * overall) / (np.bincount(batches, weights) + prior)
-    levels = _LEVEL_SHARE * (link.scores(means) - link.scores(overall))
-    return levels.astype(np.float32).take(batches, axis=1)
+    return link.scores(means) - link.scores(overall)
 
 
-def _splits(history: History) -> list[np.ndarray]:
-    """Hold out later batches, since rows of one batch flatter each other; failing that, folds."""
+def _cross_validation_folds(rows: Rows, kinds: tuple[Kind, ...]) -> np.ndarray:
+    """Assign the rows to folds: at random, or by blocks of time in a regression with dates.
+
+    Rows of the same day often share an error, such as the effect of a holiday. Random folds would
+    reward an expert for memorising that day.
+    """
+    dates = [column for column, kind in enumerate(kinds) if kind == "date"]
+    for column in () if len(rows.classes) else dates:
+        moments = rows.table.values[:, column]
+        blocks = np.searchsorted(np.sort(moments), moments) * _TIME_BLOCKS // len(rows)
+        folds = np.unique(blocks, return_inverse=True)[1] % _CROSS_VALIDATION_FOLDS
+        if np.bincount(folds).max() <= len(rows) / 2:
+            return folds
+    return rows.folds(_CROSS_VALIDATION_FOLDS)
+
+
+def _validation_splits(history: History) -> list[np.ndarray]:
+    """List validation sets: the newest batches or, if there are too few batches, random folds.
+
+    Random folds give optimistic scores, because the rows of a batch resemble each other.
+    """
     rows, batches, _ = history
-    first = np.searchsorted(batches, batches[int(len(rows) * (1 - _LATER_SHARE))])
+    first = np.searchsorted(batches, batches[int(len(rows) * (1 - _VALIDATION_SHARE))])
     if batches[first] >= 2 and first >= len(rows) / 2:
         return [np.arange(first, len(rows))]
     ranks, sizes = np.empty(len(rows), np.intp), np.bincount(batches)
-    ranks[np.lexsort((rows.row_keys, batches))] = np.arange(len(rows)) - np.searchsorted(
-        batches, batches
-    )
+    by_batch_and_key = np.lexsort((rows.row_keys, batches))
+    ranks[by_batch_and_key] = np.arange(len(rows)) - np.searchsorted(batches, batches)
     folds = ranks * _RANDOM_FOLDS // sizes[batches]
-    wanted = min(_HELD_OUT_ROWS * _RANDOM_FOLDS // sizes[-1] + 1, _RANDOM_FOLDS)
+    wanted = min(_VALIDATION_ROWS * _RANDOM_FOLDS // sizes[-1] + 1, _RANDOM_FOLDS)
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)[:wanted]]

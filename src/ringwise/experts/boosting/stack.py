@@ -1,4 +1,4 @@
-"""Boosted trees and embedding networks, tried on later rows and then added up in their scores."""
+"""A sum of boosted trees and embedding networks, with weights chosen on validation rows."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -9,30 +9,37 @@ import numpy as np
 from ringwise._parallel import map_threads
 from ringwise.exceptions import require
 from ringwise.experts.boosting.embedding import Embedding, Schedule, train_embedding
+from ringwise.experts.boosting.linear import LinearTerm
 from ringwise.experts.boosting.training_set import Link, TrainingSet
-from ringwise.experts.boosting.trees import Trees, train_trees, try_trees
+from ringwise.experts.boosting.trees import Trees, early_stopping, train_trees
 from ringwise.kernels.links import LOGIT
 
-SCHEDULE = Schedule(n_groups=4, epochs=4, rate=0.35, decay=0.004, caution=5.0)
-#: The weights that trees and networks may get. A step from the even mix must save this much loss.
+SCHEDULE = Schedule(n_groups=4, epochs=4, rate=0.35, decay=0.004, initial_accumulator=5.0)
+#: The weights that are tried for the trees and for the networks.
 _WEIGHTS = (0.0, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0)
-_PULL = 100.0
+#: The ridge penalty towards equal weights, in units of log likelihood.
+_RIDGE = 100.0
+#: A small training set gets more epochs, to come near this many gradient steps.
 _LEAST_STEPS = 20_000
+#: A wide table gets fewer networks, so that they have about this many inputs together.
 _MOST_INPUTS = 300
+_INTERCEPT_ROWS = 20_000
+
+Part = Trees | Embedding | LinearTerm
 
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """A learner whose score is a constant plus those of its parts."""
+    """A learner whose raw score is an intercept plus the scores of its parts."""
 
     input_dtype: ClassVar[type] = np.float64
 
     link: Link
     intercepts: np.ndarray
-    parts: tuple[Trees | Embedding, ...]
+    parts: tuple[Part, ...]
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        """Return a line per output, for `X` with a line per column."""
+        """Return scores of shape (n_outputs, n_rows), for `X` of shape (n_features, n_rows)."""
         scores = np.repeat(self.intercepts, X.shape[1], axis=1)
         for part in self.parts:
             part.add_scores(X, scores)
@@ -49,82 +56,118 @@ class Additive:
             part.check_fits(n_inputs, n_outputs)
 
 
-class _Tried(NamedTuple):
+class _Validated(NamedTuple):
+    """Where early stopping ended, and what the trees and networks add on the validation rows."""
+
     total_shrinkage: float
     by_trees: np.ndarray
     by_networks: np.ndarray
 
 
 def train_stack(
-    training: TrainingSet, splits: list[np.ndarray], networks: bool, seed: int, n_jobs: int | None
+    training: TrainingSet,
+    splits: list[np.ndarray],
+    networks: bool,
+    seed: int,
+    n_jobs: int | None,
+    baseline: tuple[Part, ...] = (),
 ) -> tuple[Additive, np.ndarray]:
-    """Learn a lesson. Its starting scores help training, and are no part of the result.
+    """Train trees, and networks if `networks`. Return the learner and its out-of-fold scores.
 
-    Each of `splits` lists rows that a trial holds out. The trials say how far to boost and how to
-    weigh the parts. Also returns their scores for those rows, in that order.
+    Each of `splits` lists the validation rows of one preliminary fit. Those fits decide how long to
+    boost and how to weight the parts. The scores are for those rows, in that order.
+
+    `baseline` has parts that are already fitted, and whose scores are in `training.offset`. They
+    become parts of the learner. The rest of the offset is used in training only.
     """
     intercepts = training.shift(training.offset)
     training = replace(training, offset=training.offset + intercepts)
-    trials = [_tried(training, held, networks, seed, n_jobs) for held in splits]
-    shrinkages, *added = zip(*trials, strict=True)
-    later, by_parts = training.take(np.concatenate(splits)), [np.hstack(each) for each in added]
-    weights = _best_weights(later, *by_parts) if networks else (1.0, 0.0)
+    fits = [_validated(training, held, networks, seed, n_jobs) for held in splits]
+    shrinkages, *added = zip(*fits, strict=True)
+    validation, by_parts = training.take(np.concatenate(splits)), list(map(np.hstack, added))
+    weights = _best_weights(validation, *by_parts) if networks else (1.0, 0.0)
 
-    def train(part: int) -> Trees | Embedding:
+    def train(part: int) -> Part:
         if part:
             return train_embedding(training, _schedule(training), seed).times(weights[1])
         return train_trees(training, float(np.mean(shrinkages)), seed).times(weights[0])
 
-    parts = tuple(map_threads(train, np.flatnonzero(weights).tolist(), n_jobs))
-    learner = Additive(training.link, intercepts, parts)
-    # Two fits that are each right on average need not be so once they are weighted.
-    sample = training.take(np.arange(0, len(training), 1 + len(training) // 20_000))
-    learner = replace(
-        learner,
-        intercepts=intercepts
-        + sample.shift(learner.scores(sample.X) + training.class_weight_offset),
-    )
-    return learner, _mixed(later, weights, *by_parts) - later.offset + learner.intercepts
+    parts = (*baseline, *map_threads(train, np.flatnonzero(weights).tolist(), n_jobs))
+    # Each part is unbiased, but their weighted sum need not be, so the intercepts are fitted again.
+    sample = training.thinned(_INTERCEPT_ROWS)
+    scores = Additive(training.link, intercepts, parts).scores(sample.X)
+    intercepts = intercepts + sample.shift(scores + training.class_weight_offset)
+    out_of_fold = _mixed(validation, weights, *by_parts) - validation.offset
+    out_of_fold += Additive(training.link, intercepts, baseline).scores(validation.X)
+    return Additive(training.link, intercepts, parts), out_of_fold
+
+
+def cross_fit_trees(
+    training: TrainingSet,
+    folds: np.ndarray,
+    total_shrinkage: float,
+    n_trees: int,
+    seed: int,
+    baseline: tuple[Part, ...] = (),
+) -> tuple[Additive, np.ndarray]:
+    """Boost once without each fold. Return the mean of those fits, and the out-of-fold scores.
+
+    With no early stopping and no refit, this costs about a tenth as much as `train_stack`.
+    `training.offset` must be the scores of `baseline`.
+    """
+    intercepts = training.shift(training.offset)
+    training = replace(training, offset=training.offset + intercepts)
+    scores, parts, distinct = training.offset.copy(), list(baseline), np.unique(folds)
+    for fold in distinct:
+        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        if len(rest):
+            trees = train_trees(training.take(rest), total_shrinkage, seed, n_trees)
+            validation = training.take(held)
+            trees.add_scores(validation.X, validation.offset)
+            scores[:, held] = validation.offset
+            parts.append(trees.times(1 / len(distinct)))
+    return Additive(training.link, intercepts, tuple(parts)), scores
 
 
 def _schedule(training: TrainingSet) -> Schedule:
-    """Go through few rows more often, and train fewer networks on a wide table."""
+    """Choose the number of epochs and of networks from the shape of the training set."""
     epochs = int(np.clip(_LEAST_STEPS // len(training), SCHEDULE.epochs, 8))
-    n_inputs = (
-        training.features.width + 2 * training.features.n_numbers + 10 * len(training.targets)
-    )
+    features = training.features
+    n_inputs = features.width + 2 * features.n_numbers + 10 * len(training.targets)
     n_groups = int(np.clip(_MOST_INPUTS // max(n_inputs, 1), 1, SCHEDULE.n_groups))
     return replace(SCHEDULE, n_groups=n_groups, epochs=epochs)
 
 
-def _tried(
+def _validated(
     training: TrainingSet, held: np.ndarray, networks: bool, seed: int, n_jobs: int | None
-) -> _Tried:
-    earlier, later = training.take(np.delete(np.arange(len(training)), held)), training.take(held)
+) -> _Validated:
+    """Train on all rows but `held`, and predict those."""
+    rest, validation = training.take(np.delete(np.arange(len(training)), held)), training.take(held)
 
-    def attempt(part: int) -> tuple[float, np.ndarray]:
+    def train(part: int) -> tuple[float, np.ndarray]:
         if not part:
-            return try_trees(earlier, later, seed)
-        added = np.zeros_like(later.offset)
+            return early_stopping(rest, validation, seed)
+        added = np.zeros_like(validation.offset)
         if networks:
-            schedule = _schedule(earlier)
+            schedule = _schedule(rest)
             schedule = replace(schedule, n_groups=(schedule.n_groups + 1) // 2)
-            train_embedding(earlier, schedule, seed).add_scores(later.X, added)
+            train_embedding(rest, schedule, seed).add_scores(validation.X, added)
         return 0.0, added
 
-    (total_shrinkage, by_trees), (_, by_networks) = map_threads(attempt, range(2), n_jobs)
-    return _Tried(total_shrinkage, by_trees, by_networks)
+    (total_shrinkage, by_trees), (_, by_networks) = map_threads(train, range(2), n_jobs)
+    return _Validated(total_shrinkage, by_trees, by_networks)
 
 
-def _mixed(later: TrainingSet, weights: tuple[float, ...], *parts: np.ndarray) -> np.ndarray:
-    return later.offset + np.float32(weights[0]) * parts[0] + np.float32(weights[1]) * parts[1]
+def _mixed(validation: TrainingSet, weights: tuple[float, ...], *parts: np.ndarray) -> np.ndarray:
+    return validation.offset + np.float32(weights[0]) * parts[0] + np.float32(weights[1]) * parts[1]
 
 
-def _best_weights(later: TrainingSet, *parts: np.ndarray) -> tuple[float, ...]:
-    pull = _PULL * later.dispersion(_mixed(later, (0.5, 0.5), *parts))
+def _best_weights(validation: TrainingSet, *parts: np.ndarray) -> tuple[float, ...]:
+    """Return the weights of the trees and of the networks. They add up to about 1."""
+    ridge = _RIDGE * validation.dispersion(_mixed(validation, (0.5, 0.5), *parts))
 
     def cost(weights: tuple[float, ...]) -> float:
-        away = sum((weight - 0.5) ** 2 for weight in weights)
-        return later.loss(_mixed(later, weights, *parts)) + pull * away
+        penalty = ridge * sum((weight - 0.5) ** 2 for weight in weights)
+        return validation.loss(_mixed(validation, weights, *parts)) + penalty
 
     return min((pair for pair in product(_WEIGHTS, repeat=2) if 0.89 < sum(pair) < 1.11), key=cost)

@@ -1,4 +1,4 @@
-"""What an additive learner is trained on, and the loss that it lowers."""
+"""The training set of an additive learner, with its link function and its loss."""
 
 from dataclasses import dataclass, replace
 
@@ -12,21 +12,23 @@ from ringwise.tables.encodings.features import Features
 from ringwise.tables.targets import ClassTarget
 
 _TINY = 1e-7
+#: A target gets the log link if it is never negative and has this coefficient of variation.
 _LEAST_VARIATION = 0.3
 
 
-def in_lanes(lines: np.ndarray) -> np.ndarray:
-    """Copy an array, with zeros after each line up to a whole number of lanes."""
-    wide = np.zeros((*lines.shape[:-1], padded(lines.shape[-1])), lines.dtype)
-    wide[..., : lines.shape[-1]] = lines
+def in_lanes(array: np.ndarray) -> np.ndarray:
+    """Copy an array, and pad its last axis with zeros to a whole number of SIMD lanes."""
+    wide = np.zeros((*array.shape[:-1], padded(array.shape[-1])), array.dtype)
+    wide[..., : array.shape[-1]] = array
     return wide
 
 
 @dataclass(frozen=True)
 class Link:
-    """How scores, with a line per output, stand for answers. `kind` is one of `kernels.links`.
+    """Turns raw scores of shape (n_outputs, n_rows) into predictions.
 
-    An amount is `centre + scale *` the expected value, so that learners see it near unit size.
+    `kind` is one of the constants of `kernels.links`. A regression target is learned as
+    `(y - centre) / scale`, so that the same settings suit any unit.
     """
 
     kind: int
@@ -35,36 +37,36 @@ class Link:
 
     @classmethod
     def for_rows(cls, rows: Rows) -> "Link":
-        """Choose a link. Amounts that are never negative and vary widely are taken to multiply."""
+        """Choose the logit link for classes, and the log or the identity link for a regression."""
         if isinstance(rows.target, ClassTarget):
             return cls(LOGIT)
         mean = float(np.average(rows.y, weights=rows.weights))
-        spread = float(np.sqrt(np.average((rows.y - mean) ** 2, weights=rows.weights)))
-        if rows.y.min() >= 0 and spread > _LEAST_VARIATION * mean:
+        deviation = float(np.sqrt(np.average((rows.y - mean) ** 2, weights=rows.weights)))
+        if rows.y.min() >= 0 and deviation > _LEAST_VARIATION * mean:
             return cls(LOG, 0.0, mean)
-        return cls(IDENTITY, mean, spread or 1.0)
+        return cls(IDENTITY, mean, deviation or 1.0)
 
     def targets(self, truth: np.ndarray) -> np.ndarray:
-        """Undo `outputs` as far as the expected values. Two classes have one output."""
-        lines = (truth[:, 1:] if truth.shape[1] == 2 else truth).T
-        scaled = (lines - self.centre) / self.scale
+        """Scale and transpose the true outcomes for training. Two classes share one output."""
+        outputs = (truth[:, 1:] if truth.shape[1] == 2 else truth).T
+        scaled = (outputs - self.centre) / self.scale
         return np.ascontiguousarray(scaled.clip(0) if self.kind == LOG else scaled, np.float32)
 
     def means(self, scores: np.ndarray) -> np.ndarray:
-        """Return the expected targets."""
+        """Apply the inverse link function."""
         wide = in_lanes(scores)
         means = np.empty_like(wide)
         expect(wide, self.kind, means, np.empty_like(wide))
         return means[:, : scores.shape[1]]
 
     def outputs(self, scores: np.ndarray) -> np.ndarray:
-        """Return a line per row: its probabilities, or its one amount."""
+        """Return probabilities of shape (n_rows, n_classes), or one column of predictions."""
         if self.kind != LOGIT:
             return self.centre + self.scale * self.means(scores).T.astype(np.float64)
         return self.means(np.vstack([0 * scores, scores]) if len(scores) == 1 else scores).T
 
     def scores(self, means: np.ndarray) -> np.ndarray:
-        """Undo `means`."""
+        """Apply the link function. This is the inverse of `means`."""
         if self.kind == IDENTITY:
             return means
         odds = (
@@ -96,14 +98,14 @@ class TrainingSet:
     Attributes
     ----------
     X : ndarray of shape (features.width, n_rows)
-    targets, starts : ndarray of shape (n_outputs, n_rows), float32
+    targets, offset : ndarray of shape (n_outputs, n_rows), float32
         A learner's scores are added to `offset`.
     weights : ndarray of shape (n_rows,), float32
     folds : ndarray of shape (n_rows,)
-        Small whole numbers. Rows that may share a fate, as those of a batch do, have the same.
-    tilt : ndarray of shape (n_outputs, 1), float32
-        How much higher scores are among these rows, as they are weighted, than they truly are. It
-        is part of `offset`.
+        The folds for target encoding. The rows of a batch are in one fold if there are enough
+        batches.
+    class_weight_offset : ndarray of shape (n_outputs, 1), float32
+        The part of `offset` that stands in for the mean sample weight of each class.
     """
 
     features: Features
@@ -122,10 +124,14 @@ class TrainingSet:
         names = "X", "targets", "offset", "weights", "folds"
         return replace(self, **{name: getattr(self, name).take(rows, axis=-1) for name in names})
 
+    def thinned(self, n_rows: int) -> "TrainingSet":
+        """Return at most `n_rows` evenly spaced rows."""
+        return self.take(np.arange(0, len(self), 1 + len(self) // n_rows))
+
     def shift(self, scores: np.ndarray) -> np.ndarray:
-        """Return the constant for each output that, added to `scores`, fits their mean."""
+        """Return the intercepts that, added to `scores`, make the mean prediction unbiased."""
         shift, whole = np.zeros((len(scores), 1), np.float32), self.weights.sum() + 1
-        # Half a row of each kind keeps a class that is absent from pulling without end.
+        # Adding half a row keeps the intercept of an absent class finite.
         wanted = ((self.targets * self.weights).sum(axis=1, keepdims=True) + 0.5) / whole
         for _ in range(3 if self.link.kind == LOGIT else 1):
             means = (self.link.means(scores + shift) * self.weights).sum(axis=1, keepdims=True)
@@ -133,12 +139,12 @@ class TrainingSet:
         return shift
 
     def loss(self, scores: np.ndarray) -> float:
-        """Return the summed loss, forgiving a wrong level: that moves, and is mended elsewhere."""
+        """Return the summed loss after refitting the intercepts, which the update corrects."""
         losses = self.link.losses(scores + self.shift(scores), self.targets)
         return float((losses * self.weights).sum(dtype=np.float64))
 
     def dispersion(self, scores: np.ndarray) -> float:
-        """Return what `loss` must be divided by to be a log likelihood."""
+        """Return the dispersion. `loss` divided by it is a negative log likelihood."""
         if self.link.kind == LOGIT:
             return 1.0
         means = self.link.means(scores + self.shift(scores))

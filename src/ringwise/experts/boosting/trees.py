@@ -16,16 +16,16 @@ from ringwise.kernels.links import LOGIT, expect
 from ringwise.kernels.rng import generator, random_bits
 from ringwise.kernels.trees import UNUSED, add_trees
 
-#: The share of the columns that a tree may use. Amounts have more signal, and gain from more.
-_COLUMN_SHARE, _COLUMN_SHARE_FOR_AMOUNTS = 0.35, 0.65
+#: The share of the features that one tree may use. Regression gains from a larger share.
+_COLUMN_SHARE, _REGRESSION_COLUMN_SHARE = 0.35, 0.65
 _ROW_SHARE = 0.4
-#: The first trees are small. Only where learning goes on for long is there detail to find.
+#: Trees have 32 leaves until the learning rates add up to 12, and 64 leaves after that.
 _LEAVES = ((12.0, 32), (np.inf, 64))
-_TRIAL_RATE = 0.12
-_MOST_TRIAL_TREES = 300
-_TREES_PER_LOOK = 5
+#: The settings of the preliminary fit, which is stopped early.
+_STOPPING_RATE, _MOST_STOPPING_TREES, _TREES_PER_CHECK = 0.12, 300, 5
 _LEAST_TREES, _MOST_TREES = 40, 400
 _RIDGE = 80.0
+#: In classification, the regularisation shrinks with the mean Hessian raised to this power.
 _EASING = 1.5
 
 
@@ -58,39 +58,46 @@ class _Tree(NamedTuple):
     values: np.ndarray
 
 
-def try_trees(training: TrainingSet, later: TrainingSet, seed: int) -> tuple[float, np.ndarray]:
-    """Boost until the loss on `later` rows stops falling.
+def early_stopping(
+    training: TrainingSet, validation: TrainingSet, seed: int
+) -> tuple[float, np.ndarray]:
+    """Boost until the validation loss stops falling.
 
-    Returns how far to boost, as trees times rate, and what the trees then add to those rows.
+    Returns the total shrinkage (the number of trees times the learning rate) at the lowest loss,
+    and what the trees up to there add to the scores of the validation rows.
     """
     bins, binned, unordered = fit_bins(training)
-    rate = _TRIAL_RATE * _haste(training)
-    trees, watched = _grow(training, binned, unordered, rate, seed), bins.of(later.X)
-    added = best = np.zeros_like(later.offset)
+    rate = _STOPPING_RATE * _rate_factor(training)
+    most = int(_MOST_STOPPING_TREES / _rate_factor(training))
+    trees, binned_validation = _grow(training, binned, unordered, rate, seed), bins.of(validation.X)
+    added = best = np.zeros_like(validation.offset)
     least, n_best = np.inf, 0
-    for n_trees in range(
-        _TREES_PER_LOOK, int(_MOST_TRIAL_TREES / _haste(training)) + 1, _TREES_PER_LOOK
-    ):
+    for n_trees in range(_TREES_PER_CHECK, most + 1, _TREES_PER_CHECK):
         added = added.copy()
-        for tree in islice(trees, _TREES_PER_LOOK):
-            add_trees(watched, *tree, added)
-        if (loss := later.loss(later.offset + added)) < least:
+        for tree in islice(trees, _TREES_PER_CHECK):
+            add_trees(binned_validation, *tree, added)
+        if (loss := validation.loss(validation.offset + added)) < least:
             least, n_best, best = loss, n_trees, added
         elif n_trees - n_best >= max(20, n_best // 4):
             break
     return n_best * rate, best
 
 
-def train_trees(training: TrainingSet, total_shrinkage: float, seed: int) -> Trees:
-    """Boost as far as `total_shrinkage`, in steps as small as the budget of trees allows."""
+def train_trees(
+    training: TrainingSet, total_shrinkage: float, seed: int, n_trees: int | None = None
+) -> Trees:
+    """Train trees until the learning rates add up to a little over `total_shrinkage`.
+
+    The margin is there because early stopping saw fewer rows. By default the number of trees
+    grows with the square root of the total shrinkage.
+    """
     total_shrinkage = max(1.15 * total_shrinkage, 1.0)
-    n_trees = int(
-        np.clip(np.sqrt(total_shrinkage) * 55 / _haste(training), _LEAST_TREES, _MOST_TREES)
-    )
+    if n_trees is None:
+        wanted = np.sqrt(total_shrinkage) * 55 / _rate_factor(training)
+        n_trees = int(np.clip(wanted, _LEAST_TREES, _MOST_TREES))
+    rate = total_shrinkage / n_trees
     bins, binned, unordered = fit_bins(training)
-    trees = list(
-        islice(_grow(training, binned, unordered, total_shrinkage / n_trees, seed), n_trees)
-    )
+    trees = list(islice(_grow(training, binned, unordered, rate, seed), n_trees))
     if not trees:
         trees = [_new_tree(2, len(training.targets))]
     splits, values = _new_tree(trees[-1].values.shape[2], len(training.targets), len(trees))
@@ -102,8 +109,8 @@ def train_trees(training: TrainingSet, total_shrinkage: float, seed: int) -> Tre
     return Trees(bins.only(used), splits, values)
 
 
-def _haste(training: TrainingSet) -> float:
-    """Take larger steps where many outputs make each tree dear."""
+def _rate_factor(training: TrainingSet) -> float:
+    """Raise the learning rate where many outputs make each tree expensive."""
     return float(np.clip(len(training.targets) / 3, 1, 2))
 
 
@@ -116,50 +123,45 @@ def _new_tree(n_leaves: int, n_outputs: int, n_trees: int = 1) -> _Tree:
 def _grow(
     training: TrainingSet, binned: np.ndarray, unordered: np.ndarray, rate: float, seed: int
 ) -> Iterator[_Tree]:
-    """Yield one tree after another, without end; or none, if there is no column."""
+    """Yield trees without end. If there is no feature, yield none."""
     if not len(binned):
         return
     sizes, state = binned.max(axis=1).astype(np.int64) + 1, generator(seed)
     arrays = binned, training.targets, training.offset, training.weights
     bins, targets, scores, weights = map(in_lanes, arrays)
-    share = _COLUMN_SHARE if training.link.kind == LOGIT else _COLUMN_SHARE_FOR_AMOUNTS
+    share = _COLUMN_SHARE if training.link.kind == LOGIT else _REGRESSION_COLUMN_SHARE
     width = 4 * int(np.ceil(len(bins) * share / 4))
-    work, (ridge, least) = _workspace(scores, width * sizes.max()), _caution(training)
-    n_wanted, total_shrinkage = (
-        max(_ROW_SHARE * len(training), min(0.8 * len(training), 1_000.0)),
-        0.0,
-    )
-    first = 0.0
+    work, (ridge, least) = _workspace(scores, width * sizes.max()), _regularisation(training)
+    n_wanted = max(_ROW_SHARE * len(training), min(0.8 * len(training), 1_000.0))
+    total_shrinkage = first_hessian = 0.0
     while True:
         chosen = np.resize(np.argsort(random_bits(state, len(bins)))[:width], width)
         starts = np.concatenate([[0], np.cumsum(sizes[chosen])])
         columns = Columns(chosen, starts, min(width, len(bins)), unordered)
         expect(scores, training.link.kind, work.gradients, work.hessians)
         n_rows = draw_rows(targets, weights, _mixtures(len(scores), state), n_wanted, state, work)
-        tree = _new_tree(
-            next(leaves for until, leaves in _LEAVES if total_shrinkage < until), len(scores)
-        )
-        # As the classes come apart their Hessians vanish, and a fixed ridge would stall learning.
-        hessian = (
-            float(work.planes[0, : len(training)].mean()) + 1e-4
-            if training.link.kind == LOGIT
-            else 1.0
-        )
-        first = first or hessian
-        settings = rate, ridge * (hessian / first) ** _EASING, least * (hessian / first) ** _EASING
+        n_leaves = next(leaves for until, leaves in _LEAVES if total_shrinkage < until)
+        tree, easing = _new_tree(n_leaves, len(scores)), 1.0
+        if training.link.kind == LOGIT:
+            # Hessians vanish as the classes are separated, and a fixed ridge would stop learning.
+            hessian = float(work.planes[0, : len(training)].mean()) + 1e-4
+            first_hessian = first_hessian or hessian
+            easing = (hessian / first_hessian) ** _EASING
+        settings = rate, ridge * easing, least * easing
         grow_small_tree(bins, columns, n_rows, settings, state, work, *(part[0] for part in tree))
         add_trees(bins, *tree, scores)
         total_shrinkage += rate
         yield tree
 
 
-def _caution(training: TrainingSet) -> tuple[float, float]:
-    """Return the ridge and the least Hessian of a leaf. Few rows cannot afford much of either."""
+def _regularisation(training: TrainingSet) -> tuple[float, float]:
+    """Return a leaf's L2 penalty and its minimum Hessian. Both are lower for few rows."""
     scale = min(np.sqrt(len(training) / 10_000), 1.0)
     return (_RIDGE * scale, 3 * scale) if training.link.kind == LOGIT else (5 * scale, 8 * scale)
 
 
 def _mixtures(n_outputs: int, state: np.ndarray) -> np.ndarray:
+    """Return a projection of the gradients to three dimensions, in which splits are chosen."""
     if n_outputs <= 3:
         return np.eye(n_outputs, 3, dtype=np.float32)
     fractions = random_bits(state, 3 * n_outputs).reshape(-1, 3) * 2.0**-64

@@ -1,4 +1,4 @@
-"""Which experts `AdaptiveClassifier` has: spans of 1, 2, 4, ... batches, and the whole past."""
+"""The spans that get experts: runs of 1, 2, 4, ... consecutive batches, and all batches."""
 
 from ringwise.ensembles.builder import Span
 from ringwise.log.log import Log
@@ -34,7 +34,7 @@ def _expired(log: Log) -> int:
 
 
 def _latest_two(log: Log, length: int, first: int) -> list[Span]:
-    """Return up to two spans, the newer first. Only single batches step over empty places."""
+    """Return up to two spans, the newer first. Spans of one batch skip empty positions."""
     if length == 1:
         return [Span(log, position, position + 1) for position in log.held_positions[:-3:-1]]
     stop = len(log.batches) // length * length
