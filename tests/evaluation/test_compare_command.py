@@ -49,7 +49,7 @@ def run(*arguments):
 
 def test_advice_names_the_best_and_those_level_with_it():
     assert advice(RESULT, "one") == "good has the lowest error. Not significantly worse: close."
-    assert "significantly less than every other" in advice(RESULT, "two")
+    assert "every other method is significantly worse" in advice(RESULT, "two")
     level = comparison(t={"a": 0.1 + WOBBLE, "b": 0.1 - WOBBLE, "c": 0.11 - WOBBLE})
     assert "no other method is significantly worse" in advice(level, "t")
     assert advice(comparison(t={"a": 0.1 + WOBBLE}), "t") == "Only a was measured."

@@ -1,7 +1,7 @@
-"""A forest as plain arrays: grown by our kernel, or taken from scikit-learn."""
+"""A forest of classification trees, grown by our kernel or converted from scikit-learn."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,13 +11,13 @@ from ringwise.kernels.growing import grow_tree, held_back_last
 from ringwise.kernels.rng import generator
 from ringwise.kernels.trees import forest_proba
 
-#: A root, splits and mixed leaves, numbered as if the tree stood alone.
+#: One tree's root, splits and impure leaves. Its nodes are numbered from 0.
 _Tree = tuple[int, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Trees whose class shares are averaged. `kernels.trees` gives the layout."""
+    """Trees whose class probabilities are averaged. `kernels.trees` describes the arrays."""
 
     input_dtype: ClassVar[type] = np.float32
 
@@ -27,6 +27,11 @@ class Forest:
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
         return forest_proba(X, self.roots, self.splits, self.leaves)
+
+    def by_fold(self, n_folds: int) -> list["Forest"]:
+        """Group the trees by the fold that `grow_forest` held out from them."""
+        folds = range(min(n_folds, len(self.roots)))
+        return [replace(self, roots=self.roots[fold::n_folds].copy()) for fold in folds]
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.roots.dtype == self.splits.dtype == np.int32, "a forest is malformed")
@@ -65,7 +70,10 @@ def grow_forest(
     n_trials: int,
     seed: int,
 ) -> tuple[Forest, np.ndarray]:
-    """Grow a forest, each tree holding back one of `folds`; return it and held-out answers."""
+    """Grow a forest, and return it with its out-of-fold probabilities.
+
+    Tree number i holds out the fold `i % n_folds`. A split is the best of `n_trials` random ones.
+    """
     state, labels, n_folds = generator(seed), y.astype(np.uint32), int(folds.max()) + 1
     held_out = np.zeros((len(X), n_classes), dtype=np.float32)
     trees = []
@@ -87,7 +95,7 @@ def _convert(tree: Any) -> _Tree:
     mixed = ~inner & (shares.max(axis=1) < 1)
     leaf = np.where(mixed, shares.shape[1] + np.cumsum(mixed) - 1, shares.argmax(axis=1))
     links = np.where(inner, np.cumsum(inner) - 1, ~leaf)
-    # Rounded down, a float32 threshold parts float32 values exactly as the float64 one does.
+    # Rounded down, a float32 threshold splits float32 values exactly as the float64 one does.
     exact = tree.threshold[inner]
     near = exact.astype(np.float32)
     thresholds = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)

@@ -1,7 +1,8 @@
-"""The contract of a fitted learner, and the small ones: constant, linear, networks, foreign."""
+"""The interface of a fitted learner, and the simple learners that implement it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Learner(Protocol):
 
     @property
     def input_dtype(self) -> type:
-        """The type of the numbers in `X`."""
+        """The dtype that `outputs` expects of `X`."""
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
         """Return class probabilities, or one column of regression predictions."""
@@ -25,9 +26,17 @@ class Learner(Protocol):
         """Raise `ModelError` unless `outputs` is safe to call. Stored arrays are not trusted."""
 
 
+@runtime_checkable
+class FoldAverage(Protocol):
+    """A learner that averages members, each of which was trained without one fold of the rows."""
+
+    def by_fold(self, n_folds: int) -> Sequence[Learner]:
+        """Return a learner for each fold, made of the members that held it out."""
+
+
 @dataclass(frozen=True, eq=False)
 class Constant:
-    """The same class shares for every row: all that a batch of one class can teach."""
+    """The same prediction for every row. It is used when all training rows have one outcome."""
 
     input_dtype: ClassVar[type] = np.float32
 
@@ -61,7 +70,7 @@ class Linear:
 
 
 def linear_from_sklearn(estimator: Any) -> Linear:
-    """Convert a fitted classifier that answers with the largest of `X @ coef_.T + intercept_`."""
+    """Convert a fitted classifier whose class scores are `X @ coef_.T + intercept_`."""
     weights = np.atleast_2d(estimator.coef_).T.astype(np.float64)
     intercepts = np.zeros(weights.shape[1]) + estimator.intercept_
     if weights.shape[1] == 1:
@@ -83,6 +92,10 @@ class Networks:
             proba += member.proba(X)
         return proba / len(self.members)
 
+    def by_fold(self, n_folds: int) -> list["Networks"]:
+        folds = range(min(n_folds, len(self.members)))
+        return [Networks(self.members[fold::n_folds]) for fold in folds]
+
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.members, "an expert has no networks")
         for member in self.members:
@@ -91,7 +104,7 @@ class Networks:
 
 @dataclass(frozen=True, eq=False)
 class Foreign:
-    """Any other scikit-learn classifier, with or without probabilities."""
+    """Wraps a scikit-learn classifier that is not converted. It need not have `predict_proba`."""
 
     input_dtype: ClassVar[type] = np.float64
 
@@ -100,7 +113,7 @@ class Foreign:
     def outputs(self, X: np.ndarray) -> np.ndarray:
         with single_threaded():
             if hasattr(self.estimator, "predict_proba"):
-                # Naive Bayes, for one, gives NaN where a class has no spread.
+                # Naive Bayes, for one, gives NaN where a class has zero variance.
                 proba = np.nan_to_num(self.estimator.predict_proba(X))
                 return np.where(proba.any(axis=1, keepdims=True), proba, 1 / proba.shape[1])
             answers = np.asarray(self.estimator.predict(X), dtype=np.intp)

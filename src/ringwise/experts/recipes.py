@@ -1,4 +1,4 @@
-"""How an expert is trained, and the built-in ways that need no other library."""
+"""Recipes, which say how an expert is trained, and the built-in forest and network recipes."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -21,38 +21,43 @@ from ringwise.tables.targets import n_outputs
 
 _CROSS_VALIDATION_FOLDS = 3
 _FOREST_FOLDS = 4
-#: With fewer rows of a class, a learner that took a whole batch may yet refuse a part of it.
+#: If a class has fewer rows, a learner that fits the whole batch may still fail on a fold of it.
 _FEW_ROWS = 50
 
 
 class Fitted(NamedTuple):
-    """An expert, with held-out answers for its rows if training gave them for free."""
+    """An expert, with its out-of-fold predictions if training produced them."""
 
     expert: Expert
     held_out: np.ndarray | None = None
 
 
 class Recipe(ABC):
-    """A kind of expert with its settings. To add one, give it an `identity` and a `fit`."""
+    """A kind of expert and its settings. A subclass defines `identity` and `fit`."""
 
-    #: Whether `fit` heeds the rows' weights. If not, `train` makes up for that.
+    #: Whether `fit` uses sample weights. If not, `train` resamples the rows and recalibrates.
     takes_weights: ClassVar[bool] = False
-    #: If above 1, its learner is a mean of so many parts, each of which held out one fold.
+    #: If above 1, its learner is a `FoldAverage` over this many folds.
     n_folds: ClassVar[int] = 1
 
     @property
     @abstractmethod
     def identity(self) -> str:
-        """Part of the keys of stored experts. Change it whenever the recipe trains differently."""
+        """A part of the experts' cache keys. It must change if the recipe trains differently."""
 
     @abstractmethod
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        """Learn rows whose outcomes are not all the same."""
+        """Train an expert on rows that have at least two different outcomes."""
 
     def train(
         self, rows: Rows, kinds: tuple[Kind, ...], seed: int, held_out: bool
     ) -> tuple[Expert, HeldOut]:
-        """Learn any rows. Held-out answers are cross-validated if `fit` gives none."""
+        """Train an expert on any rows.
+
+        If `held_out`, also return out-of-fold predictions. They are cross-validated unless `fit`
+        provides them.
+        """
+        rows = rows.with_relative_weights()
         if rows.weights is not None and not self.takes_weights:
             return reweighted(*self.train(thinned(rows), kinds, seed, True), rows, self.n_folds)
         varies = np.ptp(rows.y) > 0
@@ -85,21 +90,21 @@ class Recipe(ABC):
             held = np.flatnonzero(folds == fold)
             rest, table = rows.take(np.flatnonzero(folds != fold)), rows.table.take(held)
             try:
-                answers = self.train(rest, kinds, seed_from(seed, fold), False)[0].outputs(table)
+                predicted = self.train(rest, kinds, seed_from(seed, fold), False)[0].outputs(table)
             except ValueError as error:
                 if np.bincount(rest.y).min() >= _FEW_ROWS:
                     raise
                 warn(
-                    f"The expert failed on {len(rest)} of a batch's {len(rows)} rows, so it is "
-                    f"judged on the others by their class shares alone: {error}"
+                    f"The expert failed on {len(rest)} of a batch's {len(rows)} rows, so its "
+                    f"out-of-fold predictions for the others are the class frequencies: {error}"
                 )
-                answers = _prior(rest).expert.outputs(table)
-            proba[np.ix_(held, class_positions(rest.classes, rows.classes))] = answers
+                predicted = _prior(rest).expert.outputs(table)
+            proba[np.ix_(held, class_positions(rest.classes, rows.classes))] = predicted
         return proba
 
 
 def _prior(rows: Rows) -> Fitted:
-    """Return an expert that ignores the columns."""
+    """Return an expert that ignores the columns, and predicts a constant."""
     shares = rows.target.constant_outputs()
     blank: Kind = "blank"
     nothing = Encoder.fit(rows.table.take(np.arange(0)), (blank,) * len(rows.table.levels))
@@ -109,20 +114,20 @@ def _prior(rows: Rows) -> Fitted:
 def encode(
     rows: Rows, kinds: tuple[Kind, ...], scaling: Scaling, dtype: type = np.float32
 ) -> tuple[Encoder, np.ndarray]:
-    """Fit an expert's own encoder, and return it with the matrix to train on."""
+    """Fit an encoder to the rows, and return it with the encoded training matrix."""
     encoder = Encoder.fit(rows.table, kinds, scaling, rows.y)
     return encoder, encoder.transform(rows.table, dtype, rows.y)
 
 
 @dataclass(frozen=True)
 class ForestRecipe(Recipe):
-    """Randomised trees from `kernels.growing`. Few rows get more trees, which cost them little."""
+    """Extremely randomised trees from `kernels.growing`. Small training sets get more trees."""
 
     identity = "29ab18dc2772350eeff4019f9452833e"
     n_folds = _FOREST_FOLDS
 
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
-        # Trees ignore scale, but centring keeps a time stamp's digits within float32.
+        # Trees need no scaling, but without centring a timestamp would lose digits in float32.
         encoder, X = encode(rows, kinds, "standard")
         n_trees = _FOREST_FOLDS * int(np.clip(800 / np.sqrt(len(rows)), 8, 48))
         n_trials = int(np.clip(np.sqrt(X.shape[1]), 3, 64))
@@ -134,7 +139,7 @@ class ForestRecipe(Recipe):
 
 @dataclass(frozen=True)
 class NetworksRecipe(Recipe):
-    """A few wide networks. Each leaves out one fold of the rows, and answers for that fold."""
+    """The mean of a few wide networks. Each holds out one fold, and predicts it."""
 
     identity = "f9f65eaa8600985ad14cea2a0d96be76"
     n_folds = _CROSS_VALIDATION_FOLDS
@@ -158,7 +163,7 @@ class NetworksRecipe(Recipe):
 
 
 def _training_for(n_rows: int) -> Training:
-    """Take some hundreds of steps whatever the size, and pull the weights harder for few rows."""
+    """Choose hyperparameters: several hundred steps, and more weight decay for fewer rows."""
     batch_size = int(np.clip(n_rows // 8, 16, 64))
     steps = np.clip(60 * n_rows / batch_size, 300, 1_500)
     epochs = max(round(steps * batch_size / n_rows), 5)

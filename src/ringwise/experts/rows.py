@@ -1,7 +1,7 @@
 """Training rows with random keys, and samples of them that can be merged."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import numpy as np
@@ -14,6 +14,7 @@ from ringwise.tables.targets import Target
 
 #: A sample keeps this many rows of each class, even if that makes it larger than was asked.
 _ROWS_PER_CLASS = 16
+_LEAST_WEIGHT = 1e-30
 
 
 def digest(*parts: object) -> str:
@@ -40,9 +41,9 @@ class Rows:
     target : Target
         No row is pending, and no weight is zero.
     row_keys : ndarray of shape (n_rows,), uint64
-        Random numbers that depend only on the model's seed and on the content of the row's batch.
-        A sample is the rows with the lowest keys. Sampling the union of some samples therefore
-        gives the same rows as sampling all the batches at once.
+        Random numbers that depend only on the model's seed and on the values and outcomes in the
+        row's batch. A sample is the rows with the lowest keys. Sampling the union of some samples
+        therefore gives the same rows as sampling all the batches at once.
     """
 
     table: Table
@@ -79,6 +80,18 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         """Copy some rows. Categories and classes that only other rows have are left out."""
         return Rows(self.table.take(rows), self.target.take(rows), self.row_keys[rows])
+
+    def with_relative_weights(self) -> "Rows":
+        """Scale the weights to a mean of 1, so that their unit has no effect on training.
+
+        They are rounded to float32, which hides the rounding errors of the scaling. Weights that
+        are all equal are dropped.
+        """
+        if self.weights is None:
+            return self
+        scaled = (self.weights / self.weights.mean()).astype(np.float32).clip(_LEAST_WEIGHT)
+        weights = scaled.astype(np.float64) if np.ptp(scaled) else None
+        return replace(self, target=self.target.weighted(weights))
 
     def sample(self, size: int) -> "Rows":
         """Return the `size` rows with the lowest keys and a few of each class, in order of key."""
@@ -120,19 +133,21 @@ def keyed_rows(
 ) -> tuple[str, Rows]:
     """Give the rows of one batch their keys. Return a digest of their content, and the rows.
 
-    If `orderless`, neither the digest nor any row's key depends on the order of the rows.
+    If `orderless`, neither the digest nor any row's key depends on the order of the rows. The keys
+    do not depend on the weights, so other weights give the same samples, folds and seeds.
     """
     hashes, outcomes = row_hashes(table), target.portable_bits()
-    weights = [] if target.weights is None else [target.weights.view(np.uint64)]
     if orderless:
-        hashes = hash_rows(np.column_stack([hashes, outcomes, *weights]), np.uint64(0))
-        order = np.argsort(hashes, kind="stable")
+        hashes = hash_rows(np.column_stack([hashes, outcomes]), np.uint64(0))
+        order = np.lexsort([hashes] if target.weights is None else [target.weights, hashes])
         source = blake2b(hashes[order].astype("<u8").tobytes()).hexdigest()
         content = digest(source, target.class_names)
     else:
         order = np.arange(len(table))
-        bits = np.concatenate([hashes, outcomes, *weights]).astype("<u8")
+        bits = np.concatenate([hashes, outcomes]).astype("<u8")
         source = content = digest(blake2b(bits.tobytes()).hexdigest(), target.class_names)
+    if target.weights is not None:
+        content = digest(content, blake2b(target.weights[order].astype("<f8").tobytes()).digest())
     row_keys = np.empty(len(table), np.uint64)
     row_keys[order] = random_bits(generator(int(digest(seed, source)[:16], 16)), len(table))
     return content, Rows(table, target, row_keys)

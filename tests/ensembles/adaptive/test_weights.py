@@ -89,3 +89,13 @@ def test_bad_weights_are_refused(weights, message):
 def test_the_modular_model_refuses_weights():
     with pytest.raises(InputError, match="takes no weights"):
         ModularClassifier().partial_fit(np.eye(4), [0, 1, 0, 1], sample_weight=[1, 2, 1, 2])
+
+
+@pytest.mark.parametrize("expert", ["forest", "network"])
+def test_row_keys_and_experts_do_not_depend_on_a_constant_weight(expert):
+    X, y = rare(0, 300)
+    plain, doubled = (
+        AdaptiveClassifier(expert, random_state=0).fit(X, y, sample_weight=weight)
+        for weight in (None, 2.0)
+    )
+    np.testing.assert_allclose(doubled.predict_proba(X), plain.predict_proba(X), atol=1e-6)
