@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 DATA = ROOT.parent / "shared" / "data"
 BLOCK = re.compile(r"^```(console|pycon)\n(.*?)^```", re.M | re.S)
+FAILED = r'^Error|"level": "error"'
 
 
 @contextmanager
@@ -73,7 +74,7 @@ def run_console(block):
     parts = []
     for line, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
         code, output = run_command(line)
-        assert bool(code) == bool(re.search("^Error", shown, re.M)), f"{line}\n{output}"
+        assert bool(code) == bool(re.search(FAILED, shown, re.M)), f"{line}\n{output}"
         parts.append(f"$ {line}\n{output}")
     return "".join(parts)
 
