@@ -12,6 +12,7 @@ from ringwise.experts.rows import digest
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.ids import IdSearch, id_cells
+from ringwise.log.kinds import remaining_kinds
 from ringwise.log.labelling import Match, intended
 from ringwise.log.log import DISCARDED, BatchInfo, Log
 from ringwise.log.projection import Projection
@@ -136,9 +137,15 @@ class LogEditor:
             if len(rows) == len(batch):
                 self.forget(info.name)
             else:
-                edited = replace(_with_original(info, batch), n_erased=info.n_erased + len(rows))
-                self._rewrite(position, edited, batch, methodcaller("without", rows))
+                self._erase_rows(position, info, batch, rows)
         return Tally(tally, search.report(is_found, "the model", strict))
+
+    def _erase_rows(self, position: int, info: BatchInfo, batch: Batch, rows: np.ndarray) -> None:
+        rest = batch.table.take(np.delete(np.arange(len(batch)), rows))
+        kinds = remaining_kinds(info.inferred_kinds, info.columns, batch.table, rest, self.schema)
+        n_erased = info.n_erased + len(rows)
+        edited = replace(_with_original(info, batch), inferred_kinds=kinds, n_erased=n_erased)
+        self._rewrite(position, edited, batch, methodcaller("without", rows))
 
     def fill_in(self, ids: np.ndarray, target: Target, options: LabelOptions) -> Tally:
         """Give each row that has one of `ids` the outcome that `target` has for that id."""

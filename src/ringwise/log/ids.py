@@ -191,7 +191,7 @@ class IdSearch:
     def _candidates(self, stored: Sequence[str]) -> Iterator[tuple[int, str]]:
         """Yield the position and outline of the few stored ids that need a closer look."""
         outlines = _outlines(stored)
-        wanted = outlines.is_in(self._outlines) | outlines.str.contains(r"^\d+e\d\d?$")
+        wanted = outlines.is_in(self._outlines) | outlines.str.contains(r"^\d+e\d{0,2}$")
         return zip(wanted.arg_true(), outlines.filter(wanted), strict=True)
 
     def report(self, is_found: np.ndarray, where: str, strict: bool) -> int:

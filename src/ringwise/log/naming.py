@@ -7,6 +7,7 @@ import numpy as np
 
 from ringwise.exceptions import InputError
 from ringwise.log.batch import IncomingBatch
+from ringwise.log.kinds import remaining_kinds
 from ringwise.tables.cells import as_text, is_blank
 from ringwise.tables.dates import in_time_order
 from ringwise.tables.targets import Target
@@ -60,4 +61,8 @@ def look_like_weights(batches: Any, target: Target) -> bool:
 def split_batches(whole: IncomingBatch, batches: Any) -> Iterator[IncomingBatch]:
     """Cut a table by `batches`, which names the batch of each row."""
     for name, group in group_rows(batches, len(whole.batch)):
-        yield whole._replace(name=name, batch=whole.batch.take(group))
+        part, schema = whole.batch.take(group), whole.schema
+        kinds = remaining_kinds(
+            whole.inferred_kinds, schema.names, whole.batch.table, part.table, schema
+        )
+        yield whole._replace(name=name, batch=part, inferred_kinds=kinds)

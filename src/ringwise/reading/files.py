@@ -13,6 +13,7 @@ from ringwise.io.opening import open_table
 from ringwise.io.options import FileOptions, ReadOptions
 from ringwise.io.raw import Piece, RawTable, check_held
 from ringwise.log.ids import id_name
+from ringwise.log.kinds import remaining_kinds
 from ringwise.reading.cells import (
     NumberReader,
     checked_weights,
@@ -65,9 +66,13 @@ class FilePart:
 
     def take(self, rows: np.ndarray) -> "FilePart":
         """Copy the rows at some positions."""
+        table, names = self.table.take(rows), self.schema.names
+        kinds = [self.apparent_kinds.get(name, "blank") for name in names]
+        remaining = remaining_kinds(kinds, names, self.table, table, self.schema)
         return replace(
             self,
-            table=self.table.take(rows),
+            table=table,
+            apparent_kinds=dict(zip(names, remaining, strict=True)),
             kept=_taken(self.kept, rows),
             target=self.target and _taken(self.target, rows),
             ids=None if self.ids is None else self.ids[rows],

@@ -16,12 +16,14 @@ from ringwise.tables.labels import (
     FEW_NUMBERS,
     MAX_CLASSES,
     MISSING_LABEL,
+    WHOLE_NUMBER,
     check_not_amounts,
     doubt_labels,
 )
 from ringwise.tables.numbers import readings
+from ringwise.tables.source import coded_text
 
-_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
+_TRUTHS = frozenset({"True", "False"})
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -61,7 +63,10 @@ class Labels:
     def __init__(self, classes: Iterable[Any] = (), strict: bool = False) -> None:
         classes = list(classes)
         names = [as_text(label) for label in classes]
-        self._strict, self._are_text = strict, any(isinstance(c, str) for c in classes)
+        # A model whose classes are "0" and "1" was given them as text on purpose.
+        are_typed = set(names) <= _TRUTHS or all(map(WHOLE_NUMBER.fullmatch, names))
+        self._are_text = are_typed and any(isinstance(label, str) for label in classes)
+        self._strict = strict
         spellings = label_text(tidy(pl.Series(names, dtype=pl.String))).to_list()
         self._known = dict(zip(spellings, names, strict=True)) | {name: name for name in names}
         self._alike = {_likeness(name): name for name in names}
@@ -124,18 +129,23 @@ class Labels:
                 remarks.append(described)
 
     def values(self, text: pl.Series) -> np.ndarray:
-        """Return admitted labels with the type that Python would give them, or the model has."""
-        if text.null_count():  # pending ones are None
-            labels = np.full(len(text), None)
-            labels[text.is_not_null().to_numpy()] = self.values(text.drop_nulls()).tolist()
-            return labels
-        distinct = text.unique().to_list()
-        if not self._are_text and set(self.classes) <= {"True", "False"}:
-            return (text == "True").to_numpy()
-        if not self._are_text and all(map(_WHOLE.fullmatch, self.classes)):
-            return text.cast(pl.Int64).to_numpy()
-        # Objects, because NumPy's own text would give every row the room of the longest label.
-        return np.array(distinct, dtype=object)[text.cast(pl.Enum(distinct)).to_physical()]
+        """Give checked labels the types that Python would. A pending label is None.
+
+        Whole numbers stay numbers beside a word, so that they do not depend on that word's row.
+        """
+        distinct, rows = coded_text(text)
+        are_truths = set(self.classes) <= _TRUTHS
+        typed: list[Any] = distinct
+        if are_truths and not self._are_text:
+            typed = [label and label == "True" for label in distinct]
+        elif not self._are_text and _TRUTHS.isdisjoint(distinct):
+            typed = [
+                int(label) if label and WHOLE_NUMBER.fullmatch(label) else label
+                for label in distinct
+            ]
+        is_plain = not text.null_count() and not any(isinstance(label, str) for label in typed)
+        # Text is held as objects. A NumPy string array gives each row the width of the longest.
+        return np.array(typed[:-1])[rows] if is_plain else np.array(typed, dtype=object)[rows]
 
 
 def _check_discrete(piece: Piece, counts: dict[str, int], first: str) -> None:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ringwise.exceptions import InputError, near_match, warn
-from ringwise.tables.cells import Values, as_categories, as_category, infer_kind
+from ringwise.tables.cells import Values, as_categories, as_category, coded, infer_kind
 from ringwise.tables.columns import Column
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
@@ -16,6 +18,9 @@ from ringwise.tables.values import BlankMarkers, as_numbers, file_category, plai
 
 if TYPE_CHECKING:
     from ringwise.tables.schema import Schema
+
+#: Values of `Column.remark` that say why a frame's column is categorical.
+CATEGORICAL_DTYPE, NUMBERS_AND_WORDS = "categorical in the frame", "numbers and words"
 
 
 class Converter:
@@ -29,6 +34,13 @@ class Converter:
             for column in schema.features
         ]
 
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        """The columns of the `X` that the model was fitted on: its features, and any ids."""
+        if self._schema.from_file or self._schema.id_column is None:
+            return self._names
+        return tuple(c.name for c in self._schema.columns if c.is_feature or c.role == "id")
+
     def settled_features(self, source: Source) -> Iterator[Column]:
         """Yield each feature that is still blank, with the kind that `source` gives it."""
         order, rows = self.order(source, "the model"), slice(0, source.n_rows)
@@ -37,10 +49,13 @@ class Converter:
             if column.kind != "blank":
                 continue
             if matrix is None and source.is_categorical(place):
-                yield column.with_kind("category")
-            else:
-                values = source.column(place, rows) if matrix is None else matrix[:, place]
-                yield column.with_kind(infer_kind(self.markers.blanked(values), column.name))
+                yield replace(column.with_kind("category"), remark=CATEGORICAL_DTYPE)
+                continue
+            values = source.column(place, rows) if matrix is None else matrix[:, place]
+            values = self.markers.blanked(values)
+            column = column.with_kind(infer_kind(values, column.name))
+            is_mixed = column.kind == "category" and _has_numbers(values)
+            yield replace(column, remark=NUMBERS_AND_WORDS) if is_mixed else column
 
     def blocks(self, source: Source, size: int | None, owner: str) -> Iterator[Table]:
         """Yield tables of `size` rows, one at a time."""
@@ -66,8 +81,9 @@ class Converter:
                 raise InputError(f"X lacks the column {', '.join(map(repr, missing[:10]))}.{hint}")
             if len(missing) < len(names) == source.n_columns:
                 warn(f"X lacks the column {missing[0]!r}, so its columns are taken by position.")
-        if source.n_columns == len(schema.array_names) != len(names):
-            return list(schema.places(schema.array_names, self._features).values())
+        for wider in schema.array_names, self.input_names:
+            if source.n_columns == len(wider) != len(names):
+                return list(schema.places(wider, self._features).values())
         if source.n_columns != len(names):
             raise InputError(
                 f"X has {source.n_columns} features, but {owner} is expecting "
@@ -138,3 +154,8 @@ class Converter:
         if column.kind == "category":
             return as_categories(cells, self._namers[position])
         return as_numbers(cells, column, self._schema.decimal, first_row), ()
+
+
+def _has_numbers(values: Values) -> bool:
+    """Tell whether any cell has a numeric type, as opposed to being digits in a string."""
+    return any(isinstance(cell, Real) and cell == cell for cell in coded(values).cells)

@@ -26,13 +26,13 @@ class TableEstimator(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._columns().names)
+        return len(self._columns().converter.input_names)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         if not (schema := self._columns()).named:
             raise AttributeError("The model has learned columns without names.")
-        return np.array(schema.names, dtype=object)
+        return np.array(schema.converter.input_names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

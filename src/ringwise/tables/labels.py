@@ -15,6 +15,8 @@ from ringwise.tables.spellings import plain_spelling
 MAX_CLASSES = 1_000
 #: A target with no more whole numbers than this is never taken for an amount.
 FEW_NUMBERS = 30
+#: A label that an int64 holds, and spells the same way.
+WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 
 #: What programs write for a missing value, and nobody calls a class.
 MISSING_LABEL = (

@@ -3,13 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ringwise.exceptions import InputError, require
 from ringwise.tables.cells import as_text, is_blank
-from ringwise.tables.labels import class_positions, merge_classes, one_column, read_labels
+from ringwise.tables.labels import (
+    WHOLE_NUMBER,
+    class_positions,
+    merge_classes,
+    one_column,
+    read_labels,
+)
 
 NO_CLASSES = np.empty(0)
 #: Errors are kept as float32, in which the square of a larger value would overflow.
@@ -129,16 +136,25 @@ class Target(ABC):
 
 @dataclass(frozen=True, eq=False)
 class ClassTarget(Target):
-    """`y` holds int32 positions in the sorted `labels`, and -1 for a pending row."""
+    """`y` holds int32 positions in the sorted `labels`, and -1 for a pending row.
+
+    Attributes
+    ----------
+    had_numbers : bool
+        Whether `labels` are text only because numbers and words were mixed. Once the words are
+        erased or corrected, the labels become numbers again.
+    """
 
     output_dtype: ClassVar[type] = np.float32
 
     labels: np.ndarray
+    had_numbers: bool = False
 
     @classmethod
     def read(cls, y: Any, n_rows: int, declared: bool = False) -> Self:
         labels, codes = read_labels(y, n_rows, declared)
-        return cls(codes, None, labels)
+        cells = np.asarray(y, dtype=object).flat if labels.dtype.kind == "U" else ()
+        return cls(codes, None, labels, any(issubclass(t, Real) for t in set(map(type, cells))))
 
     @classmethod
     def pending(cls, n_rows: int) -> Self:
@@ -179,7 +195,10 @@ class ClassTarget(Target):
         labels = _union([self.labels, other.labels])
         y = self.codes_in(labels)
         y[rows] = other.codes_in(labels)
-        return replace(self, y=y, labels=labels)._without_unused_classes()
+        first = self if len(self.labels) else other
+        had_numbers = first.had_numbers or first.labels.dtype.kind in "iuf"
+        had_numbers &= labels.dtype.kind == "U"
+        return replace(self, y=y, labels=labels, had_numbers=had_numbers)._without_unused_classes()
 
     def agrees_with(self, other: "ClassTarget") -> np.ndarray:
         return self.is_known & (other.codes_in(self.labels) == self.y)
@@ -202,7 +221,12 @@ class ClassTarget(Target):
     def _without_unused_classes(self) -> Self:
         used = np.bincount(self.y + 1, minlength=len(self.labels) + 1)[1:] > 0
         codes = np.append(np.cumsum(used) - 1, -1).astype(np.int32)
-        return replace(self, y=codes[self.y], labels=_union([self.labels[used]]))
+        fewer = replace(self, y=codes[self.y], labels=_union([self.labels[used]]))
+        names = fewer.labels.tolist()
+        if self.had_numbers and names and all(map(WHOLE_NUMBER.fullmatch, names)):
+            numbers = np.unique(fewer.labels.astype(np.int64))
+            return replace(fewer.with_classes(numbers), had_numbers=False)
+        return fewer
 
     def check(self) -> None:
         super().check()
