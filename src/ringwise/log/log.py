@@ -43,7 +43,7 @@ class BatchInfo:
     n_erased, n_corrected : int
         How many rows were erased from the batch, and how many of its labels were overwritten.
     came_with_labels : str
-        The `LabelOptions.source` of any labels that came in the same call as the batch.
+        A digest of any late labels for older batches that came in one call with this batch.
     rows_key : str
         The key of the batch's training rows. The attributes from here to `sketch` describe those
         rows, and `Projection.describe` sets them.

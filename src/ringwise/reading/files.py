@@ -294,6 +294,8 @@ class FileReader:
         ):
             fault = "looks like a long code that a spreadsheet has rounded."
             self.remarks.append(piece.describe(name, rounded, fault))
+        if column.verbatim and not self._schema.from_file:
+            return as_categories(distinct_text(cells))
         return as_categories(distinct_text(cells), partial(file_category, column=column))
 
     def _days(self, piece: Piece, name: str, column: Column) -> np.ndarray:

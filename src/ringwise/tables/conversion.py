@@ -49,13 +49,23 @@ class Converter:
             if column.kind != "blank":
                 continue
             if matrix is None and source.is_categorical(place):
-                yield replace(column.with_kind("category"), remark=CATEGORICAL_DTYPE)
+                column = replace(column.with_kind("category"), remark=CATEGORICAL_DTYPE)
+                yield self._with_rules(column, source.column(place, rows))
                 continue
             values = source.column(place, rows) if matrix is None else matrix[:, place]
             values = self.markers.blanked(values)
             column = column.with_kind(infer_kind(values, column.name))
-            is_mixed = column.kind == "category" and _has_numbers(values)
-            yield replace(column, remark=NUMBERS_AND_WORDS) if is_mixed else column
+            yield self._with_rules(column, values) if column.kind == "category" else column
+
+    def _with_rules(self, column: Column, values: Values) -> Column:
+        """Record what a categorical column's first cells show about how to read later ones."""
+        cells = coded(values).cells
+        if not column.remark and any(isinstance(cell, Real) and cell == cell for cell in cells):
+            column = replace(column, remark=NUMBERS_AND_WORDS)
+        # If this frame has a category "?" or "1.0", a later file must not read it as another.
+        words = (cell for cell in cells if isinstance(cell, str) and cell.endswith(("?", "0")))
+        differs = any(file_category(word, column) != as_category(word) for word in words)
+        return replace(column, verbatim=differs and not self._schema.from_file)
 
     def blocks(self, source: Source, size: int | None, owner: str) -> Iterator[Table]:
         """Yield tables of `size` rows, one at a time."""
@@ -154,8 +164,3 @@ class Converter:
         if column.kind == "category":
             return as_categories(cells, self._namers[position])
         return as_numbers(cells, column, self._schema.decimal, first_row), ()
-
-
-def _has_numbers(values: Values) -> bool:
-    """Tell whether any cell has a numeric type, as opposed to being digits in a string."""
-    return any(isinstance(cell, Real) and cell == cell for cell in coded(values).cells)
