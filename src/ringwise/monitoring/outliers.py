@@ -50,7 +50,7 @@ def have_usual_errors(batches: Sequence[RegressionPredictions]) -> np.ndarray:
     if len(sizes) < 2 or not sizes.all():
         return np.ones(len(sizes), bool)
     noise = np.exp(2 / np.sqrt(min(map(len, errors))))
-    limit = _UNUSUAL_FACTOR * noise * np.quantile(sizes, 1 / 3, method="lower")
+    limit = _UNUSUAL_FACTOR * noise * np.quantile(sizes, 0.2, method="lower")
     biases = np.array([np.median(own) for own in errors[-2:]]) / sizes[-2:]
     is_rebound = biases.min() < -0.5 and biases.max() > 0.5
     return sizes <= (limit if is_rebound else max(limit, _LASTING_FACTOR * sizes[-2:].min()))

@@ -24,6 +24,8 @@ _LEAST_SIZE = 0.005
 _MOST_GROUPS, _GROUP_ROWS = 5, 400
 #: A batch's mean error also enters with the opposite sign, and with this share of the weight.
 _MIRRORED_SHARE = 0.15
+#: Errors are assumed to grow by at most this factor from one batch to the next.
+_MOST_WIDENING = 1.25
 #: The prior for how much the logarithm of a metric varies between batches, and its weight.
 _PRIOR_DEVIATION, _PRIOR_BATCHES = 0.12, 2
 
@@ -139,7 +141,11 @@ def fit_intervals(
     """Fit intervals to recent rows, and to what was `predicted` before the rows were learned."""
     errors, weights = history.rows.y - predicted, history.weights / history.weights.mean()
     expert, least_size, sizes = _fit_sizes(history, predicted, kinds, seed)
-    scaled, mirrored = errors / sizes, _mirrored(errors, sizes, history)
+    scaled, biases = errors / sizes, _biases(errors, sizes, history)
+    widening = _widening(np.abs(scaled - biases), history)
+    # The model corrects a bias that lasts. If recent predictions were too low, the next ones may
+    # therefore be too high.
+    scaled, mirrored = ((scaled - biases) * widening + sign * biases for sign in (1, -1))
     groups, quantiles = _groups(predicted), []
     for rows in groups:
         both = np.concatenate([scaled[rows], mirrored[rows]])
@@ -191,15 +197,26 @@ def _folds(history: History) -> np.ndarray:
     return folds if is_even else history.rows.folds(_FOLDS)
 
 
-def _mirrored(errors: np.ndarray, sizes: np.ndarray, history: History) -> np.ndarray:
-    """Return the scaled errors as they would be if each batch's bias had the opposite sign.
+def _biases(errors: np.ndarray, sizes: np.ndarray, history: History) -> np.ndarray:
+    """Return for each row the mean error of its batch, in units of the sizes."""
+    _, batches, weights = history
+    return (np.bincount(batches, errors * weights) / np.bincount(batches, sizes * weights))[batches]
 
-    The model corrects a bias that lasts. If recent predictions were too low, the next ones may
-    therefore be too high.
+
+def _widening(deviations: np.ndarray, history: History) -> np.ndarray:
+    """Return for each row the factor by which errors will have grown from its batch to the next.
+
+    The factors are 1 unless the `deviations` have risen steadily, as they do in a growing business.
     """
     _, batches, weights = history
-    biases = np.bincount(batches, errors * weights) / np.bincount(batches, sizes * weights)
-    return errors / sizes - 2 * biases[batches]
+    means = np.bincount(batches, deviations * weights) / np.bincount(batches, weights)
+    if len(means) < 3 or not means.all():
+        return np.ones(len(batches))
+    times, logs = np.arange(len(means)) - (len(means) - 1) / 2, np.log(means) - np.log(means).mean()
+    slope, freedom = np.sum(times * logs) / np.sum(times**2), len(means) - 2
+    variance = np.sum(np.square(logs - slope * times)) / freedom / np.sum(times**2)
+    shrunk = slope - (4 + 8 / freedom) * variance / slope if slope > 0 else 0.0
+    return np.exp(np.clip(shrunk, 0, np.log(_MOST_WIDENING)) * (len(means) - batches))
 
 
 def _groups(predicted: np.ndarray) -> list[np.ndarray]:
