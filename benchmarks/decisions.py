@@ -5,9 +5,11 @@ learned period by period with one seed. Every period from the fourth on is asked
 learned. The class of interest is the rarest. The limits of the warnings were chosen with these
 tables in view.
 
-Faults are planted at three checkpoints, in each of the three columns that the model leans on most:
-all blank, numbers times a hundred, categories under other names, and a swap with the next most
-important column of its kind. Labels that are not ready have all or half of the class of interest
+Faults are planted at three checkpoints, in each of the three most important columns. The gross
+faults are: all blank, numbers times a hundred, categories under other names, and a swap with the
+next most important column of its kind. The subtle faults are: numbers times three, and one category
+blank (the one that moves the predictions most, among those of under 30% of the rows).
+Labels that are not ready have all or half of the class of interest
 turned into the commonest class, wherever the model expected 50 or more of it.
 
 Reasons are for 10 rows of each table's last checkpoint. shap's permutation explainer has its
@@ -95,6 +97,15 @@ def recalls(steps):
             yield chosen.flags(step.proba[step.y == rare, rare]).mean()
 
 
+def deciding_category(step, name):
+    """Among the categories of under 30% of the rows, find the one that moves predictions most."""
+    scores = step.proba[:, step.counts.argmin()]
+    rows = step.X.select(level=name, effect=scores - scores.mean()).drop_nulls()
+    totals = rows.group_by("level").agg(pl.len(), pl.sum("effect").abs())
+    rare = totals.filter(pl.col("len") < 0.3 * len(scores)).sort("effect", "level")
+    return rare["level"][-1] if len(rare) else None
+
+
 def planted(step):
     """Yield the kind of each fault, the column that has it, and the spoilt table."""
     X, schema = step.X, step.state.schema
@@ -104,8 +115,12 @@ def planted(step):
         yield "blank", name, X.with_columns(pl.lit(None, X.schema[name]).alias(name))
         if kinds[name] == "number":
             yield "a hundredfold", name, X.with_columns(pl.col(name) * 100)
+            yield "tripled", name, X.with_columns(pl.col(name) * 3)
         if kinds[name] == "category":
             yield "recoded", name, X.with_columns(pl.format("code {}", name).alias(name))
+            if (level := deciding_category(step, name)) is not None:
+                blanked = pl.when(pl.col(name) != level).then(name)
+                yield "one category blank", name, X.with_columns(blanked)
         alike = (n for n in ranked if n != name and kinds[n] == kinds[name] != "date")
         if other := next(alike, None):
             yield "swapped", name, X.with_columns(X[name].alias(other), X[other].alias(name))
@@ -116,9 +131,15 @@ def columns(replays):
     faults = [
         (kind, name in step.changed(X)) for step in checkpoints for kind, name, X in planted(step)
     ]
-    yield share("Planted faults named", (n for _, n in faults), "95%", lambda v: v >= 95)
-    for kind in ("blank", "a hundredfold", "recoded", "swapped"):
+    gross = ("blank", "a hundredfold", "recoded", "swapped")
+    named = (n for k, n in faults if k in gross)
+    yield share("Gross faults named", named, "95%", lambda v: v >= 95)
+    for kind in gross:
         yield share(f"Of those, {kind}", (n for k, n in faults if k == kind), "", lambda _: None)
+    for kind in ("tripled", "one category blank"):
+        yield share(
+            f"Subtle faults named: {kind}", (n for k, n in faults if k == kind), "", lambda _: None
+        )
     alarms = (bool(step.changed(step.X)) for step in chain(*replays))
     yield share("Untouched batches with a finding", alarms, "at most 5%", lambda v: v <= 5)
 

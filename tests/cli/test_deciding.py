@@ -97,7 +97,7 @@ def test_a_check_is_drawn_and_text_stays_text(shell, new):
     write("odd", 3, debt=pl.col("debt") * 100, age=None, plan=pl.format("<b>{}$", "plan"))
     shell("check m odd.csv -o odd.html")
     html = Path("odd.html").read_text(encoding="utf-8")
-    assert html.count('<figure class="plot">') == 4
+    assert html.count('<figure class="plot">') == 5
     assert "&lt;b&gt;trial$" in html
     assert "<b>" not in html
 

@@ -28,17 +28,18 @@ def check(
 ) -> None:
     """Compare a file with the recent batches, and estimate its scores. No labels are needed.
 
-    Names columns that have gone blank or constant, changed unit or range, or filled with unknown
-    categories, those that the model leans on first.
+    Lists the columns that have gone blank or constant, changed unit or range, or filled with
+    unknown categories. A small change is listed if it moves the predictions. Also gives the
+    population stability index (PSI) of the predictions.
 
     Parameters
     ----------
     output
         Also draw the result in this HTML file.
     strict
-        Exit with an error if a column has changed.
+        Exit with an error if a column or the distribution of the predictions has changed.
     target
-        A column of labels to pass over, where columns are matched by position.
+        The column of labels to ignore, if columns are matched by position.
     """
     check_report(output)
 
@@ -62,11 +63,17 @@ def check(
         warn(remark)
     if as_json:
         facts = {"rows": result.rows, "findings": result.findings.to_dicts(), "positive": label}
+        facts |= {
+            "psi": result.psi,
+            "usual_psi": result.usual_psi,
+            "fingerprint": fitted.fingerprint,
+        }
         print_json(facts | {"expected": result.expected, "caveat": checking.caveat(result)})
     else:
         for sentence in (
             f"{file} has {counted(result.rows, 'row')}.",
             *checking.verdict(result),
+            *checking.stability(result),
             "",
         ):
             say(sentence)
@@ -74,13 +81,16 @@ def check(
         lines = [
             (measures[n].title, Figure(measures[n].spell(v))) for n, v in result.expected.items()
         ]
-        print_table(["to expect", ""], lines)
+        print_table(["score", "expected"], lines)
         say(checking.caveat(result))
     if output is not None:
         from ringwise.report.check import page
 
-        page(result, fitted, sample.table, file).write(output)
+        page(result, fitted, sample.table, file, label).write(output)
         note(f"Wrote {output}.")
     if strict and len(result.findings):
-        changed = counted(len(result.findings), "column")
+        is_of_predictions = result.findings["kind"][0] == "predictions"
+        changed = (
+            "The predictions" if is_of_predictions else counted(len(result.findings), "column")
+        )
         raise InputError(f"{changed} of {file} changed.", code="changed-columns")

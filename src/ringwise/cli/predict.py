@@ -25,7 +25,7 @@ from ringwise.cli.options import (
 from ringwise.cli.outputs import check_table
 from ringwise.cli.printing import counted, note, print_json, progress, safe_cells
 from ringwise.cli.stored import open_fitted
-from ringwise.exceptions import InputError, warn
+from ringwise.exceptions import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -191,18 +191,11 @@ class _Watch:
     findings: list[dict[str, str]] = field(default_factory=list)
 
     def __call__(self, file: str, sample: "Table") -> None:
-        from ringwise.inspection.checking import changed_columns
-        from ringwise.monitoring.column_drift import in_words
+        from ringwise.inspection.checking import screen
 
-        if not (self.model.summary or self.strict):
-            return
-        if findings := changed_columns(self.model, sample):
-            message = f"{file} is unlike recent batches. {in_words(findings)}"
-            if self.strict:
-                advice = "If the file is right, predict it without --strict."
-                raise InputError(f"{message} {advice}", code="changed-columns")
-            warn(message, "changed-columns")
-        self.findings += [{"file": file, **finding._asdict()} for finding in findings]
+        if self.model.summary or self.strict:
+            findings = screen(self.model, sample, file, self.strict)
+            self.findings += [{"file": file, **finding._asdict()} for finding in findings]
 
 
 def _decided(

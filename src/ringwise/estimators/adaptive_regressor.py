@@ -119,17 +119,31 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         how = {"weights": sample_weight, "add": add, "allow_missing": allow_missing}
         return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), **how)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the expected amount of each row."""
+    def predict(self, X: Any, *, check: bool = False, strict: bool = False) -> np.ndarray:
+        """Return the expected value of the target for each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        check : bool, default=False
+            Warn if the rows are unlike recent batches, as `ringwise predict` does.
+        strict : bool, default=False
+            Check the rows, and raise `InputError` instead of warning.
+        """
+        self._screen(X, check, strict)
         return model_of(self).outputs(X, *self._caller)[:, 0]
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, check: bool = False, strict: bool = False
+    ) -> np.ndarray:
         """Return bounds, of shape (n_rows, 2), that hold about `coverage` of the true amounts.
 
         They come from the errors on recent batches before those were learned, or on held-out rows
         of a first batch, and are wider for rows like those that the model got further wrong.
+        `check` and `strict` are as for `predict`.
         """
         check_number("coverage", coverage, 0.001, 0.999)
+        self._screen(X, check, strict)
         return model_of(self).intervals(X, coverage, *self._caller)[:, 1:]
 
     def _trainer(self) -> AdaptiveTrainer:

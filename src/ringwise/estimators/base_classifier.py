@@ -82,12 +82,26 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
             draft.set_positive(positive)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+    def predict_proba(self, X: Any, *, check: bool = False, strict: bool = False) -> np.ndarray:
+        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`.
+
+        The parameters are those of `predict`.
+        """
+        self._screen(X, check, strict)
         return model_of(self).outputs(X, *self._caller)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
+    def predict(self, X: Any, *, check: bool = False, strict: bool = False) -> np.ndarray:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        check : bool, default=False
+            Warn if the rows are unlike recent batches, as `ringwise predict` does.
+        strict : bool, default=False
+            Check the rows, and raise `InputError` instead of warning.
+        """
+        self._screen(X, check, strict)
         return model_of(self).labels(X, *self._caller)
 
     def choose_threshold(
@@ -98,14 +112,14 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         costs: tuple[float, float] | None = None,
         positive: Any = None,
     ) -> decisions.Threshold:
-        """Choose a threshold from the answers for recent batches, given before they were learned.
+        """Choose a threshold from the out-of-sample predictions for recent batches.
 
         Parameters
         ----------
         precision, recall : float, optional
-            The least to reach. `InputError` says so if it cannot be had.
+            The value to reach. If no threshold reaches it, `InputError` is raised.
         costs : (float, float), optional
-            The costs of a false alarm and of a miss, whose total is made least.
+            The costs of a false alarm and of a miss, whose total is minimised.
         positive : label, optional
 
         Returns
@@ -127,6 +141,8 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         recall: float | None = None,
         costs: tuple[float, float] | None = None,
         positive: Any = None,
+        check: bool = False,
+        strict: bool = False,
     ) -> np.ndarray:
         """Return `positive` for the rows that are flagged, and else the likeliest other class.
 
@@ -139,7 +155,10 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
             Flag this many rows, the likeliest.
         precision, recall, costs, positive : optional
             As for `choose_threshold`.
+        check, strict : bool, default=False
+            As for `predict`.
         """
+        self._screen(X, check, strict)
         goal = decisions.Goal(threshold, top, precision, recall, costs)
         model = self._viewed(summarised=goal.needs_answers)
         return decisions.decide(model, model.outputs(X, *self._caller), goal, positive)

@@ -99,16 +99,33 @@ class ViewsMixin:
         options = reasons.ReasonOptions(n, of, bool(adverse), codes)
         return reasons.reasons(model, X, options, *self._caller)
 
-    def check(self, X: Any, *, positive: Any = None) -> checking.Check:
+    def check(self, X: Any, *, positive: Any = None, sample_weight: Any = None) -> checking.Check:
         """Compare rows with the recent batches, and estimate their scores. No labels are needed.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        positive : label, optional
+            The class that the ranking scores and the PSI are about.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row stands for.
 
         Returns
         -------
         Check
-            Its `findings` name the columns that have changed, and `expected` holds the scores.
+            Its `findings` name the columns that have changed, `psi` compares the predictions with
+            recent ones, and `expected` holds the estimated scores.
         """
         model, (n_jobs, owner) = self._viewed(), self._caller
-        return checking.check(model, next(model.blocks(X, None, owner)), positive, n_jobs)
+        table = next(model.blocks(X, None, owner))
+        weights = read_weights(sample_weight, len(table))
+        return checking.check(model, table, positive, n_jobs, weights)
+
+    def _screen(self, X: Any, check: bool, strict: bool) -> None:
+        """Act on the `check` and `strict` arguments of the methods that predict."""
+        if check or strict:
+            model, (n_jobs, owner) = self._viewed(), self._caller
+            checking.screen(model, next(model.blocks(X, None, owner)), "X", strict, n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:

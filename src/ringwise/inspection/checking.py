@@ -1,24 +1,31 @@
 """Checking a table that has no labels: what has changed in it, and what scores to expect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ringwise.exceptions import InputError, option, warn
 from ringwise.inspection.decisions import recent_predictions
 from ringwise.inspection.reasons import ranked_columns
-from ringwise.metrics.base import weights_of
+from ringwise.metrics.base import effective_rows, weights_of
 from ringwise.metrics.classification import ClassPredictions, Ranking, for_class, rank
 from ringwise.model.model import Model
-from ringwise.monitoring.column_drift import LEAST_ROWS, Finding, find_changes
-from ringwise.monitoring.profiles import Profile, spread_rows
+from ringwise.monitoring import prediction_drift
+from ringwise.monitoring.column_drift import LEAST_ROWS, Finding, find_changes, in_words
+from ringwise.monitoring.effects import Response
+from ringwise.monitoring.prediction_drift import Scores
+from ringwise.monitoring.profiles import Profile, spread_rows, weighted_rows
+from ringwise.tables.labels import class_positions
 from ringwise.tables.table import Table
 
-#: The scores to expect are those of a sample of this many rows.
+#: The expected scores and the PSI are computed on a sample of this many rows.
 CHECKED_ROWS = 20_000
-_PROBABILITIES = 2_000_000
-#: The pull of a calibration towards changing nothing, in rows of even odds.
+#: A change in the predictions is looked for in a sample of this many rows. It has to be large.
+_WATCHED_ROWS = 400
+_MOST_PROBABILITIES = 2_000_000
+#: The calibration is shrunk towards no correction, as if by this many rows with even odds.
 _PRIOR_ROWS = 20.0
 
 
@@ -29,24 +36,34 @@ class Check:
     Attributes
     ----------
     findings : polars.DataFrame
-        A line per changed `column`, those that the model leans on first: the `kind` of change
-        ("blank", "constant", "unit", "range", "unknown", "shares" or "swapped"), and in words what
-        was seen `before` and `now`.
+        A line for each changed `column`, the most important column first. `kind` is "blank",
+        "constant", "unit", "range", "unknown", "shares" or "swapped". `before` and `now` describe
+        the values in words. If the predictions have changed although no single column has, there
+        is one line of the kind "predictions".
     expected : dict
-        The `accuracy`, `roc_auc`, `average_precision` and `lift` to expect, or None where they
-        cannot be told. For amounts, the `rmse` and `mae`. They cannot see a change of concept.
+        The estimated `accuracy`, `roc_auc`, `average_precision` and `lift`, or for regression
+        `rmse` and `mae`. A score is None if it cannot be estimated. The estimates do not reflect
+        concept drift.
     rows : int
+        The number of rows that were checked.
+    psi : float or None
+        The population stability index of the predictions, against the out-of-sample predictions
+        for recent batches. By convention, under 0.1 is stable and over 0.25 is a large change.
+    usual_psi : float or None
+        The largest PSI of one of those batches against the others.
     """
 
     findings: pl.DataFrame
     expected: dict[str, float | None]
     rows: int
+    psi: float | None = field(default=None, kw_only=True)
+    usual_psi: float | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         known = {name: value for name, value in self.expected.items() if value is not None}
         figures = ", ".join(f"{name} {value:.3f}" for name, value in known.items())
         outlook = f"Expected: {figures}. {caveat(self)}" if known else "No scores can be estimated."
-        return "\n".join([*verdict(self), outlook])
+        return "\n".join([*verdict(self), *stability(self), outlook])
 
 
 def verdict(result: Check) -> list[str]:
@@ -57,36 +74,138 @@ def verdict(result: Check) -> list[str]:
     return sentences or ["No column has changed more than is usual between recent batches."]
 
 
+def stability(result: Check) -> list[str]:
+    """Put the PSI into a sentence, if there is one."""
+    if result.psi is None:
+        return []
+    index = f"The population stability index (PSI) of the predictions is {result.psi:.3f}."
+    if result.usual_psi is None:
+        return [f"{index} By convention, over {prediction_drift.LARGE_PSI} is a large change."]
+    return [f"{index} Among recent batches it was at most {result.usual_psi:.3f}."]
+
+
 def caveat(result: Check) -> str:
     """Say how far the expected scores can be trusted."""
     return (
-        "This trusts the model's answers as far as they held on recent batches. It cannot see a "
-        "change of concept, where the same rows have other outcomes: only labels show that."
-    ) + " With changed columns, it may be far off." * (not result.findings.is_empty())
+        "These estimates assume that the model is as reliable as it was on recent batches. Only "
+        "labels can show a change of concept, in which the same rows have other outcomes."
+    ) + " The table has changed, so the estimates may be far off." * (len(result.findings) > 0)
 
 
-def changed_columns(model: Model, table: Table, n_jobs: int | None = -1) -> list[Finding]:
-    """Compare a table with recent batches. This is the cheap part: it predicts none of the rows."""
+def changed_columns(
+    model: Model, table: Table, n_jobs: int | None = -1, weights: np.ndarray | None = None
+) -> list[Finding]:
+    """Compare a table with recent batches. This predicts only a small sample of its rows."""
     if len(table) < LEAST_ROWS:
         return []
-    recent = [artifact.get() for artifact in model.recent().profiles]
-    findings = find_changes(Profile.of(table), recent, model.schema)
+    summary = model.recent()
+    recent = [artifact.get() for artifact in summary.profiles]
+    response = Response(model.ensemble.outputs, summary.background)
+    findings = find_changes(Profile.of(table, weights), recent, model.schema, response)
     if len(findings) > 1:
-        weights = ranked_columns(model, n_jobs)
-        findings.sort(key=lambda finding: -weights[finding.column])
+        importances = ranked_columns(model, n_jobs)
+        findings.sort(key=lambda finding: -importances[finding.column])
+    return findings or _changed_predictions(model, table, weights, response)
+
+
+def screen(
+    model: Model, table: Table, name: str, strict: bool, n_jobs: int | None = -1
+) -> list[Finding]:
+    """Warn if the table `name` is unlike recent batches, or if `strict` raise an error."""
+    if findings := changed_columns(model, table, n_jobs):
+        message = f"{name} is unlike recent batches. {in_words(findings)}"
+        if strict:
+            advice = f"If the rows are right, predict them without {option('strict=True')}."
+            raise InputError(f"{message} {advice}", code="changed-columns")
+        warn(message, "changed-columns")
     return findings
 
 
-def check(model: Model, table: Table, positive: Any = None, n_jobs: int | None = -1) -> Check:
-    """Find a table's changed columns, and estimate its scores."""
-    findings = changed_columns(model, table, n_jobs)
+def check(
+    model: Model,
+    table: Table,
+    positive: Any = None,
+    n_jobs: int | None = -1,
+    weights: np.ndarray | None = None,
+) -> Check:
+    """Find what has changed in a table, and estimate its scores."""
+    label, findings = (
+        model.class_of_interest(positive),
+        changed_columns(model, table, n_jobs, weights),
+    )
     frame = pl.DataFrame(findings, dict.fromkeys(Finding._fields, pl.String), orient="row")
-    size = min(CHECKED_ROWS, _PROBABILITIES // model.n_outputs)
-    proba = model.ensemble.outputs(sample := table.part(spread_rows(len(table), size)))
+    size = min(CHECKED_ROWS, _MOST_PROBABILITIES // model.n_outputs)
+    outputs = model.ensemble.outputs(sample := _sample(table, weights, size))
     if model.task.has_intervals:
-        model.class_of_interest(positive)  # refuses any
-        return Check(frame, _expected_errors(model, sample, proba[:, 0]), len(table))
-    return Check(frame, _expected(model, proba, model.class_of_interest(positive)), len(table))
+        expected = _expected_errors(model, sample, outputs[:, 0])
+    else:
+        expected = _expected_scores(model, outputs, label)
+    psi, usual_psi = _stability(model, outputs, label)
+    return Check(frame, expected, len(table), psi=psi, usual_psi=usual_psi)
+
+
+def _stability(model: Model, outputs: np.ndarray, positive: Any) -> tuple[float | None, ...]:
+    """Return the PSI of `outputs` against the nearer of the `references`, and its usual PSI."""
+    if len(outputs) < LEAST_ROWS or not (candidates := references(model, positive)):
+        return None, None
+    now = Scores.unweighted(watched_output(model, outputs, positive))
+    indexes = [prediction_drift.psi(now, Scores.concat(recent)) for recent in candidates]
+    return min(indexes), prediction_drift.usual(
+        prediction_drift.psi, candidates[np.argmin(indexes)]
+    )
+
+
+def _sample(table: Table, weights: np.ndarray | None, size: int) -> Table:
+    """Sample the rows so that they count equally."""
+    if weights is None or not np.ptp(weights):
+        return table.part(spread_rows(len(table), size))
+    return table.take(weighted_rows(weights, size))
+
+
+def _watched_class(model: Model, positive: Any) -> Any:
+    """Return the class of interest, or else the commonest class."""
+    if positive is not None:
+        return positive
+    return model.classes[model.log.learned.class_weights(model.classes).argmax()]
+
+
+def watched_output(model: Model, outputs: np.ndarray, positive: Any) -> np.ndarray:
+    """Pick the column of `outputs` whose distribution is compared with that of recent batches."""
+    if model.task.has_intervals:
+        return outputs[:, 0]
+    label = _watched_class(model, positive)
+    return outputs[:, class_positions(np.array([label]), model.classes)[0]]
+
+
+def references(model: Model, positive: Any) -> list[list[Scores]]:
+    """Return the `watched_output` of each recent batch: with its sample weights, and without.
+
+    A new table may be sampled as those batches were, or be the population that they stand for.
+    """
+    parts = [part for artifact in model.recent().predictions if len(part := artifact.get())]
+    if model.task.has_intervals:
+        values = [part.predicted for part in parts]
+    else:
+        values = [part.of_class(_watched_class(model, positive))[0] for part in parts]
+    weighted = list(map(Scores, values, map(weights_of, parts)))
+    if any(part.weights is not None for part in parts):
+        return [weighted, list(map(Scores.unweighted, values))]
+    return [weighted] if parts else []
+
+
+def _changed_predictions(
+    model: Model, table: Table, weights: np.ndarray | None, response: Response
+) -> list[Finding]:
+    label = model.class_of_interest()
+    outputs = response.predict(_sample(table, weights, min(len(table), _WATCHED_ROWS)))
+    now, background = (
+        Scores.unweighted(watched_output(model, each, label))
+        for each in (outputs, response.outputs)
+    )
+    found = [
+        prediction_drift.find_change(now, each, background) for each in references(model, label)
+    ]
+    return list(filter(None, found))[:1] if all(found) else []
 
 
 def _expected_errors(model: Model, table: Table, amounts: np.ndarray) -> dict[str, float | None]:
@@ -98,12 +217,12 @@ def _expected_errors(model: Model, table: Table, amounts: np.ndarray) -> dict[st
     return {"rmse": float(rmse), "mae": float(sizes.mean() * np.abs(scaled).mean())}
 
 
-def _expected(model: Model, proba: np.ndarray, positive: Any) -> dict[str, float | None]:
-    """Score the answers against calibrated probabilities in place of labels, as CBPE does."""
+def _expected_scores(model: Model, proba: np.ndarray, positive: Any) -> dict[str, float | None]:
+    """Score the predictions against calibrated probabilities in place of labels, as CBPE does."""
     chances = proba.copy()
-    if answers := recent_predictions(model):
+    if recent := recent_predictions(model):
         for column, label in enumerate(model.classes.tolist()):
-            chances[:, column] = _calibrated(proba[:, column], answers, label)
+            chances[:, column] = _calibrated(proba[:, column], recent, label)
         chances /= chances.sum(axis=1, keepdims=True)
     ranked = rank(list(map(Ranking.of, proba.T, chances.T)))
     figures = for_class(ranked, model.classes, positive)
@@ -112,19 +231,19 @@ def _expected(model: Model, proba: np.ndarray, positive: Any) -> dict[str, float
     return {"accuracy": accuracy, **{name: figures[name] if enough else None for name in ranked}}
 
 
-def _calibrated(proba: np.ndarray, answers: ClassPredictions, label: Any) -> np.ndarray:
-    """Correct the `proba` of a class by a line in logits that fits earlier answers to outcomes."""
-    (scores, hits), weights = answers.of_class(label), weights_of(answers)
-    known = scores > 0  # a model gives exactly 0 to a class that it had not met
+def _calibrated(proba: np.ndarray, recent: ClassPredictions, label: Any) -> np.ndarray:
+    """Correct the `proba` of a class by Platt scaling, fitted to the `recent` predictions."""
+    (scores, hits), weights = recent.of_class(label), weights_of(recent)
+    known = scores > 0  # a model gives exactly 0 to a class that it has not learned
     inputs, hits = np.stack([_logit(scores[known]), np.ones(known.sum())]), hits[known]
-    weighted = inputs * weights[known] / weights.mean()
+    weighted = inputs * weights[known] / weights.sum() * effective_rows(weights)
     line = unchanged = np.array([1.0, 0.0])
     for _ in range(25):
         fitted = _logistic((line[:, None] * inputs).sum(axis=0))
-        slope = (weighted * (fitted - hits)).sum(axis=1) + _PRIOR_ROWS / 4 * (line - unchanged)
-        curve = (weighted[:, None] * inputs * fitted * (1 - fitted)).sum(axis=2)
-        step = np.linalg.solve(curve + _PRIOR_ROWS / 4 * np.eye(2), slope)
-        # Newton's full step overshoots when the first line is far off.
+        gradient = (weighted * (fitted - hits)).sum(axis=1) + _PRIOR_ROWS / 4 * (line - unchanged)
+        hessian = (weighted[:, None] * inputs * fitted * (1 - fitted)).sum(axis=2)
+        step = np.linalg.solve(hessian + _PRIOR_ROWS / 4 * np.eye(2), gradient)
+        # A full Newton step overshoots when the start is far from the optimum.
         line = line - step * min(1, 0.3 / max(np.abs(step).max(), 1e-12))
     return _logistic(line[0] * _logit(proba) + line[1])
 

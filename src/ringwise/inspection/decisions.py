@@ -1,4 +1,4 @@
-"""From probabilities to decisions, by thresholds chosen on the answers for recent batches."""
+"""From probabilities to decisions, by thresholds chosen on recent out-of-sample predictions."""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -7,22 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ringwise.exceptions import InputError, option, warn
+from ringwise.metrics.base import effective_rows, weights_of
 from ringwise.metrics.classification import ClassPredictions, Ranking
 from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
 
-#: A rate among fewer rows than this is luck.
+#: A precision or a recall must rest on at least this many effective rows.
 _LEAST_ROWS = 10
-#: Above every probability.
+#: A threshold that no probability reaches.
 _NEVER = float(np.nextafter(1, 2))
 
 
 class Threshold(NamedTuple):
     """Rows whose probability of the class `positive` is at least `threshold` are flagged.
 
-    `precision`, `recall` and the share of rows `flagged` are what it gave on `rows` recent ones,
-    before they were learned. They are None where those cannot tell.
+    Attributes
+    ----------
+    precision, recall, flagged : float or None
+        The precision, the recall and the share of rows flagged, on out-of-sample predictions for
+        recent batches. They are None if there are too few such predictions.
+    rows : int
+        The number of those predictions.
     """
 
     positive: Any
@@ -37,14 +43,14 @@ class Threshold(NamedTuple):
 
     def sentence(self) -> str:
         name = as_text(self.positive)
-        rule = f"Rows are {name!r} from a probability of {self.threshold:.4g}."
+        rule = f"A row is flagged if its probability of {name!r} is at least {self.threshold:.4g}."
         if self.flagged is None:
             return rule
         if not self.flagged:
             return f"{rule} None of {self.rows:,} recent rows reached that."
         return (
-            f"{rule} Going by {self.rows:,} recent rows, expect that to flag {self.flagged:.1%} of "
-            f"rows, with precision {self.precision:.1%} and recall {self.recall:.1%}."
+            f"{rule} On {self.rows:,} recent rows, that flagged {self.flagged:.1%}, "
+            f"with precision {self.precision:.1%} and recall {self.recall:.1%}."
         )
 
 
@@ -91,7 +97,7 @@ def _within(value: Any, low: float, high: float) -> bool:
 
 
 def recent_predictions(model: Model) -> Any:
-    """Return the answers for recent batches from before they were learned, if there are any."""
+    """Return the out-of-sample predictions for recent batches, or None if there are none."""
     parts = [artifact.get() for artifact in model.recent().predictions]
     return model.task.joined(parts) if sum(map(len, parts)) else None
 
@@ -111,20 +117,20 @@ def flagged_class(model: Model, positive: Any) -> Any:
 def choose_threshold(model: Model, goal: Goal, positive: Any) -> Threshold:
     """Find the threshold that meets a goal other than `top`, and what to expect of it."""
     label = flagged_class(model, positive)
-    answers: ClassPredictions | None = (
-        recent_predictions(model) if model.summary or goal.needs_answers else None
-    )
-    ranking = Ranking.of(*answers.of_class(label), answers.weights) if answers else None
-    if not (answers and ranking and ranking.is_mixed and ranking.found[-1] >= _LEAST_ROWS):
+    recent = recent_predictions(model) if model.summary or goal.needs_answers else None
+    if not (recent and _has_enough_rows(recent, label)):
         if goal.threshold is not None:
             return Threshold(label, goal.threshold, None, None, None, 0)
         raise InputError(
-            f"No threshold can be chosen: that takes at least {_LEAST_ROWS} recent rows of "
+            f"No threshold can be chosen. That takes at least {_LEAST_ROWS} recent rows of "
             f"{as_text(label)!r}, and some of another class, that were predicted before they were "
-            f"learned. Learn more, or pass {option('threshold')} or {option('top')}."
+            f"learned. Learn more batches, or pass {option('threshold')} or {option('top')}."
         )
-    value = _meeting(goal, ranking) if goal.threshold is None else goal.threshold
-    n_rows, step = len(answers), int(np.sum(ranking.thresholds >= value)) - 1
+    ranking = Ranking.of(*recent.of_class(label), recent.weights)
+    value = goal.threshold
+    if value is None:
+        value = _meeting(goal, ranking, _effective_flagged(recent, label))
+    n_rows, step = len(recent), int(np.sum(ranking.thresholds >= value)) - 1
     if step < 0:
         return Threshold(label, value, None, 0.0, 0.0, n_rows)
     rates = (
@@ -135,11 +141,24 @@ def choose_threshold(model: Model, goal: Goal, positive: Any) -> Threshold:
     return Threshold(label, value, float(rates[0]), float(rates[1]), float(rates[2]), n_rows)
 
 
-def _meeting(goal: Goal, ranking: Ranking) -> float:
+def _has_enough_rows(recent: ClassPredictions, label: Any) -> bool:
+    (_, hits), weights = recent.of_class(label), weights_of(recent)
+    return round(effective_rows(weights[hits])) >= _LEAST_ROWS and bool(weights[~hits].any())
+
+
+def _effective_flagged(recent: ClassPredictions, label: Any) -> np.ndarray:
+    """Count the effective rows that reach each threshold of the class's `Ranking`."""
+    weights = weights_of(recent) / weights_of(recent).max()
+    _, steps = np.unique(-recent.of_class(label)[0][weights > 0], return_inverse=True)
+    sums, squares = (np.bincount(steps, weights[weights > 0] ** power).cumsum() for power in (1, 2))
+    return np.round(sums**2 / np.maximum(squares, 1e-300))
+
+
+def _meeting(goal: Goal, ranking: Ranking, n_flagged: np.ndarray) -> float:
     if goal.recall is not None:
         return float(ranking.thresholds[np.argmax(ranking.recall >= goal.recall)])
     if goal.precision is not None:
-        precision = np.where(ranking.flagged >= _LEAST_ROWS, ranking.precision, 0)
+        precision = np.where(n_flagged >= _LEAST_ROWS, ranking.precision, 0)
         if precision.max() < goal.precision:
             raise InputError(
                 f"Precision {goal.precision:g} cannot be had. The best on recent batches was "
@@ -155,7 +174,7 @@ def _meeting(goal: Goal, ranking: Ranking) -> float:
 
 
 def top_rows(scores: np.ndarray, count: int) -> np.ndarray:
-    """Mark the `count` highest scores. Among equals, earlier rows go first."""
+    """Mark the `count` highest scores. Earlier rows win ties."""
     marks = np.zeros(len(scores), bool)
     marks[np.argsort(-scores, kind="stable")[:count]] = True
     return marks

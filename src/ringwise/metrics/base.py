@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Metric(NamedTuple):
-    """One measure.
+    """One metric.
 
     If it `ranks`, its function takes one class's `Ranking`. Otherwise it takes the predictions,
     and for classification also the weights. `sign` is 1 if more is better, and -1 if less is.
@@ -20,7 +20,7 @@ class Metric(NamedTuple):
     ranks: bool = False
     is_share: bool = False
     needs_proba: bool = False
-    #: False for a measure in the target's own unit, which may be of any size.
+    #: False for a metric in the target's own unit, which may be of any size.
     is_bounded: bool = True
 
     def spell(self, value: float | None) -> str:
@@ -32,21 +32,39 @@ class Metric(NamedTuple):
         return format(value, ",.0f" if abs(value) >= 1_000 else ".3g" if is_tiny else ".3f")
 
 
-#: Headlines use the first of these that has a value. Always naming one class wins none.
+#: Headlines use the first of these that has a value. Unlike accuracy, none of them rewards a model
+#: that always predicts the commonest class.
 HEADLINES = ("roc_auc", "balanced_accuracy", "rmse")
 
 
-def in_order(measures: Mapping[str, Metric]) -> dict[str, Metric]:
-    """Sort measures for a reader: those that rank come first."""
-    return dict(sorted(measures.items(), key=lambda pair: not pair[1].ranks))
+def in_order(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+    """Sort metrics for display, the ranking metrics first."""
+    return dict(sorted(metrics.items(), key=lambda pair: not pair[1].ranks))
 
 
 def headline(lines: Sequence[Mapping[str, Any]]) -> str:
-    """Name the measure to lead with, given some lines of scores."""
+    """Name the metric to lead with, given some lines of scores."""
     names = [name for name in HEADLINES if name in lines[0]]
     return next((n for n in names if any(line[n] is not None for line in lines)), names[0])
 
 
-def weights_of(answers: Any) -> np.ndarray:
-    """Return the weight of each answered row."""
-    return np.ones(len(answers)) if answers.weights is None else answers.weights
+def weights_of(predictions: Any) -> np.ndarray:
+    """Return the sample weight of each predicted row."""
+    return np.ones(len(predictions)) if predictions.weights is None else predictions.weights
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """Return Kish's effective sample size: how many equally weighted rows would say as much.
+
+    >>> effective_rows(np.full(4, 0.25)), effective_rows(np.array([2.0, 2.0, 0.0]))
+    (4.0, 2.0)
+    """
+    if not weights.any():
+        return 0.0
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / np.square(relative).sum())
+
+
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: Any) -> np.ndarray:
+    """Return, for each of `shares`, the lowest value up to which the rows have that weight."""
+    return np.quantile(values, shares, weights=weights, method="inverted_cdf")

@@ -18,7 +18,7 @@ _BINS = 10
 
 @dataclass(frozen=True, eq=False)
 class ClassPredictions:
-    """Probabilities of shape (n_rows, n_classes), and the `truth` as positions in `classes`."""
+    """Predicted `proba` of shape (n_rows, n_classes), and the `truth` as positions in `classes`."""
 
     classes: np.ndarray
     truth: np.ndarray
@@ -37,7 +37,7 @@ class ClassPredictions:
         proba: np.ndarray,
         weights: np.ndarray | None = None,
     ) -> "ClassPredictions":
-        """Line up `y`, positions in `labels`, with a model's probabilities for `known` classes."""
+        """Pair `y`, given as positions in `labels`, with `proba` for a model's `known` classes."""
         classes = merge_classes([known, labels])
         wide = np.zeros((len(y), len(classes)))
         wide[:, class_positions(known, classes)] = proba
@@ -64,22 +64,25 @@ class ClassPredictions:
         return scores, self.truth == column
 
     def columns(self) -> dict[str, np.ndarray]:
-        """Name and spell out the truth and the answers, for a table with a line per row."""
+        """Return the labels, predicted classes and probabilities as named columns."""
         names = (f"p_{as_text(label)}" for label in self.classes.tolist())
         label, prediction = self.classes[self.truth], self.classes[self.proba.argmax(axis=1)]
         proba = dict(zip(names, self.proba.T, strict=True))
         return {"label": label, "prediction": prediction, **proba}
 
     def check(self) -> None:
-        """Validate stored answers."""
+        """Validate stored predictions."""
         fits = self.proba.shape == (*self.truth.shape, *self.classes.shape)
         fits = fits and weights_of(self).shape == self.truth.shape
-        require(fits and self.truth.dtype == np.int32, "recent answers are malformed")
-        require(np.all((self.truth >= 0) & (self.truth < len(self.classes))), "a bad recent answer")
+        require(fits and self.truth.dtype == np.int32, "recent predictions are malformed")
+        require(np.all((self.truth >= 0) & (self.truth < len(self.classes))), "a bad recent label")
 
 
 class Ranking(NamedTuple):
-    """For each of the falling `thresholds`, how many rows reach it: of a class, and of all."""
+    """The rows at or above each of the descending `thresholds`.
+
+    `flagged` is their total weight, and `found` is the weight of those that are of one class.
+    """
 
     thresholds: np.ndarray
     found: np.ndarray
@@ -97,7 +100,7 @@ class Ranking(NamedTuple):
 
     @property
     def is_mixed(self) -> bool:
-        """Tell whether there are rows both of the class and not, which every rate needs."""
+        """Whether some rows are of the class and some are not. Every rate needs both."""
         return len(self.found) > 0 and 0 < self.found[-1] < self.flagged[-1]
 
     @property
@@ -113,36 +116,44 @@ class Ranking(NamedTuple):
         return np.interp(shares, np.r_[0, self.flagged / self.flagged[-1]], np.r_[0, self.recall])
 
 
-def _accuracy(answers: ClassPredictions, weights: np.ndarray) -> float:
-    return np.average(answers.proba.argmax(axis=1) == answers.truth, weights=weights)
+def _accuracy(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    return np.average(predictions.proba.argmax(axis=1) == predictions.truth, weights=weights)
 
 
-def _balanced_accuracy(answers: ClassPredictions, weights: np.ndarray) -> float:
-    right = np.bincount(answers.truth, weights * (answers.proba.argmax(axis=1) == answers.truth))
-    sizes = np.bincount(answers.truth, weights)
+def _balanced_accuracy(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    right = np.bincount(
+        predictions.truth, weights * (predictions.proba.argmax(axis=1) == predictions.truth)
+    )
+    sizes = np.bincount(predictions.truth, weights)
     return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
-def _given(answers: ClassPredictions) -> np.ndarray:
-    return answers.proba[np.arange(len(answers)), answers.truth]
+def _given(predictions: ClassPredictions) -> np.ndarray:
+    return predictions.proba[np.arange(len(predictions)), predictions.truth]
 
 
-def _log_loss(answers: ClassPredictions, weights: np.ndarray) -> float:
-    return np.average(-np.log(np.maximum(_given(answers), _LEAST_PROBABILITY)), weights=weights) + 0
+def _log_loss(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    return (
+        np.average(-np.log(np.maximum(_given(predictions), _LEAST_PROBABILITY)), weights=weights)
+        + 0
+    )
 
 
-def _brier_score(answers: ClassPredictions, weights: np.ndarray) -> float:
-    errors = np.square(answers.proba).sum(axis=1) - 2 * _given(answers) + 1
-    return np.average(errors, weights=weights) / (2 if len(answers.classes) == 2 else 1)
+def _brier_score(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    errors = np.square(predictions.proba).sum(axis=1) - 2 * _given(predictions) + 1
+    return np.average(errors, weights=weights) / (2 if len(predictions.classes) == 2 else 1)
 
 
-def _calibration_error(answers: ClassPredictions, weights: np.ndarray) -> float:
-    """Compare probability and outcome in ten even bins: of two classes either, else the answer."""
-    two = len(answers.classes) == 2
-    said = np.ones(len(answers), np.intp) if two else answers.proba.argmax(axis=1)
-    scores = answers.proba[np.arange(len(answers)), said]
+def _calibration_error(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    """Compare probability and observed rate in ten bins of equal width.
+
+    With two classes this uses the second class. With more it uses each row's predicted class.
+    """
+    two = len(predictions.classes) == 2
+    column = np.ones(len(predictions), np.intp) if two else predictions.proba.argmax(axis=1)
+    scores = predictions.proba[np.arange(len(predictions)), column]
     bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], scores)
-    gaps = np.bincount(bins, weights * (scores - (said == answers.truth)))
+    gaps = np.bincount(bins, weights * (scores - (column == predictions.truth)))
     return np.abs(gaps).sum() / weights.sum()
 
 
@@ -176,19 +187,19 @@ CLASSIFICATION_METRICS = {
 
 
 def measure(
-    answers: ClassPredictions, labels: np.ndarray, weights: np.ndarray | None = None
+    predictions: ClassPredictions, labels: np.ndarray, weights: np.ndarray | None = None
 ) -> dict[str, Any]:
-    """Return every measure. One that ranks has a value for each of `labels`, or NaN."""
-    weights = weights_of(answers) if weights is None else weights
-    figures = rank([Ranking.of(*answers.of_class(label), weights) for label in labels.tolist()])
+    """Return every metric. A ranking metric has a value for each of `labels`, or NaN."""
+    weights = weights_of(predictions) if weights is None else weights
+    figures = rank([Ranking.of(*predictions.of_class(label), weights) for label in labels.tolist()])
     return {
-        name: figures[name] if each.ranks else float(each.function(answers, weights))
+        name: figures[name] if each.ranks else float(each.function(predictions, weights))
         for name, each in CLASSIFICATION_METRICS.items()
     }
 
 
 def rank(rankings: Sequence[Ranking]) -> dict[str, Any]:
-    """Return the measures that rank, with a value for each of `rankings`."""
+    """Return the ranking metrics, with a value for each of `rankings`."""
     return {
         name: np.array([each.function(one) if one.is_mixed else np.nan for one in rankings])
         for name, each in CLASSIFICATION_METRICS.items()
@@ -214,21 +225,26 @@ def for_class(
 
 
 def scores(
-    answers: ClassPredictions, positive: Any = None, weights: np.ndarray | None = None
+    predictions: ClassPredictions, positive: Any = None, weights: np.ndarray | None = None
 ) -> dict[str, float | None]:
-    """Return one number for each measure, or None where the rows cannot give one.
+    """Return one number for each metric, or None where the rows cannot give one.
 
     >>> proba = np.array([[0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.6, 0.4]])
-    >>> figures = scores(Answers(np.array(["no", "yes"]), np.array([0, 0, 0, 1]), proba), "yes")
+    >>> classes, truth = np.array(["no", "yes"]), np.array([0, 0, 0, 1])
+    >>> figures = scores(ClassPredictions(classes, truth, proba), "yes")
     >>> figures["balanced_accuracy"], figures["roc_auc"]
     (0.5, 1.0)
     """
-    labels = answers.classes[np.unique(answers.truth)] if positive is None else np.array([positive])
-    return for_class(measure(answers, labels, weights), labels, positive)
+    labels = (
+        predictions.classes[np.unique(predictions.truth)]
+        if positive is None
+        else np.array([positive])
+    )
+    return for_class(measure(predictions, labels, weights), labels, positive)
 
 
 def class_of_interest(classes: np.ndarray, counts: np.ndarray, named: Any = None) -> Any:
-    """Return the class `named`; by default the rarer of two, and among more None."""
+    """Return the class `named`. The default is the rarer of two classes, or None among more."""
     if named is None:
         return classes[int(counts[1] <= counts[0])].item() if len(classes) == 2 else None
     names = [as_text(label) for label in classes.tolist()]

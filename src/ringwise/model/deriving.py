@@ -19,6 +19,7 @@ from ringwise.model.settings import Settings, identity
 from ringwise.model.summary import Summariser, Summary, predict_batch
 from ringwise.monitoring import outliers, screening
 from ringwise.monitoring.column_drift import find_changes
+from ringwise.monitoring.effects import Response
 from ringwise.monitoring.screening import Alert
 from ringwise.tables.labels import MAX_CLASSES, merge_classes
 
@@ -119,7 +120,9 @@ class Derivation:
 
         info = replace(info, scores=task.batch_scores(predictions, info.classes))
         recent = [summariser.profile(other).get() for other in summariser.profiled(before)]
-        findings = find_changes(summariser.profile(info).get(), recent, builder.projection.schema)
+        profile, schema = summariser.profile(info).get(), builder.projection.schema
+        response = Response(ensemble.outputs, summariser.background(before))
+        findings = find_changes(profile, recent, schema, response)
         alerts = (
             task.target_alert(info, predictions, before, predict_by),
             screening.changed_columns(info.name, findings),

@@ -25,11 +25,14 @@ from ringwise.reading.frames import read_outcomes
 from ringwise.tables.labels import merge_classes
 from ringwise.tables.schema import Schema
 from ringwise.tables.spellings import respellings
+from ringwise.tables.table import Table
 
 #: Batches are read ahead until they hold this many cells, so that their experts train in parallel.
 #: A larger batch keeps the threads busy by itself, and its experts would not fit in memory at once.
 _CELLS_AHEAD = 2_000_000
 _BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER = 32, 8_000_000
+#: A spelling is not warned of again while it occurs in one of this many recent batches.
+_SPELLING_BATCHES = 12
 
 
 class Outcome(NamedTuple):
@@ -175,12 +178,27 @@ class Draft(LogEditor):
         self._warnings += warnings
         if status not in ("unchanged", "repaired"):
             self.to_score[name] = options.strict
-            known, schema = self.model.schema, incoming.schema
-            if (known.names, known.kinds) == (schema.names, schema.kinds):
-                # The batch is stored as it is spelled, so that it owes nothing to other batches.
-                table, vocabularies = incoming.batch.table, self.model.vocabularies
-                self._warnings += respellings(table, vocabularies, known.names)
+            self._warnings += self._new_spellings(name, incoming)
         return Outcome(name, status)
+
+    def _new_spellings(self, name: str, incoming: IncomingBatch) -> list[str]:
+        """Warn of other spellings of known categories, unless a recent batch had them already.
+
+        The batch is stored as it is spelled, so that it does not depend on other batches.
+        """
+        known, schema, table = self.model.schema, incoming.schema, incoming.batch.table
+        if (known.names, known.kinds) != (schema.names, schema.kinds):
+            return []
+        recent = [info for info in self.log.held if info.name != name][-_SPELLING_BATCHES:]
+        while (
+            messages := list(respellings(table, self.model.vocabularies, known.names))
+        ) and recent:
+            info = recent.pop()
+            seen = dict(zip(info.columns, info.read(self.cache).table.levels, strict=True))
+            pairs = zip(known.names, table.levels, strict=True)
+            new = (tuple(sorted(set(own) - set(seen.get(column, ())))) for column, own in pairs)
+            table = Table(table.values[:0], tuple(new))
+        return messages
 
     def _derived(self) -> Model:
         if not self.log.held:  # a file's schema stays, so that later files are read as before

@@ -110,7 +110,7 @@ class Summariser:
         predictions = tuple(self.builder.cache.artifacts[key] for key in predicted)
         has_intervals = self.task.has_intervals and predicted
         intervals = self._intervals(log, predicted) if has_intervals else None
-        return Summary(self.settings, predictions, profiles, self._background(log), intervals)
+        return Summary(self.settings, predictions, profiles, self.background(log), intervals)
 
     def record(self, log: Log, position: int, predictions: Any) -> None:
         """Cache the predictions for one batch by the model of the batches before it."""
@@ -121,10 +121,10 @@ class Summariser:
         return log.held[-_PROFILED_BATCHES:]
 
     def profile(self, info: BatchInfo) -> Artifact:
-        builder = self.builder
-        return builder.held(f"profile-{info.digest}", lambda: Profile.of(builder.rows(info).table))
+        return self.builder.held(f"profile-{info.digest}", partial(_profile, self.builder, info))
 
-    def _background(self, log: Log) -> Table:
+    def background(self, log: Log) -> Table:
+        """Return a sample of the rows of the newest batches, drawn by their weights."""
         size = int(np.clip(_MOST_CELLS // len(self.builder.kinds), 32, _BACKGROUND_ROWS))
         samples, tables = [], []
         for info in log.held[-_BACKGROUND_BATCHES:]:
@@ -193,6 +193,11 @@ class Summariser:
         artifact = self.builder.cache.artifacts.setdefault(key, Artifact(read=cache(derive)))
         self.builder.kept.add(key)
         return self.builder.held(key) if artifact.checksum else artifact
+
+
+def _profile(builder: Builder, info: BatchInfo) -> Profile:
+    rows = builder.rows(info)
+    return Profile.of(rows.table, rows.weights)
 
 
 def _weighted_sample(builder: Builder, info: BatchInfo, size: int) -> Rows:

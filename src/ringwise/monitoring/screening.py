@@ -35,7 +35,7 @@ class Alert(NamedTuple):
 
 
 def changed_columns(name: str, findings: list[Finding]) -> Alert | None:
-    """Put what was found in a batch's columns into one warning."""
+    """Put the findings on a batch's columns into one warning."""
     if not findings:
         return None
     first, more = findings[0], len(findings) - 1
@@ -47,17 +47,19 @@ def changed_columns(name: str, findings: list[Finding]) -> Alert | None:
 
 
 def one_sided(info: BatchInfo, batch: Batch) -> Iterator[Alert]:
-    """Notice a batch of which only one outcome has come in so far."""
+    """Notice a batch whose labels so far are all of one class, while others are pending."""
     if batch.has_one_class_so_far:
         label = as_text(batch.target.classes[0].item())
         then = (
-            "It is learned without them" if info.n_learned else "It is not learned until they come"
+            "It is learned without those rows"
+            if info.n_learned
+            else "It is not learned until they come"
         )
         yield Alert(
             "labels of one class so far",
             f"All labels of batch {info.name!r} are {label!r} so far, "
-            f"and {batch.n_pending:,} more are pending. {then}. If no news means the other "
-            "outcome, label those rows too.",
+            f"and {batch.n_pending:,} more are pending. {then}. If a missing label means the other "
+            "class, label those rows too.",
             "doubtful-outcomes",
         )
 
@@ -87,8 +89,8 @@ def overlapping(hashes: np.ndarray, size: int, batches: list[BatchInfo]) -> list
     sizes = np.array([len(other.sketch) for other in others])
     hits = np.bincount(np.repeat(np.arange(len(others)), sizes), found)
     n_rows = np.array([other.n_learned for other in others])
-    # A table of few distinct rows repeats them by nature, about twice as often between batches as
-    # within one, and more so against a larger batch.
+    # If few distinct rows are possible, some recur by chance. That happens about twice as often
+    # between two batches as within one, and more often if the other batch is larger.
     natural = 4 * (1 - len(hashes) / size) * np.maximum(n_rows / size, 1)
     shared = hits / sizes * n_rows / np.minimum(n_rows, size)
     suspects = np.flatnonzero((hits >= 5) & (shared > 0.25 + natural))
@@ -96,15 +98,15 @@ def overlapping(hashes: np.ndarray, size: int, batches: list[BatchInfo]) -> list
 
 
 def row_ids(table: Table, schema: Schema, others: list[BatchInfo]) -> Iterator[Alert]:
-    """Notice columns that number or date the rows, in the first batch that is large enough."""
+    """Notice columns that look like row ids or time stamps. Only one batch is checked."""
     judged = any(other.n_learned >= _LEAST_ROWS_TO_JUDGE for other in others)
     if judged or len(table) < _LEAST_ROWS_TO_JUDGE:
         return
     for name, values, levels in zip(schema.names, table.values.T, table.levels, strict=True):
         if suspect_id(name, values, levels):
-            effect = "It teaches little" if levels else "Such a column often lowers accuracy later"
+            effect = "A model learns little from it" if levels else "It may lower accuracy later"
             yield Alert(
                 f"{name!r} looks like an id or a time stamp",
-                f"Column {name!r} looks like a row id or a time stamp. {effect}: consider leaving "
+                f"Column {name!r} looks like a row id or a time stamp. {effect}. Consider leaving "
                 f"it out, with {option('X.drop({!r})', name)}.",
             )

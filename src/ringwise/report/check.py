@@ -1,7 +1,8 @@
 """The report on a check: each changed column, batch by batch and now."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,52 +10,89 @@ from matplotlib.axes import Axes
 from ringwise.inspection import checking
 from ringwise.model.model import Model
 from ringwise.monitoring.column_drift import CHANGES, Finding
-from ringwise.monitoring.profiles import Column, Profile
+from ringwise.monitoring.prediction_drift import Scores, psi
+from ringwise.monitoring.profiles import PROFILED_ROWS, ColumnProfile, Profile, spread_rows
 from ringwise.report.model import add_columns
 from ringwise.report.page import Page, capital
 from ringwise.report.style import ALARM, COLOURS, GREY, as_percent, label, name_ticks
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
 
-_MOST_DRAWN = 6
-#: So many of the commonest categories are named, of the last batch and of the file.
+_MOST_DRAWN, _POINTS = 6, 200
+#: A plot names this many of the commonest categories of the last batch, and of the file.
 _MOST_LEVELS = 4
 
 
-def page(result: checking.Check, state: Model, table: Table, name: str) -> Page:
+def page(result: checking.Check, state: Model, table: Table, name: str, positive: Any) -> Page:
     """Report on the check of the file `name`, of which `table` is a sample."""
     profiles = [*(each.get() for each in state.recent().profiles), Profile.of(table)]
     batches = [info.name for info in state.log.learned.held[1 - len(profiles) :]]
-    page = Page(f"Check of {name}", f"{result.rows:,} rows, against the model's recent batches.")
+    page = Page(
+        f"Check of {name}", f"{result.rows:,} rows, compared with the model's recent batches."
+    )
     findings = [Finding(*line) for line in result.findings.rows()]
     for sentence in checking.verdict(result):
         page.warning(sentence) if findings else page.text(sentence)
-    page.heading("Scores to expect")
+    page.heading("Expected scores")
     measures = state.task.metrics
     page.facts(
         {capital(measures[n].title): measures[n].spell(v) for n, v in result.expected.items()}
     )
     page.text(checking.caveat(result))
+    if result.psi is not None:
+        _add_predictions(page, result, state, table, positive)
+    findings = [finding for finding in findings if finding.kind != "predictions"]
     for finding in findings[:_MOST_DRAWN]:
         at = state.schema.names.index(finding.column)
         columns = [profile.columns[at] for profile in profiles]
         page.heading(f"{finding.column} {CHANGES[finding.kind]}")
         _add_column(page, finding, state.schema.kinds[at], columns, [*batches, "this file"])
-    page.heading("The columns that the model leans on")
+    page.heading("The most important columns")
     add_columns(page, state, {finding.column for finding in findings})
     return page
 
 
+def _add_predictions(
+    page: Page, result: checking.Check, state: Model, table: Table, positive: Any
+) -> None:
+    outputs = state.ensemble.outputs(table.part(spread_rows(len(table), PROFILED_ROWS)))
+    now = Scores.unweighted(checking.watched_output(state, outputs, positive))
+    candidates = map(Scores.concat, checking.references(state, positive))
+    before = min(candidates, key=partial(psi, now))
+    page.heading("Distribution of the predictions")
+    page.text(" ".join(checking.stability(result)))
+    page.chart(
+        partial(draw_distributions, {"recent batches": before, "this file": now}),
+        "Each line gives the share of rows whose prediction is at most the value on the horizontal "
+        "axis. If the lines coincide, the predictions are distributed as before.",
+        height=2.6,
+    )
+
+
+def draw_distributions(named: Mapping[str, Scores], ax: Axes) -> None:
+    for name, scores in named.items():
+        ax.plot(scores.quantiles(_POINTS), (np.arange(_POINTS) + 0.5) / _POINTS, label=label(name))
+    ax.set(xlabel="prediction", ylabel="rows", ylim=(0, 1))
+    as_percent(ax.yaxis)
+    ax.legend()
+
+
 def _add_column(
-    page: Page, finding: Finding, kind: Kind, columns: Sequence[Column], names: Sequence[str]
+    page: Page, finding: Finding, kind: Kind, columns: Sequence[ColumnProfile], names: Sequence[str]
 ) -> None:
     if finding.kind == "blank":
-        draw, caption = partial(_draw_blanks, columns), "The share of rows that are blank."
+        draw, caption = partial(_draw_blanks, columns), "The share of blank cells in each batch."
     elif kind == "category":
-        draw, caption = partial(_draw_shares, columns), "The shares of the commonest categories."
+        draw, caption = (
+            partial(_draw_shares, columns),
+            "Each bar is a batch, divided by the shares of the commonest categories.",
+        )
     else:
         draw = partial(_draw_ranges, columns, kind)
-        caption = "The median, the middle half of the values, and nearly all of them."
+        caption = (
+            "For each batch, the dot is the median and the thick bar holds the middle half of the "
+            "values. The thin line holds 97% of them."
+        )
 
     def named(ax: Axes) -> None:
         draw(ax)
@@ -64,17 +102,17 @@ def _add_column(
     page.chart(named, caption, height=2.4)
 
 
-def _colours(columns: Sequence[Column]) -> list[str]:
+def _colours(columns: Sequence[ColumnProfile]) -> list[str]:
     return [COLOURS[0]] * (len(columns) - 1) + [ALARM]
 
 
-def _draw_blanks(columns: Sequence[Column], ax: Axes) -> None:
+def _draw_blanks(columns: Sequence[ColumnProfile], ax: Axes) -> None:
     bars = ax.bar(range(len(columns)), [each.blank for each in columns], color=_colours(columns))
     ax.bar_label(bars, fmt="{:.0%}", size=7.5)
     as_percent(ax.yaxis)
 
 
-def _draw_shares(columns: Sequence[Column], ax: Axes) -> None:
+def _draw_shares(columns: Sequence[ColumnProfile], ax: Axes) -> None:
     names = list(
         dict.fromkeys(n for each in columns[-2:] for n in list(each.shares)[:_MOST_LEVELS])
     )
@@ -88,7 +126,7 @@ def _draw_shares(columns: Sequence[Column], ax: Axes) -> None:
     as_percent(ax.yaxis)
 
 
-def _draw_ranges(columns: Sequence[Column], kind: Kind, ax: Axes) -> None:
+def _draw_ranges(columns: Sequence[ColumnProfile], kind: Kind, ax: Axes) -> None:
     points = np.array([each.quantiles for each in columns])
     ends = np.quantile(points, [0, 0.25, 0.5, 0.75, 1], axis=1)
     for low, high, width in ((0, 4, 1), (1, 3, 6)):

@@ -117,7 +117,7 @@ STORED_TYPES = (
         ConformalIntervals,
         "expert least_size quantiles n_rows lowest highest knots tail_scales error_ratios",
     ),
-    StoredType("profile", Profile, "n_rows figures levels shares"),
+    StoredType("profile", Profile, "n_rows figures levels shares unweighted"),
     # Experts
     StoredType("expert", Expert, "classes encoder learner"),
     StoredType("held-out", HeldOut, "row_keys outputs"),
