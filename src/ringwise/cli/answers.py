@@ -1,4 +1,4 @@
-"""Answering files a part at a time, here or on a cluster."""
+"""Predicting files a part at a time, locally or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 #: The features of some rows, and the columns that are copied to the output.
 Slice = tuple[Table, pl.DataFrame]
 
-#: An explanation takes many lines a row, so fewer rows are explained at once.
+#: Reasons and explanations need much memory for each row, so their slices are shorter.
 _EXPLAINED_ROWS = 10_000
-#: The most probabilities held at once. A narrow file's parts are long, and classes may be many.
+#: The most probabilities (rows times classes) that are held at once.
 _PROBABILITIES = 2_000_000
 
 
 class Sample(NamedTuple):
-    """Some rows that stand for `n_rows` of a file."""
+    """A sample of `n_rows` rows of a file."""
 
     table: Table
     n_rows: int
@@ -44,7 +44,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def join(cls, samples: Iterable["Sample"], size: int) -> "Sample":
-        """Draw on each sample as much as it stands for, holding only two at a time."""
+        """Merge samples in proportion to their `n_rows`. Only two are in memory at a time."""
         rest = iter(samples)
         whole = next(rest)
         for sample in rest:
@@ -59,7 +59,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Answerer:
-    """A model, how it reads files, and which columns to write."""
+    """A model, with the options for reading files and the columns to write."""
 
     model: "Model"
     options: FileOptions
@@ -70,7 +70,7 @@ class Answerer:
         return FileReader(path, self.options, self.model.schema, self.use)
 
     def slices(self, reader: FileReader) -> Iterator[Slice]:
-        """Yield as many rows at a time as are answered at once."""
+        """Yield a file's rows in slices that are small enough to predict at once."""
         explains = self.outputs.explain or self.outputs.reasons
         size = _EXPLAINED_ROWS if explains else _PROBABILITIES // self.model.n_outputs
         for part in reader:
@@ -83,16 +83,16 @@ class Answerer:
         (table, kept), model = rows, self.model
         columns = answer_columns(model, table, self.outputs)
         if clash := [column.name for column in columns if column.name in kept.columns]:
-            raise InputError(f"--keep {clash[0]!r}: the answers have a column of that name.")
+            raise InputError(f"--keep {clash[0]!r}: the output already has a column of that name.")
         return pl.DataFrame([*kept, *columns]), Sample.of(model, table, PROFILED_ROWS)
 
 
 def answer_files(
     answerer: Answerer, files: Sequence[str], inspect: Callable[[str, Table], None]
 ) -> Iterator[pl.DataFrame]:
-    """Yield the answers for all rows of the files, in order and with the same columns.
+    """Yield the predictions for all rows of the files, in order and with the same columns.
 
-    `inspect` gets each file's name and a sample of its rows, once they are answered.
+    After each file, `inspect` is called with its name and a sample of its rows.
     """
     work = partial(_work, answerer)
     spread = on_cluster() and len(files) > 1
@@ -112,9 +112,9 @@ def answer_files(
 
 
 def _work(answerer: Answerer, task: Slice | FileReference | None) -> Any:
-    """Answer some rows, or a whole file. One function does both, so the model is sent once.
+    """Predict some rows, or a whole file. One function does both, so the model is sent once.
 
-    A file that this worker cannot see, or refuses, gives None and is left to the caller.
+    Return None for a file that this worker cannot read. The caller then reads it.
     """
     if isinstance(task, tuple):
         return answerer.answer(task)

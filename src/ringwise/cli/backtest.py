@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ringwise.evaluation.backtesting import Backtest
     from ringwise.log.batch import IncomingBatch
 
-#: An SVM's time grows with the square of its rows. Past this, the usual methods would take hours.
+#: An SVM's time grows with the square of its rows. On larger batches it would take hours.
 _MOST_SVM_ROWS = 5_000
 _MOST_WARNINGS = 5
 
@@ -57,27 +57,28 @@ def backtest(
     flags: Shaping = SHAPING,
     reading: Reading = READING,
 ) -> None:
-    """Replay batches in order, and have each method predict a batch before it learns it.
+    """Replay batches in order. Each method predicts a batch, and then learns it.
 
-    Each file is one batch. A single file is cut into ten, unless an option says how.
+    Each file is one batch. A single file is split into ten batches, unless an option says how to
+    split it.
 
     Parameters
     ----------
     batches
-        Cut all the rows, in their order, into this many equal batches.
+        Split all rows, in their order, into this many batches of equal size.
     method
         Run only this method; may be repeated. By default adaptive, dcs, bod, bks, vote,
         retrain-last, retrain-window, retrain-all, boosting, neighbours and commonest. There are
-        also learnpp, learnpp-nse, min-max and support-vectors. For amounts: adaptive, boosting
-        and mean.
+        also learnpp, learnpp-nse, min-max and support-vectors. For regression: adaptive,
+        boosting and mean.
     expert
-        What every method trains, where that is a choice. By default each has its own.
+        The kind of model to train, for the methods that offer a choice.
     window
         The number of batches that retrain-window keeps.
     seed
-        Seeds the methods.
+        The random seed.
     predictions
-        Write each method's answer for every row to this .csv, .tsv, .parquet or .xlsx file.
+        Write each method's prediction for every row to this .csv, .tsv, .parquet or .xlsx file.
     output
         Also write a report to this HTML file.
     """
@@ -170,7 +171,7 @@ def _spare_svms(methods: dict[str, Any], largest: int) -> None:
     if largest > _MOST_SVM_ROWS and methods.keys() >= COMBINERS.keys():
         note(
             f"A batch has {largest:,} rows, so {', '.join(COMBINERS)} train forests, not SVMs. "
-            "Pass --expert svm to wait for those."
+            "Pass --expert svm to use SVMs anyway, which is much slower."
         )
         for name in COMBINERS:
             methods[name].set_params(estimator="forest")

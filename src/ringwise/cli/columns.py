@@ -1,4 +1,4 @@
-"""Telling the user how each column is read, and taking their changes to that."""
+"""Telling the user how each column is read, and parsing the flags that change columns."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ringwise.tables.schema import Schema
 
 _ORDERS = {"dmy": "day first; ", "mdy": "month first; ", None: ""}
-#: A table with more columns than this shows each run of like columns on one line.
+#: A table with more columns than this shows consecutive similar columns on one line.
 _MOST_LINES = 30
 
 
@@ -48,7 +48,7 @@ def tell_settled(before: "Schema", after: "Schema") -> None:
 
 
 def parse_renames(assignments: Sequence[str]) -> tuple[tuple[str, str], ...]:
-    """Read each OLD=NEW."""
+    """Parse each OLD=NEW."""
     pairs = []
     for assignment in assignments:
         old, equals, new = (part.strip() for part in assignment.partition("="))
@@ -78,9 +78,9 @@ def _describe(column: "Column") -> tuple[str, str]:
     if kind == "date":
         return kind, f"{_ORDERS[column.date_order]}used as a time, weekday, month and hour"
     if kind == "blank":
-        return kind, "the first file that fills it decides"
+        return kind, "the first file with a value decides its kind"
     if kind in ("weight", "id"):
-        return kind, "never learned from"
+        return kind, "not used as a feature"
     if column.sign:
         return kind, "12.5% is 0.125" if column.sign == "%" else f"in {column.sign}"
     if column.unit:

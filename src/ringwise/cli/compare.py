@@ -45,15 +45,15 @@ def compare(
     against
         The method that the others are tested against. By default, the first.
     folds
-        Folds in one run of cross-validation.
+        The number of cross-validation folds.
     repeats
-        Runs of cross-validation, each with new folds.
+        How often to repeat the cross-validation, each time with new folds.
     train_share
         Learn from only this share of the training rows, up to 1.
     seed
-        Decides the folds and seeds the methods.
+        The random seed, for the folds and the methods.
     jobs
-        Worker processes; -1 is one per core.
+        The number of worker processes. -1 means one for each core.
     output
         Also write a report to this HTML file.
     """
@@ -89,7 +89,7 @@ def compare(
 
 
 def _read(files: Sequence[str], target: str | None, options: "ReadOptions") -> dict[str, Any]:
-    """Return (X, y) by name. Files that would share a name go by their paths."""
+    """Return (X, y) for each file by name. Files with the same name are keyed by their paths."""
     from ringwise.reading.batches import BatchReader
     from ringwise.reading.frames import as_frame
     from ringwise.reading.roles import FileUse

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 
 def demo(folder: Path = Path("ringwise-demo"), /) -> None:
-    """Run a worked example that needs no download, and leave its files to play with.
+    """Run a worked example on generated data, and keep its files.
 
-    Monthly files of customers are learned, a bad month is flagged and forgotten, customers are
-    flagged with reasons, and a faulty file is caught. Running it again starts its model afresh.
+    The demo learns monthly files of customers, forgets a bad month, flags customers with reasons,
+    and detects a faulty file. Running it again starts a new model.
 
     Parameters
     ----------
@@ -90,6 +90,6 @@ def _step(title: str) -> None:
 
 def _command(*words: str) -> None:
     say(f"$ ringwise {shlex.join(words)}")
-    sys.stdout.flush()  # or, in a pipe, the command's warnings would come before this line
+    sys.stdout.flush()  # in a pipe, the command's warnings would otherwise come first
     command, bound, _ = build_app().parse_args(words)
     command(*bound.args, **bound.kwargs)

@@ -15,7 +15,7 @@ from ringwise.exceptions import InputError
 def forget(
     model: ModelPath,
     /,
-    *batches: Annotated[str, Parameter(help="Names, as ringwise show lists them.")],
+    *batches: Annotated[str, Parameter(help="Batch names, as ringwise show lists them.")],
     ids: Annotated[str | None, Parameter(metavar="FILE")] = None,
     strict: Flag = False,
     as_json: Json = False,
@@ -23,9 +23,10 @@ def forget(
     trust: Trust = False,
     opening: Opening = OPENING,
 ) -> None:
-    """Take batches, or the rows of some ids, out of a model, exactly.
+    """Remove batches, or the rows of some ids, as if they had never been learned.
 
-    Whatever saw them is derived again, and their values are deleted from the model's folder.
+    Every part of the model that was trained on them is trained again. Their values are deleted
+    from the model's folder.
 
     Parameters
     ----------

@@ -18,7 +18,11 @@ def merge(
     scheduler: Scheduler = None,
     trust: Trust = False,
 ) -> None:
-    """Join models into the one that learning all their batches, in this order, would give."""
+    """Combine models. The result is as if one model had learned all their batches in this order.
+
+    The models need the same settings and columns, and different batch names. The new model takes
+    the seed of the first.
+    """
     if len(models) < 2:
         raise InputError("Name the new model's folder, and then at least two models to merge.")
 

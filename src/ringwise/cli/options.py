@@ -11,11 +11,11 @@ _READING = Parameter(
     name="*", group=Group("Reading files", sort_key=1), negative_bool="no-", show_default=False
 )
 
-#: The options of a command that decides what the columns hold, and their defaults.
+#: The reading options of a command that infers the kinds of columns, and their defaults.
 Reading = Annotated[ReadOptions, _READING]
 READING = ReadOptions()
 
-#: The options of a command that reads columns as a model says, and their defaults.
+#: The reading options of a command that uses a model's schema, and their defaults.
 Opening = Annotated[FileOptions, _READING]
 OPENING = FileOptions()
 
@@ -36,20 +36,20 @@ Files = Annotated[
 Target = Annotated[
     str | None,
     Parameter(
-        help="The column of labels: its name, or its position from 1 (-1 is the last).",
+        help="The column to predict: its name, or its position from 1 (-1 is the last).",
         metavar="COLUMN",
     ),
 ]
 Task = Annotated[
     Literal["classification", "regression"] | None,
-    Parameter(help="Whether the target holds classes, which is the default, or amounts."),
+    Parameter(help="Predict classes, which is the default, or numbers."),
 ]
 Weight = Annotated[
     str | None,
-    Parameter(help="The column that says how many rows each row stands for.", metavar="COLUMN"),
+    Parameter(help="The column of sample weights.", metavar="COLUMN"),
 ]
 By = Annotated[
-    str | None, Parameter(help="Make a batch of each value of this column.", metavar="COLUMN")
+    str | None, Parameter(help="Make one batch for each value of this column.", metavar="COLUMN")
 ]
 Columns = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
 Renames = Annotated[
@@ -60,7 +60,7 @@ Renames = Annotated[
         show_default=False,
     ),
 ]
-RowsPerBatch = Annotated[int | None, Parameter(help="Cut each file into batches of this size.")]
+RowsPerBatch = Annotated[int | None, Parameter(help="Split each file into batches of this size.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
 Scheduler = Annotated[
     str | None, Parameter(help="Run on the Dask cluster at this address.", metavar="ADDRESS")
@@ -68,7 +68,7 @@ Scheduler = Annotated[
 Trust = Annotated[
     bool,
     Parameter(
-        help="Load a model that holds your own estimator. Only for folders that you trust.",
+        help="Load a model that holds a custom estimator. This can run code from the folder.",
         show_default=False,
     ),
 ]

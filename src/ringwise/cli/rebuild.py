@@ -25,15 +25,15 @@ def rebuild(
     scheduler: Scheduler = None,
     trust: Trust = False,
 ) -> None:
-    """Derive a model again from its stored batches.
+    """Train a model again from its stored batches.
 
-    Use it after an upgrade, to mend a damaged folder, or to change a setting or a column.
+    Use it after an upgrade, to repair a damaged folder, or to change a setting or a column.
 
     Parameters
     ----------
     drop
-        Take a column out of the model, and its values out of the folder. May be repeated, like the
-        next three.
+        Remove a column from the model, and delete its values from the folder. This option and the
+        next three may be repeated.
     number
         Read a column as numbers, if its stored values allow that.
     category

@@ -27,9 +27,9 @@ def reproduce(
     as_json: Json = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Run a paper's experiments, and judge its claims by the results.
+    """Run a paper's experiments, and test its claims against the results.
 
-    An interrupted run goes on where it stopped when the command is given again.
+    An interrupted run continues where it stopped when the command is run again.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ def reproduce(
     quick
         Run a small version, in a few minutes.
     jobs
-        Worker processes; -1 is one per core.
+        The number of worker processes. -1 means one for each core.
     """
     from ringwise.experiments.runs import Run
     from ringwise.tables.estimator import check_n_jobs

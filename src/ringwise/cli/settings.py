@@ -1,4 +1,4 @@
-"""From --task, --method, --expert, --set and --seed to an estimator."""
+"""Building an estimator from --task, --method, --expert, --set and --seed."""
 
 import ast
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
 def new_model(
     method: str | None, expert: str | None, settings: dict[str, Any], task: str | None = None
 ) -> Any:
-    """Return an estimator that has learned nothing."""
+    """Return an unfitted estimator."""
     from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
     from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
     from ringwise.estimators.modular_classifier import ModularClassifier
@@ -74,7 +74,7 @@ def configured(model: Any, settings: dict[str, Any]) -> Any:
 def check_unchanged(
     model: Any, method: str | None, expert: str | None, settings: dict[str, Any], task: str | None
 ) -> None:
-    """Let a later learn repeat the settings of the first, so that one command serves each month."""
+    """Refuse settings that differ from the model's. Repeating the same settings is fine."""
     from sklearn.base import clone, is_regressor
 
     held: dict[str, Any] = {"--task": "regression" if is_regressor(model) else "classification"}
@@ -101,7 +101,7 @@ def check_unchanged(
             if name == "max_batches":
                 remedy += ". A lower limit deletes the rows of older batches for good"
             raise InputError(
-                f"The first learn settled {name}: it is {now}, not {value!r}. "
+                f"The model was started with another {name}: it is {now}, not {value!r}. "
                 f"To change it, {remedy}."
             )
 
@@ -114,7 +114,7 @@ def _all_settings(model: Any) -> dict[str, Any]:
 
 
 def _expert_name(model: Any) -> str | None:
-    """Name a model's expert as --expert would. The adaptive default, a mixture, has no name."""
+    """Return the --expert name of a model's expert, or None for the adaptive default."""
     if model.estimator is None:
         return "svm" if hasattr(model, "combiner") else None
     if isinstance(model.estimator, str):

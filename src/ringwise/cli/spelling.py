@@ -1,4 +1,4 @@
-"""The command line's words for the arguments and calls that the library's messages name."""
+"""Translating the Python arguments and calls that messages name into flags and commands."""
 
 import shlex
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ringwise.exceptions import SPELLING
 
-#: What `exceptions.option` is given, and what a user of the command line would type.
+#: For each argument of `exceptions.option`, what a user of the command line would type.
 FLAGS = {
     "replace=True": "--replace",
     "strict=True": "--strict",
@@ -30,7 +30,7 @@ FLAGS = {
 
 @contextmanager
 def spelled_as_flags(model: object) -> Iterator[None]:
-    """Make messages name flags, and commands on the folder `model`."""
+    """Inside this context, messages name flags, and commands on the folder `model`."""
     folder = "MODEL" if model is None else shlex.quote(str(model))
 
     def spell(in_python: str, *values: object) -> str:

@@ -1,4 +1,4 @@
-"""Naming batches, and cutting one table into several of them."""
+"""Naming batches, and splitting one table into several batches."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +14,7 @@ from ringwise.tables.targets import Target
 
 
 def batch_name(batch: Any) -> str:
-    """Spell a word, a number or a date as the name of a batch."""
+    """Convert a word, a number or a date to the name of a batch."""
     if np.ndim(batch) or is_blank(batch):
         raise InputError(f"A batch's name must be a word, a number or a date, not {batch!r}.")
     return as_text(batch).removesuffix(" 00:00:00")
@@ -59,7 +59,7 @@ def look_like_weights(batches: Any, target: Target) -> bool:
 
 
 def split_batches(whole: IncomingBatch, batches: Any) -> Iterator[IncomingBatch]:
-    """Cut a table by `batches`, which names the batch of each row."""
+    """Split a table by `batches`, which names the batch of each row."""
     for name, group in group_rows(batches, len(whole.batch)):
         part, schema = whole.batch.take(group), whole.schema
         kinds = remaining_kinds(

@@ -136,7 +136,7 @@ class BatchReader:
             yield self._batch(name, groups.pop(name))
 
     def _group_names(self, kept: Piece, orders: dict[str, str | None]) -> pl.Series:
-        """Spell the values of the column given to --by. Days are spelled so that they sort."""
+        """Return the batch name of each row, from the --by column. Dates become ISO dates."""
         column = kept.cells.columns[0]
         names = category_text(kept.column(column))
         if names.null_count():
@@ -197,7 +197,7 @@ def _check_names_differ(files: Sequence[str | Path]) -> None:
 def _read_whole(
     job: tuple[FileReader, FileReference | None],
 ) -> tuple[FileReader, list[FilePart]] | None:
-    """Read a file on a worker. One that it cannot see, or refuses, is left to the caller."""
+    """Read a file on a worker. Return None if that fails, so that the caller reads it."""
     reader, place = job
     if place is None or not place.is_here():
         return None

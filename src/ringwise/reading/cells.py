@@ -37,11 +37,11 @@ _COUNTS = {
 
 @dataclass
 class NumberReader:
-    """Converts the number columns of one file, learning its decimal mark on the way.
+    """Converts the numeric columns of one file, and infers its decimal mark.
 
-    A value such as 1,234 fits both marks. It is read as the user says, else as the rest of its
-    column shows, else as the other columns show, else as the first file was. Failing all that,
-    a point is a decimal point unless cells are separated by semicolons, and the rest is refused.
+    A value such as 1,234 fits both marks. The first of these decides: the user's option, the rest
+    of the column, the other columns, and the model's first file. If none decides, a point is taken
+    as a decimal point unless the separator is a semicolon. Any other ambiguous value is refused.
     """
 
     given: str | None
@@ -59,7 +59,7 @@ class NumberReader:
         return marks.pop() if marks else self.remembered
 
     def read(self, piece: Piece, columns: Mapping[str, Column]) -> dict[str, pl.Series]:
-        """Convert some columns, each under its name in this file."""
+        """Convert some columns. The keys are their names in this file."""
         exact = {name: _exact(piece, name, column) for name, column in columns.items()}
         cells = {name: _text_or_floats(piece, name, exact[name]) for name in columns}
         numbers = {name: plain_numbers(column) for name, column in cells.items()}
@@ -100,7 +100,7 @@ class NumberReader:
         return numbers
 
     def _check_sign(self, piece: Piece, name: str, column: Column, numbers: pl.Series) -> None:
-        """Refuse another currency, and say where 12.5 and 12.5% may have been confused."""
+        """Refuse another currency, and warn where 12.5 and 12.5% may have been confused."""
         found = signs(piece.column(name).cast(pl.String))
         learned = column.sign or signs(pl.Series([column.unit]))[0]
         usual = learned or next(iter(found.drop_nulls()), None)
@@ -119,7 +119,7 @@ class NumberReader:
 
 
 def _exact(piece: Piece, name: str, column: Column) -> pl.Series | None:
-    """Return a sheet's true numbers, which no decimal mark concerns."""
+    """Return the cells that a workbook stores as numbers. They need no decimal mark."""
     if piece.exact is None:
         return None
     cells = piece.column(name)
@@ -147,17 +147,18 @@ def _fault(cell: Mapping[str, object], mark: str | None) -> str:
         return f"is not a number with a decimal {mark or 'point'}, as the column's others are."
     if len(units(pl.Series([text]))):
         return (
-            "is a number with a unit. Remove the unit, or on the first learn pass --number to "
-            "ignore it or --category to keep it."
+            "is a number with a unit. Remove the unit. Or, when starting a model, pass the column "
+            "to --number to ignore the unit, or to --category to keep it."
         )
     return (
-        "is not a number. Correct it, pass it to --blank if it means a missing value, or on the "
-        "first learn pass the column to --category."
+        "is not a number. Correct it, or pass it to --blank if it means a missing value in every "
+        "column. If the column holds categories, pass it to --category when starting a model, or "
+        "to ringwise rebuild --category."
     )
 
 
 def checked_weights(piece: Piece, name: str, numbers: pl.Series) -> np.ndarray:
-    """Refuse, by its row, a weight that is blank or negative."""
+    """Return the weights. A blank or negative one is an error that names its row."""
     if numbers.null_count() or numbers.is_nan().any():
         row = piece.rows[numbers.fill_nan(None).is_null().arg_true()[0]]
         raise InputError(f"{piece.file}, row {row}, column {name!r}: the weight is blank.")
@@ -169,9 +170,9 @@ def checked_weights(piece: Piece, name: str, numbers: pl.Series) -> np.ndarray:
 def read_dates(
     piece: Piece, name: str, given: str | None, remembered: str | None, remarks: list[str]
 ) -> tuple[pl.Series, str | None]:
-    """Convert a column to UTC moments. Also return the order of day and month, if it mattered.
+    """Convert a column to UTC times. Also return the order of day and month, if it is known.
 
-    The order is the one `given`, else the one that the cells show, else the one `remembered`.
+    The order is the one `given`, or else the one that the cells show, or else the one `remembered`.
     """
     cells = piece.column(name)
     if cells.dtype in (pl.Date, pl.Datetime):
@@ -192,8 +193,8 @@ def read_dates(
                 remarks.append(f"{piece.file}: column {name!r} holds numbers, read as {meaning}.")
     if (faulty := text.is_not_null() & found.is_null()).any():
         like = " in the order of the others" if order else ""
-        fault = f"is not a date{like}. Correct it, or pass it to --blank if it means none."
-        piece.refuse(name, faulty, fault)
+        advice = "Correct it, or pass it to --blank if it means a missing value in every column."
+        piece.refuse(name, faulty, f"is not a date{like}. {advice}")
     return found, order
 
 

@@ -33,14 +33,14 @@ def label_text(cells: pl.Series) -> pl.Series:
 
 
 def _likeness(label: str) -> str | float:
-    """Reduce a label to what a slip of the hand, or a spreadsheet, would leave unchanged."""
+    """Normalise a label: ignore its case, a final full stop, and how a number is written."""
     bare = label.removesuffix(".") or label
     is_short_number = len(bare) < 16 and _NUMBER.fullmatch(bare)
     return float(bare.replace(",", ".")) if is_short_number else bare.casefold()
 
 
 def missing_labels(text: pl.Series, classes: Iterable[str]) -> list[str]:
-    """List the labels that are words for a missing one. Among numbers, so is "NA"."""
+    """List the labels that are words for a missing value. Among numbers, "NA" is one."""
     labels = set(text.drop_nulls().unique()) - set(classes)
     missing = {label for label in labels if re.fullmatch(MISSING_LABEL, label)}
     others = {*labels, *classes} - missing - {"NA"}
@@ -50,14 +50,14 @@ def missing_labels(text: pl.Series, classes: Iterable[str]) -> list[str]:
 
 
 class Labels:
-    """The labels met so far, against which each new one is checked.
+    """The labels seen so far. Each new label is checked against them.
 
     Parameters
     ----------
     classes : iterable
         A model's classes.
     strict : bool
-        Whether a doubtful label is refused, and not only remarked on.
+        Whether a suspicious label is an error instead of a warning.
     """
 
     def __init__(self, classes: Iterable[Any] = (), strict: bool = False) -> None:
@@ -78,14 +78,14 @@ class Labels:
     def admit(
         self, piece: Piece, similar: str | None, declared: bool, remarks: list[str]
     ) -> pl.Series:
-        """Check a piece's one column of labels, and return it in the known spellings."""
+        """Check a piece's only column, which holds labels. Return them in their known spellings."""
         name, classes = piece.cells.columns[0], self.classes
         text = piece.column(name)
         counts = dict(text.drop_nulls().alias("label").value_counts().iter_rows())
         new = [x for x in text.drop_nulls().unique(maintain_order=True) if x not in self._known]
         if not declared and len(new) > len(classes):
             _check_discrete(piece, counts, new[0])
-        # The estimators take many numbers for an amount, unless they come as text.
+        # The estimators refuse many distinct numbers as continuous, unless they are text.
         self._are_text |= declared and not classes and len(new) > FEW_NUMBERS
         if len(new) + len(classes) > MAX_CLASSES:
             raise InputError(

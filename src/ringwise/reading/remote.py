@@ -1,4 +1,4 @@
-"""Letting a cluster's worker read a file itself, where it sees the same one."""
+"""Letting a cluster's worker read a file itself, if it sees the same file."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ _MOST_BYTES = 250_000_000
 
 @dataclass(frozen=True)
 class FileReference:
-    """A file's full path, and enough about it to tell another of that name on another machine."""
+    """A file's full path, with a size and a digest that tell it from others of that name."""
 
     path: str
     size: int
@@ -24,8 +24,8 @@ class FileReference:
 
 
 def locate(path: str | Path) -> FileReference | None:
-    """Describe a plain file. Standard input, a pipe or too large a file gives None."""
-    location = Path(path).absolute()  # not resolved, since a link's own ending tells the format
+    """Describe a regular file. Return None for standard input, a pipe or a very large file."""
+    location = Path(path).absolute()  # not resolved, since a link's own suffix gives the format
     with suppress(OSError):
         if str(path) != "-" and location.is_file() and location.stat().st_size <= _MOST_BYTES:
             with location.open("rb") as file:

@@ -199,7 +199,7 @@ class Roles:
             raise InputError(f"{lacks}.{hint}")
         if schema and not schema.features:  # the file should hold only ids and labels
             raise InputError(f"{lacks}. Name it with --target.")
-        self.remarks.append(f"{lacks}, so its rows wait for ringwise label.{hint}")
+        self.remarks.append(f"{lacks}, so its rows are pending until you run ringwise label.{hint}")
 
     def _find_role(self, role: Role, wanted: str | None, needed: bool) -> str | None:
         """Find the column of weights or of ids."""
@@ -212,8 +212,8 @@ class Roles:
             raise InputError(f"The model's {role}s are in the column {known!r}, not {wanted!r}.")
         if name is not None and name != remembered and name in self._features():
             raise InputError(
-                f"{name!r} cannot hold the {role}s: the model learns from it. To end that, pass it "
-                "to --drop as well."
+                f"{name!r} cannot hold the {role}s: the model learns from it. To delete it as a "
+                "feature from all batches, pass it to --drop as well."
             )
         if name and (self._flags.pop(name, "drop") != "drop" or name in (self.target, self.weight)):
             raise InputError(f"{name!r} cannot hold the {role}s: it has another use.")
@@ -334,7 +334,7 @@ class Roles:
         if new and isinstance(self._options, ReadOptions):
             self.remarks.append(
                 f"{self._table.file}: ignored {listed(new)}, which the model does not have. To "
-                f"learn from a new column, pass --add {new[0]!r}; or --drop, to hear no more of it."
+                f"learn from a new column, pass --add {new[0]!r}. To silence this, pass --drop."
             )
 
 

@@ -1,4 +1,4 @@
-"""One column of Python or NumPy values, as numbers, dates or categories."""
+"""Single cells and columns of Python or NumPy values, as numbers, dates or categories."""
 
 import re
 import unicodedata
@@ -11,14 +11,14 @@ import numpy as np
 
 from ringwise.exceptions import warn
 
-#: A "blank" column has held no value yet. The first batch that fills it settles its kind.
+#: A "blank" column has had no value yet. The first batch with a value decides its kind.
 Kind = Literal["number", "category", "date", "text", "vector", "blank"]
 #: A `Table` holds the cells of these kinds as positions among the column's distinct strings.
 STRING_KINDS = ("category", "text", "vector")
 
 _MIDNIGHT, _UTC_MIDNIGHT = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _ONE_DAY = timedelta(days=1)
-#: Every spelling of a date, and of a number that is not whole, has one of these.
+#: Text that holds a date, a fraction or an amount of money matches this.
 _MEASURED = re.compile(r"\d[-/., ]|[-/.,(\u0024\u00a2-\u00a5\u20a0-\u20bf ]\d|\d[%€]")
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([-/])\d\d?\1\d\d")
 
@@ -41,25 +41,25 @@ def is_blank(cell: Any) -> bool:
 
 
 def as_text(cell: Any) -> str:
-    """Spell a category, so that 1, 1.0 and "1" are the same one."""
+    """Convert a cell to text, so that 1, 1.0 and "1" give the same result."""
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
 def quoted(cell: object) -> str:
-    """Show a cell in a message, cut short if it is long."""
+    """Quote a cell for a message, and shorten it if it is long."""
     text = str(cell)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def listed(cells: Sequence[object], most: int = 10) -> str:
-    """Show the first few of some cells or names in a message."""
+    """Quote the first few cells or names for a message."""
     return ", ".join(map(quoted, cells[:most])) + ", ..." * (len(cells) > most)
 
 
 def as_category(cell: Any) -> str | None:
-    """Name a cell's category, or None for a blank. Spaces around it make no difference."""
+    """Return a cell's category, without surrounding spaces, or None for a blank."""
     if not isinstance(cell, str):
         if is_blank(cell):
             return None
@@ -68,14 +68,14 @@ def as_category(cell: Any) -> str | None:
 
 
 def as_number(cell: Any, kind: Kind) -> float:
-    """Convert a cell in a plain spelling, or raise ValueError or TypeError."""
+    """Convert a plain number or an ISO date to a float, or raise ValueError or TypeError."""
     if is_blank(cell):
         return np.nan
     if kind != "date":
         return cell / _ONE_DAY if isinstance(cell, timedelta) else float(cell)
     if not isinstance(cell, datetime):
         cell = datetime.fromisoformat(as_text(cell).strip())
-    elif type(cell) is not datetime:  # pandas' own subtracts slowly, and keeps nanoseconds
+    elif type(cell) is not datetime:  # a pandas Timestamp is slow, and has nanoseconds
         cell = datetime.combine(cell.date(), cell.timetz())
     return (cell - (_UTC_MIDNIGHT if cell.tzinfo else _MIDNIGHT)) / _ONE_DAY
 
@@ -85,7 +85,7 @@ def coded(column: Values) -> Coded:
     if isinstance(column, Coded):
         return column
     if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] == "ns":
-        column = column.astype("datetime64[us]")  # or it would list as integers
+        column = column.astype("datetime64[us]")  # tolist() turns nanoseconds into integers
     if column.dtype.kind in "biuf":
         distinct, rows = np.unique(column, return_inverse=True)
         return Coded(distinct.tolist(), rows)
@@ -99,7 +99,10 @@ def coded(column: Values) -> Coded:
 
 
 def infer_kind(column: Values, name: str | None) -> Kind:
-    """Choose a column's kind by the type of its values, or else their text. No name, no warning."""
+    """Infer a column's kind from the types of its cells, or else from their text.
+
+    `name` is used in a warning about a doubtful column. If it is None, there is no warning.
+    """
     if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
         if column.dtype.kind in "fmM" and np.isnan(column).all():
             return "blank"
@@ -120,7 +123,7 @@ def infer_kind(column: Values, name: str | None) -> Kind:
 
 
 def _kind_of_text(words: list[str], name: str | None) -> Kind:
-    """Judge text as a file's is. What a file would need an option for stays categories."""
+    """Infer the kind of text cells as for a file. Ambiguous cells stay categories."""
     import polars as pl
 
     from ringwise.tables.columns import Column

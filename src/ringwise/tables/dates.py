@@ -1,4 +1,4 @@
-"""Dates, times and periods in their usual spellings."""
+"""Parsing dates, times and periods in their common formats."""
 
 import re
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ _YEAR = r"(?P<y>\d{4}|\d\d)"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 _MONTH = r"(?P<m>[a-z]{3,9})\.?"
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-#: Groups "a" and "b" are the day and the month, in an order that the spelling does not tell.
+#: Groups "a" and "b" are the day and the month, in an order that the format leaves open.
 _SPELLINGS = [
     re.compile(spelling)
     for spelling in (
@@ -48,7 +48,7 @@ _MONTH_NUMBER = r"(?<!\d)(0?[1-9]|1[0-2])(?=[-/._]\d{4}$)|^(0[1-9]|1[0-2])(?=/\d
 
 @lru_cache(maxsize=100_000)
 def _days(text: str) -> tuple[date | None, date | None]:
-    """Read a day as if day-first and as if month-first. Most spellings give the same."""
+    """Parse a day twice: day first, and month first. For most formats the two agree."""
     text = _WEEKDAY.sub("", text.lower())
     match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if match is None:
@@ -74,7 +74,7 @@ def _day(year: int, month: str, day: str) -> date | None:
 
 
 def day_readings(text: pl.Series) -> pl.DataFrame:
-    """Return the columns "dmy" and "mdy": each cell's day under that order, or null."""
+    """Parse each cell's day in both orders: the columns "dmy" and "mdy", null where it fails."""
     days = text.str.replace(_CLOCK, "")
     distinct = days.drop_nulls().unique()
     schema = {"dmy": pl.Date, "mdy": pl.Date}
@@ -84,7 +84,7 @@ def day_readings(text: pl.Series) -> pl.DataFrame:
 
 
 def share_of_dates(text: pl.Series) -> float:
-    """Measure how much of some filled cells can be read as dates. Bare digits do not count."""
+    """Estimate the share of the cells that are dates. Digits alone do not count as a date."""
     text = text.gather_every(1 + len(text) // 500)
     if not text.str.contains(r"\d\d").any():
         return 0.0
@@ -93,13 +93,13 @@ def share_of_dates(text: pl.Series) -> float:
 
 
 def shown_order(both: pl.DataFrame) -> str | None:
-    """Return the order of day and month that fits more of some `day_readings`, if one does."""
+    """Return the order of day and month that parses more cells, or None if they tie."""
     lead = both["dmy"].count() - both["mdy"].count()
     return "dmy" if lead > 0 else "mdy" if lead < 0 else None
 
 
 def moments(text: pl.Series, days: pl.Series) -> pl.Series:
-    """Add to the days that were read from `text` its times of day, giving UTC."""
+    """Add the time of day in `text` to the `days` parsed from it. The result is in UTC."""
     return days.cast(MOMENT) + _time_of_day(text)
 
 
@@ -110,7 +110,7 @@ def as_days(times: pl.Series) -> pl.Series:
 
 
 def _time_of_day(text: pl.Series) -> pl.Series:
-    """Return what to add to each cell's day, taking off the offset of its time zone."""
+    """Return each cell's time since midnight, minus the offset of its time zone."""
 
     def part(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
@@ -125,7 +125,7 @@ def _time_of_day(text: pl.Series) -> pl.Series:
 
 
 def in_time_order(names: Iterable[str]) -> list[str]:
-    """Sort names of batches: dates and periods by the calendar, and numbers by size.
+    """Sort batch names: dates and periods by the calendar, and numbers by size.
 
     >>> in_time_order(["Jan-16", "Nov-15"]), in_time_order(["Q1 2025", "2024-Q3"])
     (['Nov-15', 'Jan-16'], ['2024-Q3', 'Q1 2025'])
@@ -138,22 +138,22 @@ def in_time_order(names: Iterable[str]) -> list[str]:
 
 
 def is_earlier(name: str, other: str) -> bool:
-    """Tell whether two names read as dates or periods, of which the first surely comes first.
+    """Tell whether both names are dates or periods, and the first is certainly earlier.
 
     >>> is_earlier("2026-03", "2026-04"), is_earlier("mar", "apr"), is_earlier("jan", "dec")
     (True, True, False)
     """
     if (name.isdecimal() and len(name) < 6) or not (keys := time_keys([name, other])):
         return False
-    if isinstance(keys[0], tuple) and not (keys[0][0] and keys[1][0]):  # it may be next year's
+    if isinstance(keys[0], tuple) and not (keys[0][0] and keys[1][0]):  # the year is unknown
         return bool(keys[0][0] == keys[1][0] and 0 < keys[1][1] - keys[0][1] <= 2)
     return bool(keys[0] < keys[1])
 
 
 def time_keys(names: list[str]) -> list[Any] | None:
-    """Return keys that sort names by time, or None unless all read as dates or periods.
+    """Return keys that sort names by time, or None unless all are dates or periods.
 
-    Where day and month could be either way round, and the order depends on it, that is None too.
+    The result is also None if the order depends on whether the day or the month comes first.
     """
     if not names:
         return None
@@ -166,7 +166,7 @@ def time_keys(names: list[str]) -> list[Any] | None:
 
 
 def _period(name: str) -> tuple[int, int] | None:
-    """Find a year, if there is one, and a numbered part of it, among whatever else a name holds."""
+    """Find the year (0 if absent) and the number of the month, quarter or week in a name."""
     name = re.sub(r"(?<!\d)([1-4])q(?![a-z])", r"q\1 ", name)
     words = [word for word in re.finditer("[a-z]+", name) if word[0] in _MONTHS]
     if len(words) == 1:

@@ -1,4 +1,4 @@
-"""What every Ringwise estimator shares: raw tables in, checked settings, one stored seed."""
+"""What all Ringwise estimators share: raw tables as input, checked parameters and a seed."""
 
 import secrets
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from ringwise.tables.schema import Schema
 
 
 class TableEstimator(BaseEstimator):
-    """An estimator that takes text columns and blanks as they come."""
+    """An estimator that accepts text columns and missing values."""
 
     _schema: Schema
 
@@ -43,7 +43,7 @@ class TableEstimator(BaseEstimator):
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
-    """A classifier of such tables."""
+    """A classifier that accepts text columns and missing values."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. Labels match classes as they do in learning: 1 is "1"."""
@@ -56,7 +56,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
 
 def draw_seed(random_state: Any) -> int:
-    """Turn `random_state` into the one integer from which all of a model's randomness follows."""
+    """Turn `random_state` into the one integer that seeds everything in a model."""
     if random_state is None:
         return secrets.randbits(32)
     if isinstance(random_state, np.random.RandomState):

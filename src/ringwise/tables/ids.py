@@ -1,4 +1,4 @@
-"""Telling a column that names, numbers or dates its rows from one that describes them."""
+"""Detecting a column that identifies rows, such as an id or a row number."""
 
 import re
 from collections.abc import Sequence
@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: Fewer filled rows than this say nothing about whether values repeat.
+#: With fewer non-blank rows than this, distinct values are no sign of an id.
 ENOUGH_ROWS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^id[\W_])|[a-z](Id|ID)$")
 _TWO_WORDS = re.compile(r"[^\W\d_][^\w ]* \W*[^\W\d_]")
 
 
 class Suspicion(NamedTuple):
-    """Why a column seems to identify rows. If `certain`, it can be left out without asking."""
+    """Why a column seems to identify rows. If `certain`, it is left out without asking."""
 
     reason: str
     certain: bool
 
 
 def suspect_id(name: str, values: np.ndarray, levels: Sequence[str] = ()) -> Suspicion | None:
-    """Judge one column of a `Table`: its values, and its categories if it has any.
+    """Check one column of a `Table`, given its values and any categories.
 
     >>> suspect_id("n", np.arange(50.0)), suspect_id("n", np.arange(50.0) % 7)
     (Suspicion(reason='counts the rows', certain=True), None)
@@ -45,7 +45,7 @@ def suspect_id(name: str, values: np.ndarray, levels: Sequence[str] = ()) -> Sus
         return None
     if np.all(steps >= 0) or np.all(steps <= 0):
         likely = int(np.count_nonzero(steps)) >= len(steps) / 2
-    else:  # measured whole numbers this dense would repeat, with odds above 20,000 to 1
+    else:  # Measurements in so narrow a range would repeat, with odds above 20,000 to 1.
         dense = whole and n_rows**2 / 20 > float(values.max()) - float(values.min())
         likely = dense and len(np.unique(values)) == n_rows
     return Suspicion("looks like a row id or a time stamp", False) if likely else None

@@ -1,4 +1,4 @@
-"""Deciding from its cells what a column of text holds, for files and frames alike."""
+"""Inferring the kind of a column of text, for files and frames alike."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ringwise.tables.numbers import (
     without_blank_words,
 )
 
-#: Leading zeros, more digits than a float keeps, or an exponent as no program writes one.
+#: Digits that are a code: with leading zeros, too long for a float, or like 12E4.
 _CODE = r"^(0\d+|\d{17,}|\d\d+E\d+)$"
 CODE_WITH_POINT = r"^0\d+\.\d+$"
 #: A column of several words and at most this many distinct numbers, which repeat, is categorical.
@@ -25,17 +25,17 @@ _MOST_SIZES = 30
 
 
 class Verdict(NamedTuple):
-    """A column's kind, and why, where that is not plain."""
+    """A column's inferred kind, with the reason if that is not obvious."""
 
     kind: Kind
     remark: str = ""
 
 
 def judge(text: pl.Series) -> Verdict:
-    """Choose the kind of a column of trimmed text.
+    """Infer the kind of a column of trimmed text.
 
-    A column of numbers with a stray word or a unit is still a column of numbers, so that
-    converting it names the cell at fault.
+    A numeric column with a stray word or a unit still counts as numeric. Converting it then gives
+    an error that names the faulty cell.
 
     >>> [judge(pl.Series(c)).kind for c in (["1,5", "NA"], ["007", "12"], ["3 Jan 2026"], ["-"])]
     ['number', 'category', 'date', 'blank']
@@ -62,7 +62,7 @@ def judge(text: pl.Series) -> Verdict:
 def _are_codes(filled: pl.Series) -> bool:
     if not filled.str.contains(f"{_CODE}|{CODE_WITH_POINT}").any():
         return False
-    # Amounts padded to a fixed width look like 038.10 too, but seldom repeat.
+    # Numbers padded to a fixed width, such as 038.10, look like codes but seldom repeat.
     decimals = filled.str.extract(r"(\.\d+)$").str.len_bytes()
     padded = decimals.n_unique() == 1 and filled.n_unique() > len(filled) / 2
     return bool(filled.str.contains(_CODE).any()) or not padded
@@ -85,7 +85,7 @@ def _are_strays(words: pl.Series, numbers: pl.Series, filled: pl.Series) -> bool
 
 
 def _are_measures(filled: pl.Series) -> bool:
-    """Tell amounts like "12 kg" from a few categories like "36 months"."""
+    """Tell measurements such as "12 kg" from a few categories such as "36 months"."""
     if filled.n_unique() <= min(10, len(filled) / 2) or len(filled) < 3:
         return False
     found = units(filled)

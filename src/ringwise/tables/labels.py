@@ -1,4 +1,4 @@
-"""Class labels: checking them, and lining up the classes of different batches."""
+"""Class labels: checking them, and matching the classes of different batches."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,16 +13,16 @@ from ringwise.tables.cells import as_text, is_blank, quoted
 from ringwise.tables.spellings import plain_spelling
 
 MAX_CLASSES = 1_000
-#: A target with no more whole numbers than this is never taken for an amount.
+#: A target with at most this many distinct whole numbers is never judged continuous.
 FEW_NUMBERS = 30
 #: A label that an int64 holds, and spells the same way.
 WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 
-#: What programs write for a missing value, and nobody calls a class.
+#: What programs write for a missing value. These words are not taken as classes.
 MISSING_LABEL = (
     r"NULL|null|NaN|nan|NAN|NaT|N/A|n/a|<NA>|\\N|#N/A|#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?"
 )
-#: What may mean the same, but may also be a class.
+#: Words that may mean a missing label, but may also be a class.
 _VAGUE = re.compile(
     r"n ?/?a|n a|none|nil|null|nan|missing|unknown|undefined|blank|tbd|[-.?_\u2013]+"
 )
@@ -37,7 +37,7 @@ _SYNONYMS = (
 
 
 class Doubt(NamedTuple):
-    """A new label that may be no class. `twin` is the class that it may stand for."""
+    """A new label that may be a mistake. `twin` is the class that was probably meant."""
 
     label: str
     reason: str
@@ -45,9 +45,9 @@ class Doubt(NamedTuple):
 
 
 def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Check `y` and return its sorted classes, and each row's position among them (int32).
+    """Check `y`, and return its sorted classes and each row's position among them (int32).
 
-    Pass `declared` if the labels are known to be classes, however much they look like amounts.
+    Pass `declared` if the labels are known to be classes, even if they look continuous.
     """
     if y is None:
         raise InputError("Learning requires y to be passed, but the target y is None.")
@@ -74,7 +74,7 @@ def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray
 
 
 def known_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows in which `y` is not blank, and its values there. None is blank all over."""
+    """Return the rows in which `y` is not blank, and their values. `y` may be None."""
     if y is None:
         return np.arange(0), np.empty(0)
     labels = one_column(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None))
@@ -90,7 +90,7 @@ def known_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def one_column(y: np.ndarray) -> np.ndarray:
-    """Flatten a column as scikit-learn does. That is slow to import, so not until it is needed."""
+    """Flatten a column as scikit-learn does. scikit-learn is imported only if it is needed."""
     if y.ndim == 1 and y.dtype.kind != "c":
         return y
     from sklearn.utils import column_or_1d
@@ -101,7 +101,7 @@ def one_column(y: np.ndarray) -> np.ndarray:
 def check_not_amounts(
     numbers: np.ndarray, counts: np.ndarray, where: str, for_amounts: str, for_classes: str
 ) -> None:
-    """Refuse a target whose distinct `numbers`, ascending, seem to measure and not to name."""
+    """Refuse a target that looks continuous. `numbers` are its distinct values, ascending."""
     if _are_amounts(numbers.astype(np.float64), counts):
         raise InputError(
             f"{where} has {len(numbers):,} different numbers, so the target looks continuous. "
@@ -117,7 +117,7 @@ def _are_amounts(numbers: np.ndarray, counts: np.ndarray) -> bool:
         return bool(n_values > min(20, n_rows / 2))
     if n_values <= FEW_NUMBERS:
         return False
-    # Neighbouring amounts are about equally common, and neighbouring codes need not be.
+    # In a continuous target, neighbouring values have similar counts. Class codes need not.
     sizes = np.log(counts)
     smooth = np.diff(sizes).var() < 0.6 * sizes.var()
     span = numbers[-1] - numbers[0] + 1
@@ -129,7 +129,7 @@ def _are_amounts(numbers: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def review_labels(y: Any, known: Iterable[Any], strict: bool = False) -> None:
-    """Name the new classes of a batch, and question doubtful ones. If `strict`, refuse those."""
+    """Warn of a batch's new classes and suspicious labels. If `strict`, refuse the latter."""
     classes, codes = read_labels(y, np.asarray(y).size, declared=True)
     counts = dict(zip(map(as_text, classes.tolist()), np.bincount(codes).tolist(), strict=True))
     old = list(map(as_text, known))
@@ -145,10 +145,10 @@ def review_labels(y: Any, known: Iterable[Any], strict: bool = False) -> None:
 
 
 def doubt_labels(counts: Mapping[str, int], known: Sequence[str]) -> Iterator[Doubt]:
-    """Question the labels of a batch that are not `known`. `counts` gives each label's rows.
+    """Find the new labels that may be mistakes. `counts` has the number of rows of each label.
 
     >>> next(doubt_labels({"yes": 90, "no": 70, "yse": 1}, []))
-    Doubt(label='yse', reason="may be a slip for 'yes'", twin='yes')
+    Doubt(label='yse', reason="may be a typo for 'yes'", twin='yes')
     """
     old, n_rows = set(known), sum(counts.values())
     new = [label for label in counts if label not in old]
@@ -164,11 +164,13 @@ def doubt_labels(counts: Mapping[str, int], known: Sequence[str]) -> Iterator[Do
         elif rare and re.search(TOTAL, label):
             yield Doubt(label, "may belong to a row of totals")
         elif rare and (twins := [c for c in usual[:100] if _is_slip(plain[label], plain[c])]):
-            yield Doubt(label, f"may be a slip for {quoted(twins[0])}", twins[0])
+            yield Doubt(label, f"may be a typo for {quoted(twins[0])}", twins[0])
         elif counts[label] == 1 and n_rows >= 100 and len(counts) <= 10:
-            yield Doubt(label, f"is in one row of {n_rows:,}, so it may be a slip")
+            yield Doubt(label, f"is in one row of {n_rows:,}, so it may be a typo")
         elif len(new) == len(counts) == len(known) > 1:
-            yield Doubt(label, "comes without any known class, so it may be one renamed")
+            yield Doubt(
+                label, "is in a batch with none of the known classes, so it may be a renamed class"
+            )
 
 
 def _is_respelling(one: str, other: str) -> bool:
@@ -182,7 +184,7 @@ def _is_respelling(one: str, other: str) -> bool:
 
 
 def _is_slip(one: str, other: str) -> bool:
-    """Tell words a letter or two apart. Those that differ in a digit are a series."""
+    """Tell whether two labels differ by a typo. Labels with different digits do not."""
     if re.sub(r"\D", "", one) != re.sub(r"\D", "", other) or len(one + other) < 4:
         return False
     return sorted(one) == sorted(other) or SequenceMatcher(None, one, other).ratio() >= 0.66
@@ -205,7 +207,7 @@ def _of_one_type(labels: np.ndarray) -> np.ndarray:
 
 
 def _like(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Spell numeric labels as text if `classes` are text."""
+    """Convert numeric labels to text if `classes` are text."""
     if classes.dtype.kind == "U" and labels.dtype.kind != "U":
         truths = {name.title(): name for name in classes.tolist()} if labels.dtype == bool else {}
         names = map(as_text, labels.tolist())
@@ -214,11 +216,11 @@ def _like(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def merge_classes(groups: Iterable[np.ndarray]) -> np.ndarray:
-    """Return the sorted union of several arrays of classes: text, if any of them is."""
+    """Return the sorted union of arrays of classes. It is text if any of them is text."""
     groups = list(groups)
     model = next((group for group in groups if group.dtype.kind == "U"), groups[0])
     merged = np.unique(np.concatenate([_like(group, model) for group in groups]))
-    # The width of a text array would otherwise recall a longer label that is no longer there.
+    # Shrink the string dtype, whose width could reveal the length of an erased label.
     return np.array(merged.tolist()) if merged.dtype.kind == "U" else merged
 
 

@@ -1,10 +1,10 @@
-"""Numbers as people and accounting programs write them."""
+"""Parsing numbers as people and accounting programs write them."""
 
 import math
 
 import polars as pl
 
-#: What stands for a missing number or date, in lower case. Among categories these are words.
+#: Words for a missing number or date, in lower case. In a categorical column they are values.
 BLANK_WORDS = (
     *("?", "-", "--", "\u2013", "\u2014", ".", r"\n"),
     *("na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none"),
@@ -36,14 +36,14 @@ _ACCOUNTING = (
 
 
 def only(cells: pl.Series, wanted: pl.Series) -> pl.Series:
-    """Make null the cells that are not wanted."""
+    """Replace the cells that are not `wanted` with null."""
     if wanted.all():
         return cells
     return cells.zip_with(wanted.fill_null(False), pl.Series([None], dtype=cells.dtype))
 
 
 def without_blank_words(cells: pl.Series) -> pl.Series:
-    """Make null the text that stands for a missing number or date."""
+    """Replace words for a missing number or date, such as "N/A", with null."""
     return only(cells, ~cells.str.to_lowercase().is_in(BLANK_WORDS))
 
 
@@ -60,16 +60,16 @@ def signs(text: pl.Series) -> pl.Series:
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series | None:
-    """Convert a column that needs no interpretation, as nearly all do; else return None."""
+    """Convert a column if all its cells are plain numbers. Otherwise return None."""
     numbers = cells.cast(pl.Float64, strict=False)
     clean = numbers.null_count() == cells.null_count() and math.isfinite(numbers.sum())
     return numbers if clean else None
 
 
 def readings(cells: pl.Series, unit: str = "") -> pl.DataFrame:
-    """Read text with each decimal mark: the columns "point" and "comma", null where it fails.
+    """Parse text with each decimal mark: the columns "point" and "comma", null where it fails.
 
-    The column "text" is null where the cell is blank. A `unit` is passed over.
+    The column "text" is null where the cell is blank. The text `unit` is ignored.
 
     >>> readings(pl.Series(["($1,200.50)", "12.5%", "3.25-"]))["point"].to_list()
     [-1200.5, 0.125, -3.25]
@@ -97,12 +97,12 @@ def _reading(mark: str, gap: str) -> pl.Expr:
 
 
 def shown_mark(both: pl.DataFrame) -> str | None:
-    """Return the decimal mark that fits more of some `readings`, if one does."""
+    """Return the decimal mark that parses more of the `readings`, or None if they tie."""
     lead = both["point"].count() - both["comma"].count()
     return "point" if lead > 0 else "comma" if lead < 0 else None
 
 
 def in_doubt(both: pl.DataFrame) -> pl.Series:
-    """Find the `readings` like 1,234, whose comma may be a decimal mark or for thousands."""
+    """Mark the `readings` such as 1,234, whose comma may be a decimal or a thousands mark."""
     differ = both["point"] != both["comma"]
     return (differ & both["text"].str.contains(",", literal=True)).fill_null(False)

@@ -50,11 +50,11 @@ class Source:
         return X if isinstance(X, cls) else cls(X)
 
     def only_row(self) -> Sequence[Any] | None:
-        """Return the cells of a table that has one row, where that is a short cut."""
+        """Return the cells of a one-row table, if they can be had quickly. Otherwise return None."""
         return self._data.first_row() if self.n_rows == 1 else None
 
     def matrix(self, rows: slice) -> np.ndarray | None:
-        """Return some rows as one matrix, if that loses nothing. If not, `column` gives them."""
+        """Return some rows as one matrix, or None if that would lose information."""
         return self._data.matrix(rows)
 
     def column(self, position: int, rows: slice, exact: bool = False) -> Values:
@@ -62,7 +62,7 @@ class Source:
         return self._data.column(position, rows, exact)
 
     def whole_column(self, position: int) -> Values:
-        """Return a column exactly, however the table is held."""
+        """Return all rows of a column, without rounding whole numbers."""
         rows = slice(0, self.n_rows)
         if isinstance(self._data, _Matrix):
             return self._data.matrix(rows)[:, position]
@@ -295,5 +295,5 @@ class _Narwhals(_Data):
 
 
 def _unless_rounded(matrix: np.ndarray) -> np.ndarray | None:
-    """Give up a matrix in which a long whole number may have become a float."""
+    """Return None if the matrix is not numeric, or a long whole number may have been rounded."""
     return matrix if matrix.dtype.kind in "iuf" and not (np.abs(matrix) >= 2**53).any() else None

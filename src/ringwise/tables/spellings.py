@@ -1,4 +1,4 @@
-"""Recognising a learned category that a later table spells another way."""
+"""Recognising a known category that a later table spells differently."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ _TRUTHS = ({"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"})
 
 
 def plain_spelling(text: str) -> str:
-    """Reduce a value to what typing it again, or a trip through a spreadsheet, would leave.
+    """Normalise a value: ignore case, accents, separators and the padding of numbers.
 
     >>> [plain_spelling(text) for text in ("São_Paulo.", "01001", "1,50", "A-", "-5")]
     ['sao paulo', '1001', '1.5', 'a-', '-5']
@@ -53,7 +53,7 @@ class Vocabulary:
         return index
 
     def twins(self, names: Iterable[str]) -> dict[str, list[str]]:
-        """For each new one of `names`, list the learned categories that it may be a spelling of."""
+        """For each unknown one of `names`, list the known categories with the same normal form."""
         new = filterfalse(self.known.__contains__, names)
         return {
             name: twins for name in new if (twins := self._by_spelling.get(plain_spelling(name)))
@@ -61,7 +61,7 @@ class Vocabulary:
 
 
 def respelled(table: Table, learned: Sequence[Vocabulary]) -> Table:
-    """Give each new category that has exactly one twin the spelling that was learned."""
+    """Replace each unknown category that matches exactly one known category by that one."""
     values, levels = table.values, list(table.levels)
     for column, names in enumerate(table.levels):
         twins = learned[column].twins(names).items()
@@ -78,7 +78,7 @@ def respelled(table: Table, learned: Sequence[Vocabulary]) -> Table:
 def respellings(
     table: Table, learned: Sequence[Vocabulary], names: Sequence[str], least_twins: int = 1
 ) -> Iterator[str]:
-    """Name each column in which a new category has that many twins, with the spellings."""
+    """Yield a warning for each column with a new category that matches `least_twins` known ones."""
     for name, levels, vocabulary in zip(names, table.levels, learned, strict=True):
         pairs = [pair for pair in vocabulary.twins(levels).items() if len(pair[1]) >= least_twins]
         if pairs:

@@ -1,4 +1,4 @@
-"""Raw rows in one matrix, before any scaling or coding."""
+"""Rows of numbers, dates and categories in one matrix, before any scaling or encoding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Table:
         return cls(np.ascontiguousarray(values, dtype=np.float64), ((),) * values.shape[1])
 
     def take(self, rows: np.ndarray) -> "Table":
-        """Copy some rows. Categories that only other rows hold leave no trace."""
+        """Copy some rows. Categories that occur only in other rows are dropped from `levels`."""
         values, levels = self.values.take(rows, 0), list(self.levels)
         if texts := [column for column, names in enumerate(levels) if names]:
             starts = np.cumsum([0, *(len(levels[column]) + 1 for column in texts)])
@@ -53,7 +53,7 @@ class Table:
         return Table(values, tuple(levels))
 
     def view(self, start: int, stop: int) -> "Table":
-        """Return a run of rows without copying. It keeps all of `levels`."""
+        """Return consecutive rows without copying them. All of `levels` is kept."""
         return Table(self.values[start:stop], self.levels)
 
     def part(self, rows: np.ndarray) -> "Table":
@@ -101,7 +101,7 @@ class Table:
         return Table(values, levels)
 
     def portable_bits(self) -> np.ndarray:
-        """Give each cell 64 bits that depend on its value alone, not on the other rows."""
+        """Return a uint64 for each cell that depends only on its value, for hashing."""
         bits = np.where(np.isnan(self.values), np.inf, self.values + 0.0).view(np.uint64)
         for column, names in enumerate(self.levels):
             if names:

@@ -1,1 +1,1 @@
-"""From a `Table` to the matrices that learners take."""
+"""Encoding a `Table` as the numeric matrices that learners take."""

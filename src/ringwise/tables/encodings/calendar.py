@@ -1,4 +1,4 @@
-"""The numbers that an analyst derives from dates."""
+"""Calendar features: the weekday, month and time of day, and differences between dates."""
 
 from itertools import combinations
 
@@ -9,12 +9,15 @@ _MOST_PAIRED = 6
 
 
 def date_pairs(dates: np.ndarray) -> np.ndarray:
-    """List pairs of date columns to subtract, which trees cannot. The shape is (n_pairs, 2)."""
+    """List the pairs of date columns to subtract, as an array of shape (n_pairs, 2).
+
+    Trees cannot compute a difference between two columns themselves.
+    """
     return np.array(list(combinations(dates[:_MOST_PAIRED], 2)), dtype=np.int64).reshape(-1, 2)
 
 
 def with_calendar(values: np.ndarray, dates: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Append the weekdays of the `dates` columns, their months, their times of day, and `pairs`.
+    """Append the weekday, month and time of day of `dates`, and the differences of `pairs`.
 
     >>> with_calendar(np.array([[31.5, 0.0]]), np.array([0]), np.array([[0, 1]]))[0, 2:]
     array([ 6. ,  1. ,  0.5, 31.5])

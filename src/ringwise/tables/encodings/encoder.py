@@ -1,4 +1,4 @@
-"""From raw rows to a matrix of numbers, with statistics fixed when the encoder is fitted."""
+"""Scaling and one-hot encoding, for the learners that need a dense numeric matrix."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,13 +14,13 @@ from ringwise.tables.cells import STRING_KINDS, Kind
 from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.table import Table
 
-#: "robust" standardises with tails trimmed, then bends outliers in. "ranked" goes on halfway to
-#: the normal score of each value's rank, which opens up skewed columns.
+#: "robust" standardises by winsorised moments, and then squashes outliers. "ranked" also moves each
+#: value halfway to the normal score of its rank, which reduces skew.
 Scaling = Literal["none", "standard", "robust", "ranked"]
 
-#: The commonest categories of a column get a 0/1 column each. This bounds the width.
+#: At most this many of a column's commonest categories are one-hot encoded.
 MAX_INDICATORS = 48
-#: All columns together get about this many. Past that, class shares stand for the rarer categories.
+#: The limit on one-hot columns for the whole table. Rarer categories are only target encoded.
 _ALL_INDICATORS = 320
 _MAX_SHARES = 8
 _SHARE_FOLDS = 5
@@ -33,11 +33,12 @@ _KNOT_SCORES = np.array([NormalDist().inv_cdf(rank) for rank in _KNOT_RANKS])
 
 @dataclass(frozen=True, eq=False)
 class CategoryCode:
-    """The numbers that stand for one column's categories.
+    """The encoding of one categorical column.
 
-    `levels` run from commonest to rarest. The first `n_indicators` have a 0/1 column each, as has
-    a blank if `flags_blank`. A column with more categories than that also gets `shares`: for each
-    level, how far its class shares lie from the overall ones. Anything unseen is all zeros.
+    `levels` are sorted from commonest to rarest. The first `n_indicators` are one-hot encoded, and
+    so is a blank if `flags_blank`. A column with more categories also gets a target encoding,
+    `shares`: for each level, its smoothed class shares minus the overall ones. An unknown category
+    is encoded as zeros.
     """
 
     column: int
@@ -50,10 +51,10 @@ class CategoryCode:
     def fit(
         cls, table: Table, column: int, targets: np.ndarray | None, most: int
     ) -> "CategoryCode":
-        """Measure a column, giving 0/1 columns to `most` of its categories."""
+        """Fit a column. At most `most` of its categories are one-hot encoded."""
         names = table.levels[column]
         counts = np.bincount(table.positions(column, names), minlength=len(names) + 1)
-        # Among many categories, one that occurs once is a name or an id, and teaches nothing.
+        # Among many categories, one that occurs once is probably a name or an id. Drop it.
         least = 1 if len(names) <= min(MAX_INDICATORS, max(4, len(table) // 2)) else 2
         order = np.argsort(-counts[:-1], kind="stable")
         levels = tuple(names[code] for code in order[counts[order] >= least].tolist())
@@ -79,7 +80,7 @@ class CategoryCode:
     def write_shares(
         self, positions: np.ndarray, shares: np.ndarray, targets: np.ndarray | None
     ) -> None:
-        """Fill `shares`, which holds zeros. With `targets`, no row's come from its own label."""
+        """Write the target encoding into `shares`. With `targets`, it is out-of-fold."""
         known = positions >= 0
         if targets is None:
             shares[known] = self.shares[positions[known]]
@@ -101,7 +102,7 @@ def _most_indicators(table: Table) -> int:
 
 
 def _targets(y: np.ndarray) -> np.ndarray:
-    """Return a centred 0/1 column for each of the commonest classes."""
+    """Return a standardised indicator column for each of the commonest classes."""
     common = np.argsort(-np.bincount(y), kind="stable")[:_MAX_SHARES]
     targets = y[:, None] == common[: 1 if len(common) == 2 else None]
     return (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 0.1)
@@ -117,22 +118,22 @@ def _class_shares(positions: np.ndarray, targets: np.ndarray, n_levels: int) -> 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Scales numbers, fills and flags blanks, and codes categories.
+    """Scales numbers, imputes and flags missing values, and encodes categories.
 
-    A date counts as four numbers: itself, its weekday, its month and its time of day. Two dates
-    also give their difference. Columns that were blank or constant when fitting are left out,
-    unless `scaling` is "none".
+    A date gives four numbers: its day number, weekday, month and time of day. Each pair of dates
+    also gives its difference. Columns that were blank or constant in the training data are left
+    out, unless `scaling` is "none".
 
     Attributes
     ----------
     dates, pairs : ndarray of int64
-        What `with_calendar` is given. Other attributes name columns of its result.
+        The arguments of `with_calendar`. The other attributes refer to columns of its result.
     columns, centres, factors, fills : ndarray of shape (n_numbers,)
         Output j is `(x[columns[j]] - centres[j]) * factors[j]`, or `fills[j]` for a blank.
     flagged : ndarray of int64
         The number columns that had blanks. Each gets a 0/1 column.
     bend : float
-        If positive, scaled numbers are bent smoothly into (-bend, bend).
+        If positive, scaled numbers are squashed smoothly into (-bend, bend).
     curves : ndarray of shape (2, n_knots, n_numbers), float32
         The knots and heights that `even_out` applies after that. It may have no knots.
     """
@@ -157,7 +158,7 @@ class Encoder:
         scaling: Scaling = "standard",
         y: np.ndarray | None = None,
     ) -> "Encoder":
-        """Measure `table`. Class codes `y` let columns of many categories be coded usefully."""
+        """Fit to `table`. With class codes `y`, columns of many categories are target encoded."""
         dates = np.flatnonzero([kind == "date" for kind in kinds])
         values = with_calendar(table.values, dates, pairs := date_pairs(dates))
         counts, means, deviations = column_moments(values)
@@ -201,7 +202,7 @@ class Encoder:
     def transform(
         self, table: Table, dtype: type = np.float32, y: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return a C-ordered matrix without NaN. Pass `y` for the rows it was fitted on."""
+        """Return a C-ordered matrix without NaN. For the training rows, pass their `y`."""
         require(table.values.shape[1] == self.n_columns, "an encoder has the wrong width")
         out: np.ndarray = np.zeros((len(table), self.width), dtype=dtype)
         values = with_calendar(table.values, self.dates, self.pairs)
@@ -258,7 +259,7 @@ class Encoder:
 def _trimmed_moments(
     values: np.ndarray, columns: np.ndarray, means: np.ndarray, deviations: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Measure again with each tail's last 2% pulled in, where that leaves any spread."""
+    """Return means and deviations winsorised at 2%, unless that leaves a column constant."""
     ordered = np.sort(values[:: 1 + len(values) // _ROBUST_ROWS, columns], axis=0)
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
     each = np.arange(len(columns))
@@ -268,7 +269,7 @@ def _trimmed_moments(
 
 
 def _normal_scores(scaled: np.ndarray) -> np.ndarray:
-    """Pair some quantiles of each column with their normal scores. Equal ones share the mean."""
+    """Pair quantiles of each column with their normal scores. Tied quantiles get the mean."""
     knots = np.sort(scaled, axis=0)[(_KNOT_RANKS * len(scaled)).astype(np.intp)]
     equal = knots[:, None] == knots
     heights = (equal * _KNOT_SCORES[:, None]).sum(axis=1) / equal.sum(axis=1)

@@ -1,4 +1,4 @@
-"""Raw rows as boosted trees and embedding networks take them: numbers as they are, and codes."""
+"""The input of boosted trees and embedding networks: unscaled numbers and category codes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,32 +14,32 @@ from ringwise.tables.encodings.calendar import date_pairs, with_calendar
 from ringwise.tables.table import Table
 
 UNKNOWN, BLANK, FIRST_LEVEL = range(3)
-#: A date column is a clock if this share of its variance lies between the batches.
+#: A date column is a time index if this share of its variance lies between the batches.
 _TIME_INDEX_SHARE = 0.8
-#: On a clock that has run for fewer days than this, a month is a time and not a season.
+#: If a time index spans fewer days than this, its month cannot show seasonality, and is dropped.
 _SEASONAL_DAYS = 440
-#: Whole numbers may be codes if this many of them recur, on half of the rows.
+#: Whole numbers are also treated as categories if this many values recur and cover half the rows.
 _LEAST_NUMERIC_CODES = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Picks the columns that vary, adds what dates imply, and codes categories.
+    """Selects the columns that vary, adds calendar features, and numbers the categories.
 
     Attributes
     ----------
     dates, pairs : ndarray of int64
-        What `with_calendar` is given.
+        The arguments of `with_calendar`.
     columns : ndarray of int64
         The columns of its result that are used: the numbers, then one for each of `levels` and
         of `numeric_codes`.
     levels : tuple of tuple of str
         The categories that occurred twice or more. Their codes start at `FIRST_LEVEL`.
-    serials : tuple of ndarray
+    numeric_codes : tuple of ndarray
         The same for columns of numbers that may be codes as well, such as a customer's number.
-    clocks : ndarray of bool
-        For each number, whether it is a date that moves on from batch to batch. Later rows lie
-        past all that was seen, so a learner must not trust its details.
+    is_time_index : ndarray of bool
+        For each number, whether it is a date that advances from batch to batch. Future rows lie
+        outside its training range, so a learner must not fit it closely.
     """
 
     n_columns: int
@@ -52,7 +52,7 @@ class Features:
 
     @classmethod
     def fit(cls, table: Table, kinds: tuple[Kind, ...], batches: np.ndarray) -> "Features":
-        """Measure a table. `batches` numbers the batch of each row."""
+        """Fit to a table. `batches` has the batch number of each row."""
         dates = np.flatnonzero([kind == "date" for kind in kinds])
         values = with_calendar(table.values, dates, pairs := date_pairs(dates))
         counts, _, deviations = column_moments(values)
@@ -90,11 +90,11 @@ class Features:
 
     @property
     def texts(self) -> range:
-        """The lines that hold categories."""
+        """The positions of the categorical features."""
         return range(self.n_numbers, self.n_numbers + len(self.levels))
 
     def n_codes(self, line: int) -> int:
-        """Count the codes that a line after the numbers can hold."""
+        """Count the possible codes of the categorical feature at this position."""
         return FIRST_LEVEL + len((*self.levels, *self.numeric_codes)[line - self.n_numbers])
 
     def vocabulary(self) -> dict[int, tuple[str, ...]]:
@@ -102,7 +102,7 @@ class Features:
         return dict(zip(self.columns[self.texts].tolist(), self.levels, strict=True))
 
     def transform(self, table: Table, dtype: type = np.float64) -> np.ndarray:
-        """Return a matrix of shape (width, n_rows): a line per column."""
+        """Return a matrix of shape (width, n_rows), with one row for each feature."""
         require(table.values.shape[1] == self.n_columns, "an encoder has the wrong width")
         starts, codes = [0] * (self.n_numbers + 1), list[int]()
         for column, index in self._indexes:
@@ -142,7 +142,7 @@ class Features:
 
 
 def _is_time_index(moments: np.ndarray, batches: np.ndarray) -> bool:
-    """With one batch there is no telling, and distrust costs less than trust."""
+    """Tell whether a date mostly varies between batches. With one batch, assume that it does."""
     filled = ~np.isnan(moments)
     centred, batches = moments[filled] - moments[filled].mean(), batches[filled]
     sizes = np.bincount(batches)
