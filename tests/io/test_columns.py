@@ -91,7 +91,7 @@ def test_a_settled_kind_cannot_be_changed_later(save):
     first = BatchReader(ReadOptions(), FileUse(target="y"))
     list(first.read([save(table("1", "5"))]))
     later = BatchReader(ReadOptions(category=("x",)), FileUse(), first.schema)
-    with pytest.raises(InputError, match="The first learn settled column 'x'"):
+    with pytest.raises(InputError, match="already reads column 'x' as a number"):
         list(later.read(["table.csv"]))
 
 
@@ -218,3 +218,8 @@ def test_a_continuous_target_is_refused_unless_declared(read):
         read(labelled(*prices))
     assert read(labelled(*prices), category=("y",))["y"] == prices
     assert read(labelled(*["0.5", "1.5", "2.5"] * 5))["y"][:3] == ["0.5", "1.5", "2.5"]
+
+
+def test_a_blank_marker_may_not_swallow_a_class():
+    with pytest.raises(InputError, match="would blank the labels of the class '0'"):
+        BatchReader(ReadOptions(blank=("0.0",)), FileUse(purpose="store"), classes=[0, 1])

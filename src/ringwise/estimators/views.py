@@ -129,7 +129,9 @@ class ViewsMixin:
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        return reasons.importances(self._viewed(), self.n_jobs)
+        """One share for each of `feature_names_in_`. That of an id column is 0."""
+        shares = reasons.ranked_columns(model := self._viewed(), self.n_jobs)
+        return np.array([shares.get(name, 0.0) for name in model.schema.converter.input_names])
 
     @property
     def _caller(self) -> tuple[int | None, str]:

@@ -26,6 +26,7 @@ from ringwise.tables.dates import in_time_order, share_of_dates
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 from ringwise.tables.targets import ClassTarget, RegressionTarget, Target, read_weights
+from ringwise.tables.values import BlankMarkers
 
 
 class BatchReader:
@@ -65,6 +66,12 @@ class BatchReader:
         self.schema = schema
         self._options, self._use, self._size = options, use, rows_per_batch
         self._labels = Labels(classes, strict)
+        markers = BlankMarkers([w for w in options.blank if not (schema and w in schema.blank)])
+        if lost := [name for name in self._labels.classes if use.stores and name in markers]:
+            raise InputError(
+                f"--blank applies to every column, so it would blank the labels of the class "
+                f"{lost[0]!r}. Empty the cells that mean a missing value in the file instead."
+            )
 
     def read(self, files: Sequence[str | Path]) -> Iterator[IncomingBatch]:
         """Yield the batches. Only one is held at a time, unless a column names them."""

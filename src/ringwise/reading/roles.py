@@ -323,8 +323,8 @@ class Roles:
             return feature
         if flag != feature.kind and (feature.kind != "blank" or flag == "drop"):
             raise InputError(
-                f"The first learn settled column {feature.name!r}: the model reads it as a "
-                f"{feature.kind}. To change that, use ringwise rebuild --{flag}."
+                f"The model already reads column {feature.name!r} as a {feature.kind}. "
+                f"To change that, use ringwise rebuild --{flag}."
             )
         return feature.with_kind(cast(Kind, flag), USER)
 

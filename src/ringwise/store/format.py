@@ -85,7 +85,7 @@ STORED_TYPES = (
         "columns named settings from_file blank decimal separator header sheet similar_labels",
     ),
     StoredType("table", Table, "values levels"),
-    StoredType("class-target", ClassTarget, "y weights labels"),
+    StoredType("class-target", ClassTarget, "y weights labels had_numbers"),
     StoredType("regression-target", RegressionTarget, "y weights"),
     StoredType("rows", Rows, "table target row_keys"),
     StoredType(

@@ -50,7 +50,7 @@ class Source:
         return X if isinstance(X, cls) else cls(X)
 
     def only_row(self) -> Sequence[Any] | None:
-        """Return the cells of a one-row table, if they can be had quickly. Otherwise return None."""
+        """Return the cells of a one-row table if there is a quick way to them, or else None."""
         return self._data.first_row() if self.n_rows == 1 else None
 
     def matrix(self, rows: slice) -> np.ndarray | None:
