@@ -1,16 +1,21 @@
 """Deriving the artifacts that a log calls for: samples of its batches, and experts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import ceil
 from operator import call
 
+import numpy as np
+
 from ringwise._parallel import map_jobs
+from ringwise.ensembles import lag_selection
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest, merge_samples
 from ringwise.log.cache import Artifact, ArtifactCache
 from ringwise.log.extremes import CappedBatch
+from ringwise.log.lags import linking
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection
 
@@ -80,7 +85,7 @@ class ExpertSpec:
             rows = builder.rows(self.span.batches[0])
         else:
             rows = builder.sample(self.span, self.size)
-        seed = rows.seed(builder.seed)
+        rows, seed = builder.selected(rows, self.span), rows.seed(builder.seed)
         return partial(self.recipe.train, rows, builder.kinds, seed, self.held_out)
 
 
@@ -93,14 +98,57 @@ def sample_key(span: Span, size: int) -> str:
     return "sample-" + digest(span.digest, size)
 
 
+def _selection_prefix(newest: BatchInfo) -> str:
+    """Begin the key of a choice of lag features. A model keeps it while it holds that batch."""
+    return f"lag-selection-{newest.lags and newest.lags.chain}"
+
+
 class Builder:
     """Adds artifacts to its own copy of a cache. `kept` has the keys that the new model keeps."""
 
     def __init__(self, cache: ArtifactCache, projection: Projection, n_jobs: int | None) -> None:
         self.cache, self.projection, self.n_jobs = cache.copy(), projection, n_jobs
-        self.kinds, self.seed = projection.schema.kinds, projection.seed
+        self.kinds, self.seed = projection.kinds, projection.seed
         self.kept: set[str] = set()
         self._latest: tuple[str, Rows] | None = None
+
+    def link(self, log: Log) -> Log:
+        """Derive the lag features of a log, if the model has any. Return the log to train on."""
+        if (lags := self.projection.lags) is None:
+            return log
+        if lags.classes is not None:
+            lags = replace(lags, classes=linking.tracked_classes(log))
+        self.projection = replace(self.projection, lags=lags)
+        self.kinds, log = self.projection.kinds, linking.linked(log, lags)
+        self.kept |= linking.cache_lags(log, self.projection, self.cache)
+        wanted = {_selection_prefix(info) for info in log.held}
+        self.kept |= {key for key in self.cache.artifacts if key.rpartition("-")[0] in wanted}
+        return log
+
+    def known_before(self, log: Log, position: int) -> Log:
+        """Return the batches whose outcomes were known when the batch at `position` was next."""
+        lags = self.projection.lags
+        return linking.known_before(log, position, 1 + lags.delay if lags else 1)
+
+    def selection(self, span: Span) -> np.ndarray:
+        """Return a mask of the columns that experts of a span learn. No later batch affects it."""
+        if (lags := self.projection.lags) is None or not lags.entities:
+            return np.ones(len(self.kinds), bool)
+        batches = lag_selection.selection_batches(span.log.first(span.stop), lags)
+        if len(batches) < 2:
+            return lag_selection.select_features([], lags, self.kinds, self.seed)
+        key = f"{_selection_prefix(batches[-1])}-{digest([info.digest for info in batches])}"
+        self.kept.add(key)
+        if key not in self.cache:
+            share = lag_selection.SELECTION_ROWS / sum(info.n_learned for info in batches)
+            parts = [self.rows(info).lowest(ceil(share * info.n_learned)) for info in batches]
+            self.cache[key] = lag_selection.select_features(parts, lags, self.kinds, self.seed)
+        return self.cache[key]
+
+    def selected(self, rows: Rows, span: Span) -> Rows:
+        """Blank the columns that experts of a span do not learn."""
+        chosen = self.selection(span)
+        return rows if chosen.all() else lag_selection.only_columns(rows, chosen)
 
     def rows(self, info: BatchInfo) -> Rows:
         """Return the training rows of one batch."""

@@ -11,6 +11,7 @@ from ringwise.exceptions import InputError, near_match, require
 from ringwise.experts.rows import Rows, digest
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
+from ringwise.log.lags.entry import LagEntry
 from ringwise.log.target_range import TargetRange
 from ringwise.tables.cells import Kind
 from ringwise.tables.labels import class_positions
@@ -60,6 +61,8 @@ class BatchInfo:
         The range of a regression target.
     sketch : ndarray
         Hashes of a few rows, by which the same rows are recognised in another table.
+    lags : LagEntry or None
+        Set if the model has lag features. `digest` then covers the earlier batches too.
     scores : dict
         The scores on this batch of the model of the batches before it. A ranking metric has one
         value for each class. The first batch has no scores.
@@ -89,6 +92,7 @@ class BatchInfo:
     typical_size: float = 0.0
     target_range: TargetRange | None = None
     sketch: np.ndarray = field(default_factory=_empty)
+    lags: LagEntry | None = None
 
     scores: dict[str, Any] = field(default_factory=dict)
     warning: str | None = None
@@ -98,6 +102,11 @@ class BatchInfo:
     def held(self) -> bool:
         """Whether the model still has the rows."""
         return bool(self.batch_key)
+
+    @property
+    def own_digest(self) -> str:
+        """A digest of the training rows that does not depend on any other batch."""
+        return self.lags.own_digest if self.lags else self.digest
 
     def read(self, cache: ArtifactCache) -> Batch:
         """Return the rows, from memory or from disk."""
@@ -137,6 +146,7 @@ class BatchInfo:
         require(shapes == {(len(self.classes),)}, "a bad batch line")
         require(len(self.columns) == len(self.inferred_kinds), "a bad batch line")
         require(isinstance(self.target_range, TargetRange | None), "a bad batch line")
+        require(isinstance(self.lags, LagEntry | None), "a bad batch line")
         for score in self.scores.values():
             fits = isinstance(score, float | None) or score.shape == self.classes.shape
             require(fits, "a batch's scores are malformed")

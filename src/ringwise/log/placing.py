@@ -97,7 +97,7 @@ def _matches_expired(editor: LogEditor, old: BatchInfo, incoming: IncomingBatch)
     """Compare with a batch whose rows are gone: by digest if both have one, else by length."""
     projected = editor.projection().project(incoming.batch, incoming.schema.names)
     if projected and old.digest:
-        return projected[0] == old.digest
+        return projected[0] == old.own_digest
     return len(incoming.batch) == old.n_rows and bool(old.n_learned or not projected)
 
 

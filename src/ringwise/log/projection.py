@@ -5,11 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ringwise.exceptions import InputError, ModelError
+from ringwise.exceptions import InputError, ModelError, require
 from ringwise.experts.rows import Rows, digest, keyed_rows, row_hashes
 from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
+from ringwise.log.lags.entry import LagEntry
+from ringwise.log.lags.layout import LagLayout
 from ringwise.log.log import BatchInfo
+from ringwise.tables.cells import Kind
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
@@ -20,6 +23,9 @@ _WAITING_SHARE = 0.1
 _SKETCH_ROWS = 128
 #: A batch that shrinks below this many rows loses its scores, which could reveal single rows.
 _LEAST_SCORED_ROWS = 20
+#: Lag features are stored for every training row, so a larger batch is sampled. All of its rows
+#: still count in the history of their entities.
+_MOST_LAGGED_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +36,21 @@ class Projection:
     ----------
     orderless : bool
         Whether the order of the rows within a batch must have no effect on the model.
+    lags : LagLayout or None
+        The lag features, which follow the schema's columns in the tables that experts take.
     """
 
     schema: Schema
     seed: int
     orderless: bool
+    lags: LagLayout | None = None
     _layouts: dict[tuple[str, ...], str] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """The kinds of the columns that experts take."""
+        number: tuple[Kind, ...] = ("number",)
+        return self.schema.kinds + number * (len(self.lags.sources) if self.lags else 0)
 
     def key(self, info: BatchInfo) -> str:
         """Return the key of a batch's training rows. Renaming a column does not change it."""
@@ -43,11 +58,21 @@ class Projection:
             places = {name: place for place, name in enumerate(info.columns)}
             sources = [places.get(name) for name in self.schema.names]
             layout = digest(sources, self.schema.kinds, self.seed, self.orderless)
-            self._layouts[info.columns] = layout
+            self._layouts[info.columns] = layout = f"{layout}-lagged" if self.lags else layout
         return f"rows-{info.batch_key}-{layout}"
 
     def rows(self, info: BatchInfo, cache: ArtifactCache) -> Rows:
-        """Return the training rows of a learned batch."""
+        """Return the training rows of a learned batch, with any lag features."""
+        rows = self.own_rows(info, cache)
+        if info.lags is None:
+            return rows
+        features = cache.get(info.lags.features_key)
+        shape = len(rows), len(self.kinds) - len(self.schema.kinds)
+        require(getattr(features, "shape", None) == shape, "it has lost some lag features")
+        return replace(rows, table=rows.table.with_numbers(features))
+
+    def own_rows(self, info: BatchInfo, cache: ArtifactCache) -> Rows:
+        """Return the training rows of a learned batch, without lag features."""
         if info.rows_key in cache:
             return cache[info.rows_key]
         if (projected := self.project(info.read(cache), info.columns)) is None:
@@ -65,7 +90,8 @@ class Projection:
             table, target = table.take(np.flatnonzero(counts)), target.take(counts)
         if target.weights is not None and np.all(target.weights == 1):
             target = target.weighted(None)
-        return self.keyed(table, target)
+        content, rows = self.keyed(table, target)
+        return content, rows.sample(_MOST_LAGGED_ROWS) if self.lags else rows
 
     def keyed(self, table: Table, target: Target) -> tuple[str, Rows]:
         """Return the digest that these rows would have as a batch, and the rows with their keys."""
@@ -84,12 +110,17 @@ class Projection:
         except InputError as error:
             raise InputError(f"In batch {info.name!r}, {error}") from None
         bare = replace(info.undescribed(), rows_key=self.key(info))
+        if self.lags:
+            table = batch.aligned(info.columns, self.schema)
+            entry = LagEntry.of(projected[0] if projected else "", table, self.lags.dates)
+            bare = replace(bare, lags=entry)
         if projected is None:
             return bare
         content, rows = projected
         if cache.artifacts[info.batch_key].is_in_memory:
             cache[bare.rows_key] = rows
-        sketch = short_hashes(rows.table)[:_SKETCH_ROWS].copy()
+        # An entity's row may stay the same from month to month, and is then no duplicate.
+        sketch = short_hashes(rows.table)[: 0 if self.schema.entities else _SKETCH_ROWS].copy()
         described = replace(bare.describing(rows, content), sketch=sketch)
         is_large = len(rows) >= min(info.n_learned, _LEAST_SCORED_ROWS)
         if is_large and info.classes.tolist() == rows.classes.tolist():

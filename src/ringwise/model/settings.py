@@ -1,12 +1,20 @@
 """An estimator's settings, checked and in the form that deriving a model needs."""
 
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ringwise.ensembles.base import Trainer
 from ringwise.model.tasks import Task
+
+
+class LagOptions(NamedTuple):
+    """The parameters `entity_columns`, `outcome_delay` and `horizon`."""
+
+    entities: Any = None
+    delay: int = 0
+    horizon: int = 1
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Settings:
     n_jobs: int | None = None
     categorical: Any = None
     id_column: str | int | None = None
+    lags: LagOptions | None = None
 
 
 def identity(setting: Any) -> Any:

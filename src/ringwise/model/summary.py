@@ -10,7 +10,8 @@ import numpy as np
 
 from ringwise._parallel import block_rows, map_threads
 from ringwise.ensembles.base import Ensemble
-from ringwise.ensembles.builder import Builder
+from ringwise.ensembles.builder import Builder, Span
+from ringwise.ensembles.lag_selection import only_columns
 from ringwise.exceptions import require
 from ringwise.experts.boosting.conformal import ConformalIntervals, fit_intervals
 from ringwise.experts.boosting.recipes import History
@@ -20,6 +21,7 @@ from ringwise.log.extremes import interval_limits, with_outliers_capped
 from ringwise.log.log import BatchInfo, Log
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.metrics.regression import RegressionPredictions
+from ringwise.model.as_known import Forecasts, as_known, logs_before
 from ringwise.model.tasks import Task
 from ringwise.monitoring.profiles import Profile, spread_rows
 from ringwise.tables.cells import Kind
@@ -30,6 +32,8 @@ from ringwise.tables.targets import n_outputs
 _SCORED_ROWS = 20_000
 #: Predictions are kept for three batches, or for up to six until they cover this many rows.
 _LEAST_PREDICTED, _MOST_PREDICTED, _ENOUGH_ROWS = 3, 6, 5_000
+#: The errors of forecasts last for several batches, so more batches are needed.
+_FORECAST_BATCHES = 12, 12
 #: A year of monthly batches, so that every season is among them.
 _PROFILED_BATCHES = 12
 _BACKGROUND_BATCHES, _BACKGROUND_ROWS = 3, 256
@@ -75,12 +79,18 @@ class Summary:
         ):
             require(all(isinstance(each.get(), kind) for each in artifacts), "a misplaced part")
         widths = {len(each.get().levels) for each in self.profiles}
-        fits = len(self.background) and widths == {len(self.background.levels)}
+        fits = (
+            len(self.background) and len(widths) == 1 and max(widths) <= len(self.background.levels)
+        )
         require(fits, "its summary is incomplete")
 
 
 def predict_batch(
-    task: Task, ensemble: Ensemble, rows: Rows, n_jobs: int | None, outputs: Outputs | None = None
+    task: Task,
+    ensemble: Ensemble | Forecasts,
+    rows: Rows,
+    n_jobs: int | None,
+    outputs: Outputs | None = None,
 ) -> Any:
     """Predict a batch in the order of its row keys, so that any first rows are a random sample."""
     rows = rows.lowest(_SCORED_ROWS)
@@ -121,7 +131,14 @@ class Summariser:
         return log.held[-_PROFILED_BATCHES:]
 
     def profile(self, info: BatchInfo) -> Artifact:
-        return self.builder.held(f"profile-{info.digest}", partial(_profile, self.builder, info))
+        return self.builder.held(
+            f"profile-{info.own_digest}", partial(_profile, self.builder, info)
+        )
+
+    @property
+    def _forecasts(self) -> bool:
+        lags = self.builder.projection.lags
+        return lags is not None and lags.horizon > 1
 
     def background(self, log: Log) -> Table:
         """Return a sample of the rows of the newest batches, drawn by their weights."""
@@ -144,20 +161,19 @@ class Summariser:
 
         Outliers are capped in those rows, so that they do not widen the intervals.
         """
-        builder, places = (
-            self.builder,
-            list(with_outliers_capped(log).places())[-_MOST_PREDICTED - 1 :],
-        )
+        builder, lags = self.builder, self.builder.projection.lags
+        least, most = _FORECAST_BATCHES if self._forecasts else (_LEAST_PREDICTED, _MOST_PREDICTED)
+        places = list(with_outliers_capped(log).places())[-most - 1 :]
         keys = {position: self._predictions_key(log, position) for position, _ in places}
         # One more than is used is kept, so that forgetting the newest batch derives nothing.
         builder.kept.update(keys.values())
         sizes = np.cumsum([info.n_learned for _, info in reversed(places)])
-        count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, _LEAST_PREDICTED, _MOST_PREDICTED))
+        count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, least, most))
         predicted = {}
         for position, info in places[-count:]:
             before, key = log.first(position), keys[position]
-            if key not in builder.cache and before.held:
-                ensemble = self.ensemble_of(before, builder.cache)
+            if key not in builder.cache and (known := logs_before(log, position, lags)):
+                ensemble = as_known(known, lambda each: self.ensemble_of(each, builder.cache))
                 as_given = builder.rows(log.find(info.name)[1])
                 made = predict_batch(self.task, ensemble, as_given, builder.n_jobs)
                 self.record(log, position, made)
@@ -185,7 +201,16 @@ class Summariser:
         size = _INTERVAL_ROWS // len(predicted)
         rows = [] if key in builder.cache else [get().lowest(size) for get in predicted.values()]
         predictions = [builder.cache.artifacts[each] for each in predicted]
-        fit = partial(_fit_intervals, rows, predictions, limits, builder.kinds, builder.seed)
+        distances = None
+        if rows and (lags := builder.projection.lags):
+            distances = (
+                [part.table.values[:, -1].copy() for part in rows] if self._forecasts else None
+            )
+            # The intervals widen by a smooth rule, so the model of errors must not see distances.
+            chosen = builder.selection(Span(log, 0, len(log.batches))) & ~lags.grows_with_distance
+            rows = [only_columns(part, chosen) for part in rows]
+        arguments = rows, predictions, distances, limits, builder.kinds, builder.seed
+        fit = partial(_fit_intervals, *arguments)
         return self._on_demand(key, fit)
 
     def _on_demand(self, key: str, derive: Callable[[], Any]) -> Artifact:
@@ -196,7 +221,7 @@ class Summariser:
 
 
 def _profile(builder: Builder, info: BatchInfo) -> Profile:
-    rows = builder.rows(info)
+    rows = builder.projection.own_rows(info, builder.cache)
     return Profile.of(rows.table, rows.weights)
 
 
@@ -232,6 +257,7 @@ def _predict_held_out(
 def _fit_intervals(
     parts: list[Rows],
     predictions: list[Artifact],
+    distances: list[np.ndarray] | None,
     limits: tuple[float, float],
     kinds: tuple[Kind, ...],
     seed: int,
@@ -239,7 +265,9 @@ def _fit_intervals(
     pairs = zip(parts, predictions, strict=True)
     predicted = np.concatenate([each.get().predicted[: len(part)] for part, each in pairs])
     rows, batches = Rows.concat(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    return fit_intervals(History(rows, batches, rows.each_weight), predicted, limits, kinds, seed)
+    history = History(rows, batches, rows.each_weight)
+    ahead = np.concatenate(distances) if distances else None
+    return fit_intervals(history, predicted, limits, kinds, seed, ahead)
 
 
 def _shortened(predictions: Any) -> Any:

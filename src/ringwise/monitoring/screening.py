@@ -66,7 +66,7 @@ def one_sided(info: BatchInfo, batch: Batch) -> Iterator[Alert]:
 
 def repeated_rows(info: BatchInfo, hashes: np.ndarray, others: list[BatchInfo]) -> Alert | None:
     """Notice a batch that shares many rows with those in the model."""
-    twins = [other.name for other in others if other.digest == info.digest]
+    twins = [other.name for other in others if other.own_digest == info.own_digest]
     names = twins or overlapping(hashes, info.n_learned, others)
     if not names:
         return None
@@ -102,8 +102,8 @@ def row_ids(table: Table, schema: Schema, others: list[BatchInfo]) -> Iterator[A
     judged = any(other.n_learned >= _LEAST_ROWS_TO_JUDGE for other in others)
     if judged or len(table) < _LEAST_ROWS_TO_JUDGE:
         return
-    for name, values, levels in zip(schema.names, table.values.T, table.levels, strict=True):
-        if suspect_id(name, values, levels):
+    for column, values, levels in zip(schema.features, table.values.T, table.levels, strict=True):
+        if not column.is_entity and suspect_id(name := column.name, values, levels):
             effect = "A model learns little from it" if levels else "It may lower accuracy later"
             yield Alert(
                 f"{name!r} looks like an id or a time stamp",

@@ -31,6 +31,9 @@ from ringwise.experts.rows import Rows
 from ringwise.experts.svm import Svm
 from ringwise.experts.weighing import Reweighted
 from ringwise.log.batch import Batch
+from ringwise.log.lags.entry import LagEntry
+from ringwise.log.lags.layout import EntityState, LagLayout
+from ringwise.log.lags.running import RunningMeans
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.target_range import TargetRange
 from ringwise.metrics.classification import ClassPredictions
@@ -104,10 +107,15 @@ STORED_TYPES = (
         BatchInfo,
         "name batch_key columns inferred_kinds n_rows n_pending rows_key digest n_learned classes "
         "counts class_weights typical_size target_range sketch scores warning flags "
-        "original_digest n_erased n_corrected came_with_labels",
+        "original_digest n_erased n_corrected came_with_labels lags",
     ),
     StoredType("target-range", TargetRange, "median extremes ordinary counts n_distinct has_codes"),
     StoredType("batch", Batch, "table kinds target ids"),
+    # Lag features
+    StoredType("lag-layout", LagLayout, "kinds entities classes delay horizon"),
+    StoredType("lag-entry", LagEntry, "own_digest checksum dates chain time season"),
+    StoredType("entity-state", EntityState, "groups"),
+    StoredType("running-means", RunningMeans, "half_lives keys values weights"),
     # The recent batches
     StoredType("summary", Summary, "settings predictions profiles background intervals"),
     StoredType("class-predictions", ClassPredictions, "classes truth proba weights"),
@@ -115,7 +123,8 @@ STORED_TYPES = (
     StoredType(
         "intervals",
         ConformalIntervals,
-        "expert least_size quantiles n_rows lowest highest knots tail_scales error_ratios",
+        "expert least_size quantiles n_rows lowest highest knots tail_scales error_ratios "
+        "distance_power",
     ),
     StoredType("profile", Profile, "n_rows figures levels shares unweighted"),
     # Experts

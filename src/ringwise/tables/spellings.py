@@ -63,7 +63,7 @@ class Vocabulary:
 def respelled(table: Table, learned: Sequence[Vocabulary]) -> Table:
     """Replace each unknown category that matches exactly one known category by that one."""
     values, levels = table.values, list(table.levels)
-    for column, names in enumerate(table.levels):
+    for column, names in enumerate(table.levels[: len(learned)]):
         twins = learned[column].twins(names).items()
         if matches := {name: known[0] for name, known in twins if len(known) == 1}:
             matched = [matches.get(name, name) for name in names]
@@ -79,7 +79,7 @@ def respellings(
     table: Table, learned: Sequence[Vocabulary], names: Sequence[str], least_twins: int = 1
 ) -> Iterator[str]:
     """Yield a warning for each column with a new category that matches `least_twins` known ones."""
-    for name, levels, vocabulary in zip(names, table.levels, learned, strict=True):
+    for name, levels, vocabulary in zip(names, table.levels, learned, strict=False):
         pairs = [pair for pair in vocabulary.twins(levels).items() if len(pair[1]) >= least_twins]
         if pairs:
             new, twins = pairs[0]

@@ -42,7 +42,8 @@ class LongRunSpec(ExpertSpec):
         return "expert-" + digest("long run", self.recipe.identity, self.span.digest, self.size)
 
     def job(self, builder: Builder) -> TrainingJob:
-        cells = len(builder.kinds) + 2 * n_outputs(_classes(self.span))
+        n_columns = max(builder.selection(self.span).sum(), len(builder.kinds) // 3)
+        cells = int(n_columns) + 2 * n_outputs(_classes(self.span))
         size = self.size or max(_MOST_CELLS // cells, LEAST_ROWS)
         history = _history(builder, self.span, size, _HALF_LIFE)
         train = cast(BoostedRecipe, self.recipe).train_on_history
@@ -107,7 +108,7 @@ def _history(builder: Builder, span: Span, size: int, half_life: float) -> Histo
         [min(ceil(wanted), n) for wanted, n in zip(chances * sizes, sizes, strict=True)]
     )
     parts = [builder.rows(info).lowest(n) for info, n in zip(span.batches, quotas, strict=True)]
-    rows = Rows.concat(parts)
+    rows = Rows.concat([builder.selected(part, span) for part in parts])
     rows = replace(rows, target=rows.target.with_classes(_classes(span)))
     batches = np.repeat(np.arange(len(sizes)), quotas)
     return History(rows, batches, (weights * sizes / quotas)[batches] * rows.each_weight)

@@ -149,7 +149,7 @@ class AdaptiveTrainer:
 
     def _probe(self, builder: Builder, log: Log, position: int) -> Trial | None:
         """Return one batch's probe. It is None if no long-run expert preceded the batch."""
-        key, before = self.evidence_key("probe", log, position), log.first(position)
+        key, before = self.evidence_key("probe", log, position), builder.known_before(log, position)
         if key not in builder.cache and before.held and (long_run := self._long_run(before)):
             old, new = self._probe_spec(before), self._probe_spec(log.first(position + 1))
             builder.train([long_run, old, new])
@@ -190,7 +190,8 @@ class AdaptiveTrainer:
         """
         total: np.ndarray | float = 0.0
         for position in _testable(log)[-_horizon(log) :]:
-            before, key = log.first(position), self.evidence_key("trial", log, position)
+            before = builder.known_before(log, position)
+            key = self.evidence_key("trial", log, position)
             if before.held and self._needs_spans(builder, log.first(position + 1)):
                 builder.keep(specs := self._members(before))
                 if key not in builder.cache:
@@ -235,7 +236,9 @@ class AdaptiveTrainer:
             builder.kept.update(
                 self.evidence_key(kind, log, position) for kind in ("probe", "trial")
             )
-        for stop in [*positions[-PROBED_BATCHES:], len(log.batches)]:
+        lags = builder.projection.lags  # a new batch is scored by models from this far back
+        n_models = max(PROBED_BATCHES, lags.horizon + lags.delay + 1 if lags else 0)
+        for stop in [*positions[-n_models:], len(log.batches)]:
             if (before := log.first(stop)).held and (long_run := self._long_run(before)):
                 builder.keep([long_run, self._probe_spec(before)])
                 builder.kept.add(update_key(builder, long_run, before, train=False))

@@ -28,6 +28,8 @@ _MIRRORED_SHARE = 0.15
 _MOST_WIDENING = 1.25
 #: The prior for how much the logarithm of a metric varies between batches, and its weight.
 _PRIOR_DEVIATION, _PRIOR_BATCHES = 0.12, 2
+#: Bounds on the power of the distance by which errors grow. A random walk has 0.5.
+_LEAST_POWER, _MOST_POWER = 0.02, 1.0
 
 
 class Estimate(NamedTuple):
@@ -63,6 +65,9 @@ class ConformalIntervals:
         The scales of exponential tails, which extend the quantiles beyond the largest errors.
     error_ratios : ndarray of shape (n_batches, 2)
         Each batch's RMSE and MAE, divided by those that the sizes of its rows predicted.
+    distance_power : float
+        If it is above 0, a table's last column says how many periods ahead each row lies, and the
+        row's size is multiplied by that distance to this power.
     """
 
     expert: Expert
@@ -74,6 +79,7 @@ class ConformalIntervals:
     knots: np.ndarray = field(default_factory=lambda: np.zeros(1))
     tail_scales: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))
     error_ratios: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    distance_power: float = 0.0
 
     @property
     def n_errors(self) -> int:
@@ -82,7 +88,9 @@ class ConformalIntervals:
 
     def sizes(self, table: Table, predicted: np.ndarray) -> np.ndarray:
         """Return the absolute error to expect of each row."""
-        return self.expert.outputs(_with_column(table, predicted))[:, 0] + self.least_size
+        sizes = self.expert.outputs(_with_column(table, predicted))[:, 0] + self.least_size
+        power = self.distance_power
+        return sizes * table.values[:, -1] ** power if power else sizes
 
     def bounds(self, table: Table, predicted: np.ndarray, coverage: float) -> np.ndarray:
         """Return intervals of shape (n_rows, 2). Each contains its prediction."""
@@ -137,10 +145,18 @@ def fit_intervals(
     limits: tuple[float, float],
     kinds: tuple[Kind, ...],
     seed: int,
+    distances: np.ndarray | None = None,
 ) -> ConformalIntervals:
-    """Fit intervals to recent rows, and to what was `predicted` before the rows were learned."""
+    """Fit intervals to recent rows, and to what was `predicted` before the rows were learned.
+
+    For forecasts, `distances` says from how many periods before each row was predicted.
+    """
     errors, weights = history.rows.y - predicted, history.weights / history.weights.mean()
     expert, least_size, sizes = _fit_sizes(history, predicted, kinds, seed)
+    power = 0.0
+    if distances is not None:
+        power = _distance_power(np.abs(errors) / sizes, distances, weights)
+        sizes = sizes * distances**power
     scaled, biases = errors / sizes, _biases(errors, sizes, history)
     widening = _widening(np.abs(scaled - biases), history)
     # The model corrects a bias that lasts. If recent predictions were too low, the next ones may
@@ -167,6 +183,7 @@ def fit_intervals(
         knots=np.array([np.median(predicted[rows]) for rows in groups]),
         tail_scales=np.array(tails) / np.log(0.1 / 0.025),
         error_ratios=np.array(ratios),
+        distance_power=power,
     )
 
 
@@ -188,6 +205,17 @@ def _fit_sizes(
     least_size = _LEAST_SIZE * link.scale
     sizes = link.outputs(scores)[:, 0] + least_size
     return Expert(rows.classes, training.features, learner), least_size, sizes
+
+
+def _distance_power(scaled: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> float:
+    """Regress the logarithm of the mean scaled error at each distance on that of the distance."""
+    distinct, groups = np.unique(distances, return_inverse=True)
+    if len(distinct) < 2:
+        return 0.5
+    totals = np.bincount(groups, weights)
+    means = np.bincount(groups, weights * scaled) / totals
+    slope = np.polyfit(np.log(distinct), np.log(means + 1e-12), 1, w=np.sqrt(totals))[0]
+    return float(np.clip(slope, _LEAST_POWER, _MOST_POWER))
 
 
 def _folds(history: History) -> np.ndarray:

@@ -9,6 +9,7 @@ from ringwise.experts.boosting.embedding import Schedule, train_embedding
 from ringwise.experts.boosting.linear import LinearTerm, with_linear_term
 from ringwise.experts.boosting.stack import Additive, cross_fit_trees, train_stack
 from ringwise.experts.boosting.training_set import Link, TrainingSet
+from ringwise.experts.boosting.trees import early_stopping
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
 from ringwise.experts.rows import Rows
@@ -104,6 +105,19 @@ class QuickBoostedRecipe(Recipe):
 def scores_of(expert: Expert, table: Table) -> np.ndarray:
     """Return the raw scores of an additive expert, of shape (n_outputs, n_rows)."""
     return cast(Additive, expert.learner).scores(expert.encoder.transform(table, np.float64))
+
+
+def validation_losses(
+    history: History, kinds: tuple[Kind, ...], first: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Boost on the rows before `first`. Return each later row's weighted loss and residuals."""
+    training, _ = _prepared(history, kinds)
+    training = replace(training, offset=training.offset + training.shift(training.offset))
+    earlier, later = map(training.take, np.split(np.arange(len(training)), [first]))
+    scores = later.offset + early_stopping(earlier, later, seed)[1]
+    scores += later.shift(scores)
+    residuals = later.targets - later.link.means(scores)
+    return later.link.losses(scores, later.targets) * later.weights, residuals * later.weights
 
 
 def updated_outputs(base: Expert, update: Expert, table: Table, share: float = 1.0) -> np.ndarray:

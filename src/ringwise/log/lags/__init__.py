@@ -1,0 +1,1 @@
+"""Lag features: what earlier batches say about the entity that a row belongs to."""

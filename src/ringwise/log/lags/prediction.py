@@ -1,0 +1,134 @@
+"""Deciding where in time new rows lie, and appending their lag features."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ringwise.exceptions import InputError, option, warn
+from ringwise.log.lags.entry import checksum
+from ringwise.log.lags.history import EntityHistory
+from ringwise.log.lags.layout import Sources
+from ringwise.log.lags.timeline import Timeline
+from ringwise.log.log import BatchInfo
+from ringwise.tables.table import Table
+
+_FURTHEST = 1_000_000
+#: A few stray dates beyond the horizon get no warning.
+_STRAY_SHARE = 0.1
+
+
+class RowsAhead(NamedTuple):
+    """A user's table, and how many periods after the newest batch each of its rows lies."""
+
+    X: Any
+    ahead: np.ndarray
+
+
+def read_ahead(ahead: Any, n_rows: int) -> np.ndarray:
+    """Check the argument `ahead`, and return a whole number for each row."""
+    values = np.asarray(ahead)
+    is_numeric = values.dtype.kind in "iuf" and bool(np.all(np.abs(values) <= _FURTHEST))
+    if not is_numeric or np.any(values != np.round(values)):
+        raise InputError(f"{option('ahead')} takes whole numbers of batches, not {ahead!r}.")
+    if values.shape not in ((), (n_rows,)):
+        raise InputError(f"X has {n_rows} rows, but ahead has the shape {values.shape}.")
+    return np.broadcast_to(values.astype(np.int64), n_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Lagger:
+    """Appends lag features to the rows that a model is asked about. `batches` are the held ones."""
+
+    history: EntityHistory
+    batches: list[BatchInfo]
+    _sources: dict[tuple[int, int], Sources] = field(default_factory=dict, init=False)
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """Name the lag features, given the names of the table's own columns."""
+        period = self.history.timeline.period_name
+        return [feature.name for feature in self.history.layout.features(columns, period)]
+
+    def extended(self, tables: Iterable[Table], ahead: Any = None) -> Iterator[Table]:
+        """Yield the parts of one table, each with its lag features as further columns.
+
+        `ahead` is None, a number, or an array with a number for each row of all the parts.
+        """
+        timeline, start = self.history.timeline, 0
+        if ahead is None and self._pending:
+            tables, timeline = self._matched(iter(tables))
+        for table in tables:
+            if ahead is None:
+                times = timeline.times_of(table.values[:, self.history.layout.dates])
+                if len(timeline) < len(self.batches):
+                    times = np.maximum(times, timeline.newest + 1)
+            else:
+                own = ahead[start : start + len(table)] if np.ndim(ahead) else ahead
+                times = np.full(len(table), timeline.newest) + own
+            start += len(table)
+            yield table.with_numbers(self._features(table, times, timeline))
+
+    def _features(self, table: Table, times: np.ndarray, timeline: Timeline) -> np.ndarray:
+        origins = timeline.times.searchsorted(times) - 1
+        self._check_distance(times, timeline)
+        self._check_outcomes(int(origins.max()))
+        history = self.history.copy()  # threads must not share the states of a replay
+        return history.features(table, times, origins, partial(self._remembered, history))
+
+    def _remembered(self, history: EntityHistory, time: int, origin: int) -> Sources:
+        if (sources := self._sources.get((time, origin))) is None:
+            sources = self._sources[time, origin] = history.sources(time, origin)
+        return sources
+
+    @cached_property
+    def _pending(self) -> list[tuple[int, BatchInfo]]:
+        return [(at, info) for at, info in enumerate(self.batches) if info.n_pending]
+
+    def _matched(self, tables: Iterator[Table]) -> tuple[Iterable[Table], Timeline]:
+        """If the rows are exactly those of a pending batch, return the timeline from before it.
+
+        The rows then get the features that they got before the batch was learned.
+        """
+        timeline, seen, n_rows = self.history.timeline, [], 0
+        most = max(info.n_rows for _, info in self._pending)
+        for table in tables:
+            seen.append(table)
+            if (n_rows := n_rows + len(table)) > most:
+                return chain(seen, tables), timeline
+        for position, info in reversed(self._pending):
+            if info.n_rows == n_rows and self.history.entries[position].checksum == checksum(seen):
+                return seen, timeline.first(position)
+        return seen, timeline
+
+    def _check_distance(self, times: np.ndarray, timeline: Timeline) -> None:
+        horizon, furthest = self.history.layout.horizon, int(times.max()) - timeline.newest
+        if furthest > horizon and np.mean(times > timeline.newest + horizon) > _STRAY_SHARE:
+            warn(
+                f"Some rows lie {furthest} batches ahead, but the model is trained for up to "
+                f"{horizon}, so their predictions are less reliable. Learn the batches in between, "
+                f"or retrain with {option('horizon={}', furthest)}."
+            )
+
+    @cached_property
+    def _first_waiting(self) -> int:
+        """The position after the newest batch that has labels."""
+        return 1 + max((at for at, info in enumerate(self.batches) if info.n_learned), default=-1)
+
+    def _check_outcomes(self, origin: int) -> None:
+        if origin >= self._first_waiting:
+            entries, delay = self.history.entries, self.history.layout.delay
+            if (needed := 1 + entries[origin].time - entries[self._first_waiting].time) > delay:
+                warn(too_many_pending(self.batches[self._first_waiting].name, delay, needed))
+
+
+def too_many_pending(name: str, delay: int, needed: int) -> str:
+    """Say that the labels of batch `name` are later than the outcome delay allows."""
+    return (
+        f"Batch {name!r} still has no labels, but with an outcome delay of {delay} the model "
+        "expects them by now. Predictions for later rows are less reliable without them. Label "
+        f"that batch. If labels are always this late, retrain with "
+        f"{option('outcome_delay={}', needed)}."
+    )
