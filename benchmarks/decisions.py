@@ -1,4 +1,4 @@
-"""Decisions, reasons and checks
+"""Decisions and checks
 
 The eight dated tables are thinned to their first 18 periods and 2,000 random rows of each, and
 learned period by period with one seed. Every period from the fourth on is asked about before it is
@@ -12,9 +12,8 @@ blank (the one that moves the predictions most, among those of under 30% of the 
 Labels that are not ready have all or half of the class of interest
 turned into the commonest class, wherever the model expected 50 or more of it.
 
-Reasons are for 10 rows of each table's last checkpoint. shap's permutation explainer has its
-defaults: 100 recent rows as background, and 500 evaluations a row. Times are processor time on one
-thread; the command's leave out starting Python and loading libraries. Adult is learned in
+Times are processor time on one thread, without starting Python and loading libraries.
+Adult is learned in
 ten batches of 1,000 rows, and scored on 3,000 test rows.
 """
 
@@ -33,7 +32,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import log_loss
 
-from benchmarks.common import faster, line, table
+from benchmarks.common import line, table
 from benchmarks.protocol import geometric_mean, tables
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
 from ringwise.cli.app import main
@@ -42,10 +41,8 @@ from ringwise.inspection import checking
 from ringwise.inspection.checking import changed_columns
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.monitoring import label_drift
-from ringwise.tables.table import Table
 
 PERIODS, ROWS, FIRST_ASKED = 18, 2_000, 3
-EXPLAINED_ROWS = 10
 
 
 class Step(NamedTuple):
@@ -173,34 +170,6 @@ def timed(work):
     return work(), time.process_time() - start
 
 
-def against_shap(step):
-    """Return whether shap's top column is among our three for each row, and both times."""
-    import shap  # slow to load, and only needed here
-
-    state, rare, X = step.state, step.counts.argmin(), step.X.sample(EXPLAINED_ROWS, seed=0)
-    both = Table.concat([state.recent().background, state.schema.read(X)])
-
-    def proba(values):
-        return state.ensemble.outputs(Table(np.ascontiguousarray(values), both.levels))[:, rare]
-
-    background = shap.utils.sample(both.values[: -len(X)], 100)
-    explainer = shap.PermutationExplainer(proba, background, seed=0)
-    explainer(both.values[-1:], max_evals=2 * X.width + 1, silent=True)  # compiles its kernels
-    theirs, their_time = timed(lambda: explainer(both.values[-len(X) :], silent=True))
-    ours, our_time = timed(lambda: step.model.reasons(X, 3, of=rare))
-    tops = np.array(state.schema.names)[np.abs(theirs.values).argmax(axis=1)]
-    agreed = (ours["column"].to_numpy().reshape(-1, 3) == tops[:, None]).any(axis=1)
-    return agreed, our_time / len(X), their_time / len(X)
-
-
-def reasons(replays):
-    agreed, ours, theirs = zip(*(against_shap(steps[-1]) for steps in replays), strict=True)
-    yield share(
-        "Rows with shap's top column in our three", chain(*agreed), "90%", lambda v: v >= 90
-    )
-    yield faster("Reasons for a row", "shap", geometric_mean(ours), geometric_mean(theirs), 20)
-
-
 def command_times(step):
     """Time the predict command on a period, with its check of the columns and without."""
     with TemporaryDirectory() as folder, chdir(folder), redirect_stderr(StringIO()):
@@ -242,7 +211,7 @@ def decisions(replays):
 
 def run():
     replays = [replayed(dated) for dated in tables("dated")]
-    for part in (decisions, columns, labels, reasons):
+    for part in (decisions, columns, labels):
         yield from part(replays)
     yield cost_of_checking(replays)
     yield modular_on_adult()

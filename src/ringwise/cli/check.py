@@ -1,7 +1,7 @@
 """ringwise check"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -11,6 +11,10 @@ from ringwise.cli.outputs import check_report
 from ringwise.cli.printing import Figure, counted, note, print_json, print_table, progress, say
 from ringwise.cli.stored import open_fitted
 from ringwise.exceptions import InputError, warn
+
+if TYPE_CHECKING:
+    from ringwise.inspection.checking import Check
+    from ringwise.model.model import Model
 
 
 def check(
@@ -61,28 +65,7 @@ def check(
         result = replace(checking.check(fitted, sample.table, label), rows=sample.n_rows)
     for remark in reader.remarks:
         warn(remark)
-    if as_json:
-        facts = {"rows": result.rows, "findings": result.findings.to_dicts(), "positive": label}
-        facts |= {
-            "psi": result.psi,
-            "usual_psi": result.usual_psi,
-            "fingerprint": fitted.fingerprint,
-        }
-        print_json(facts | {"expected": result.expected, "caveat": checking.caveat(result)})
-    else:
-        for sentence in (
-            f"{file} has {counted(result.rows, 'row')}.",
-            *checking.verdict(result),
-            *checking.stability(result),
-            "",
-        ):
-            say(sentence)
-        measures = fitted.task.metrics
-        lines = [
-            (measures[n].title, Figure(measures[n].spell(v))) for n, v in result.expected.items()
-        ]
-        print_table(["score", "expected"], lines)
-        say(checking.caveat(result))
+    _print_as_json(result, fitted, label) if as_json else _print(result, fitted, file)
     if output is not None:
         from ringwise.report.check import page
 
@@ -94,3 +77,24 @@ def check(
             "The predictions" if is_of_predictions else counted(len(result.findings), "column")
         )
         raise InputError(f"{changed} of {file} changed.", code="changed-columns")
+
+
+def _print_as_json(result: "Check", model: "Model", positive: Any) -> None:
+    from ringwise.inspection.checking import caveat
+
+    facts = {**vars(result), "findings": result.findings.to_dicts(), "caveat": caveat(result)}
+    print_json(facts | {"positive": positive, "fingerprint": model.fingerprint})
+
+
+def _print(result: "Check", model: "Model", file: str) -> None:
+    from ringwise.inspection import checking
+
+    say(f"{file} has {counted(result.rows, 'row')}.")
+    for sentence in (*checking.verdict(result), *checking.stability(result), ""):
+        say(sentence)
+    metrics = {name: model.task.metrics[name] for name in result.expected}
+    lines = [
+        (m.title, Figure(checking.expectation(result, n, m.spell))) for n, m in metrics.items()
+    ]
+    print_table(["score", "expected"], lines)
+    say(checking.caveat(result))

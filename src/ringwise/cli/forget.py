@@ -52,9 +52,10 @@ def forget(
         else:
             tally = draft.erase(read_ids(ids, opening, draft.schema), strict)
     left = [info.name for info in draft.log.held]
+    facts = {"fingerprint": draft.model.fingerprint if left else None}
     if ids is not None:
-        print_json(tally_as_json(tally)) if as_json else tell_erased(tally)
+        print_json(tally_as_json(tally) | facts) if as_json else tell_erased(tally)
     elif as_json:
-        print_json({"forgotten": names, "batches": left})
+        print_json({"forgotten": names, "batches": left} | facts)
     else:
         say(f"Forgot {', '.join(names)}. The model has {counted(len(left), 'batch')}.")

@@ -53,7 +53,9 @@ def label(
         note(f"The model has a new class: {listed(new, 20)}.")
     pending = sum(info.n_pending for info in draft.log.held)
     if as_json:
-        print_json(labels_as_json(tally) | {"pending": pending})
+        print_json(
+            labels_as_json(tally) | {"pending": pending, "fingerprint": draft.model.fingerprint}
+        )
         return
     tell_labelled(tally)
     if pending:

@@ -307,7 +307,7 @@ def _report(
     if as_json:
         facts = {"batches": batches, "columns": columns_as_json(model.schema)}
         edits = {name: _AS_JSON[name](tally) for name, tally in tallies.items()}
-        print_json(facts | {"classes": model.classes} | edits)
+        print_json(facts | {"classes": model.classes, "fingerprint": model.fingerprint} | edits)
         return
     if batches:
         _print_batches(batches, [info for _, info in found], model)

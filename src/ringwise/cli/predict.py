@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
+from ringwise import __version__
 from ringwise.cli.cluster import cluster
+from ringwise.cli.deciding import NO_DECISION, Deciding
 from ringwise.cli.figures import Positive
 from ringwise.cli.options import (
     OPENING,
@@ -35,48 +37,8 @@ if TYPE_CHECKING:
     from ringwise.tables.table import Table
 
 
-@dataclass(frozen=True, kw_only=True)
-class Deciding:
-    """Options that make the prediction a decision on the class of interest.
-
-    Parameters
-    ----------
-    threshold
-        Flag the rows whose probability is at least this.
-    top
-        Flag this many rows, the likeliest in all the files, and add each row's rank.
-    precision
-        Flag as many rows as kept this precision on recent batches.
-    recall
-        Flag as few rows as reached this recall on recent batches.
-    costs
-        Flag rows as was cheapest on recent batches, given the costs of a false alarm and a miss.
-    """
-
-    threshold: Annotated[float | None, Parameter(metavar="P")] = None
-    top: Annotated[int | None, Parameter(metavar="N")] = None
-    precision: Annotated[float | None, Parameter(metavar="P")] = None
-    recall: Annotated[float | None, Parameter(metavar="R")] = None
-    costs: Annotated[str | None, Parameter(metavar="FP,FN")] = None
-
-    def goal(self) -> "Goal | None":
-        from ringwise.inspection.decisions import Goal
-
-        if self == _NO_DECISION:
-            return None
-        try:
-            costs = None if self.costs is None else tuple(map(float, self.costs.split(",")))
-        except ValueError:
-            raise InputError(
-                f"--costs takes two numbers, as in 1,20, not {self.costs!r}."
-            ) from None
-        return Goal(self.threshold, self.top, self.precision, self.recall, costs)
-
-
 #: An adverse action notice usually gives up to four reasons.
 _USUAL_REASONS = 4
-_NO_DECISION = Deciding()
-_DECIDING = Parameter(name="*", group=Group("Deciding", sort_key=0), show_default=False)
 
 
 def predict(
@@ -92,13 +54,14 @@ def predict(
     reason_codes: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     positive: Positive = None,
     keep: Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)] = (),
+    fingerprint: Flag = False,
     strict: Flag = False,
     exact: Flag = False,
     target: Target = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     trust: Trust = False,
-    deciding: Annotated[Deciding, _DECIDING] = _NO_DECISION,
+    deciding: Deciding = NO_DECISION,
     opening: Opening = OPENING,
 ) -> None:
     """Write a prediction for each row of the files, in order.
@@ -123,6 +86,8 @@ def predict(
         and 'text'. The effects of columns that share a code are added up.
     keep
         Copy this column of the input, such as an id. May be repeated.
+    fingerprint
+        Add a column with the model's fingerprint. Parquet metadata and --json always have it.
     strict
         Refuse a file whose columns are unlike those of recent batches, instead of warning.
     exact
@@ -161,10 +126,13 @@ def predict(
             frames = _counting(frames)
         if goal:
             frames, facts["decision"] = _decided(frames, fitted, goal, label)
+        if fingerprint:
+            frames = (_with_fingerprint(frame, fitted) for frame in frames)
         if strict and output is None:
             frames = list(frames)  # what is printed cannot be taken back
-        facts |= _deliver(frames, output, exact, as_json)
+        facts |= _deliver(frames, output, exact, as_json, fitted.fingerprint)
     if as_json:
+        facts["fingerprint"] = fitted.fingerprint
         print_json({"positive": label, "decision": None, "findings": watch.findings} | facts)
 
 
@@ -217,14 +185,27 @@ def _decided(
     return (with_decisions(frame, model, label, chosen.flags) for frame in frames), chosen._asdict()
 
 
+def _with_fingerprint(frame: "pl.DataFrame", model: "Model") -> "pl.DataFrame":
+    import polars as pl
+
+    if "fingerprint" in frame.columns:
+        raise InputError("--fingerprint would overwrite the input's column of that name.")
+    return frame.with_columns(fingerprint=pl.lit(model.fingerprint))
+
+
 def _deliver(
-    frames: Iterable["pl.DataFrame"], output: Path | None, exact: bool, as_json: bool
+    frames: Iterable["pl.DataFrame"],
+    output: Path | None,
+    exact: bool,
+    as_json: bool,
+    fingerprint: str,
 ) -> dict[str, Any]:
     """Write or print the answers. Return what --json has to say of them."""
     from ringwise.io.writing import write_table
 
     if output is not None:
-        n_rows = write_table(frames, output, exact=exact)
+        metadata = {"ringwise.fingerprint": fingerprint, "ringwise.version": __version__}
+        n_rows = write_table(frames, output, exact=exact, metadata=metadata)
         note(f"Wrote {counted(n_rows, 'row')} to {output}.")
         return {"rows": n_rows}
     if as_json:

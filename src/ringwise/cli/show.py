@@ -20,16 +20,19 @@ def show(
     /,
     *,
     positive: Positive = None,
+    changes: Flag = False,
     verify: Flag = False,
     as_json: Json = False,
     trust: Trust = False,
 ) -> None:
     """Describe a model: its settings, columns and batches.
 
-    A batch's figures were measured when it arrived, before it was learned.
+    Each batch's scores are out of sample: it was predicted before it was learned.
 
     Parameters
     ----------
+    changes
+        Print the journal instead: every change, with the fingerprint before and after it.
     verify
         First read and check every part of the folder, and name those that are damaged.
     """
@@ -37,6 +40,9 @@ def show(
 
     n_parts = reading.verify(model, trust) if verify else None
     stored = reading.open_model(model, trust=trust)
+    if changes:
+        _print_changes(stored.model, as_json)
+        return
     task, schema = reading.INCREMENTAL_KINDS[stored.kind], stored.model and stored.model.schema
     fitted = stored.model if stored.model and stored.model.log.held else None
     facts = {
@@ -64,15 +70,29 @@ def show(
         tell_columns(schema)
     if ranked := list(facts["importances"].items()):
         say()
-        print_table(["leans most on", "share"], ranked[:_MOST_COLUMNS])
+        print_table(["most important columns", "share"], ranked[:_MOST_COLUMNS])
     say()
     _print_batches(facts["batches"], facts["positive"])
     if n_parts is not None:
         say(f"Verified {counted(n_parts, 'part')}: none is damaged.")
 
 
+def _print_changes(model: "Model | None", as_json: bool) -> None:
+    from ringwise.model import journal
+
+    changes = model.journal if model else ()
+    if as_json:
+        fingerprint = model.fingerprint if model and model.is_trained else None
+        print_json({"fingerprint": fingerprint, "changes": journal.as_records(changes)})
+    elif changes:
+        print_table(journal.HEADER, map(journal.in_cells, changes))
+        say("'before' and 'after' are the first digits of the fingerprint. --json gives all.")
+    else:
+        say("The journal is empty. It starts with the model's next change.")
+
+
 def _importances(model: "Model") -> dict[str, float]:
-    """Rank the columns. A model without a summary would have to train for that, so it gets none."""
+    """Rank the columns, unless that would need training because the model lacks a summary."""
     from ringwise.inspection.reasons import ranked_columns
 
     return ranked_columns(model) if model.summary else {}
@@ -102,7 +122,7 @@ def _print_summary(facts: dict[str, Any]) -> None:
 
 
 def _spelled(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """Spell stored settings as --set takes them."""
+    """Format stored settings as --set takes them."""
     for name, value in settings.items():
         if isinstance(value, dict) and "class" in value:
             yield f"{prefix}{name}={value['class']}"

@@ -18,6 +18,7 @@ from ringwise.log.batch import IncomingBatch
 from ringwise.log.edits import LabelOptions
 from ringwise.log.naming import batch_name, look_like_weights, split_batches
 from ringwise.log.placing import LearnOptions
+from ringwise.model import journal
 from ringwise.model.draft import Draft
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings
@@ -233,6 +234,15 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     @property
     def history_(self) -> "pl.DataFrame":
         return model_of(self).history()
+
+    @property
+    def changes_(self) -> "pl.DataFrame":
+        """The journal: a line for each change since `fit` or the first batch.
+
+        Its columns are `time`, `action`, `batches`, `rows`, Ringwise's `version`, and the model's
+        fingerprint `before` and `after`. It holds no ids and no values of rows.
+        """
+        return journal.as_frame(model_of(self).journal)
 
     @property
     def schema_(self) -> Schema:

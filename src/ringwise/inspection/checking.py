@@ -1,5 +1,6 @@
 """Checking a table that has no labels: what has changed in it, and what scores to expect."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +47,8 @@ class Check:
         concept drift.
     rows : int
         The number of rows that were checked.
+    expected_range : dict
+        For regression, a (low, high) pair for each score. It holds about nine times in ten.
     psi : float or None
         The population stability index of the predictions, against the out-of-sample predictions
         for recent batches. By convention, under 0.1 is stable and over 0.25 is a large change.
@@ -56,12 +59,13 @@ class Check:
     findings: pl.DataFrame
     expected: dict[str, float | None]
     rows: int
+    expected_range: dict[str, tuple[float, float]] = field(default_factory=dict, kw_only=True)
     psi: float | None = field(default=None, kw_only=True)
     usual_psi: float | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
-        known = {name: value for name, value in self.expected.items() if value is not None}
-        figures = ", ".join(f"{name} {value:.3f}" for name, value in known.items())
+        known = [name for name, value in self.expected.items() if value is not None]
+        figures = ", ".join(f"{name} {expectation(self, name, '{:.3f}'.format)}" for name in known)
         outlook = f"Expected: {figures}. {caveat(self)}" if known else "No scores can be estimated."
         return "\n".join([*verdict(self), *stability(self), outlook])
 
@@ -72,6 +76,12 @@ def verdict(result: Check) -> list[str]:
         return [f"Fewer than {LEAST_ROWS} rows are too few to tell whether a column has changed."]
     sentences = [Finding(*line).sentence() for line in result.findings.rows()]
     return sentences or ["No column has changed more than is usual between recent batches."]
+
+
+def expectation(result: Check, name: str, spell: Callable[[Any], str]) -> str:
+    """Format an expected score, with its range if it has one."""
+    ends = " to ".join(map(spell, result.expected_range.get(name, ())))
+    return spell(result.expected[name]) + f" ({ends})" * bool(ends)
 
 
 def stability(result: Check) -> list[str]:
@@ -136,12 +146,15 @@ def check(
     frame = pl.DataFrame(findings, dict.fromkeys(Finding._fields, pl.String), orient="row")
     size = min(CHECKED_ROWS, _MOST_PROBABILITIES // model.n_outputs)
     outputs = model.ensemble.outputs(sample := _sample(table, weights, size))
-    if model.task.has_intervals:
-        expected = _expected_errors(model, sample, outputs[:, 0])
-    else:
+    expected: dict[str, float | None] = dict.fromkeys(["rmse", "mae"])
+    ranges: dict[str, tuple[float, float]] = {}
+    if not model.task.has_intervals:
         expected = _expected_scores(model, outputs, label)
+    elif model.conformal:
+        for name, estimate in model.conformal.expected_errors(sample, outputs[:, 0]).items():
+            expected[name], ranges[name] = estimate.value, (estimate.low, estimate.high)
     psi, usual_psi = _stability(model, outputs, label)
-    return Check(frame, expected, len(table), psi=psi, usual_psi=usual_psi)
+    return Check(frame, expected, len(table), expected_range=ranges, psi=psi, usual_psi=usual_psi)
 
 
 def _stability(model: Model, outputs: np.ndarray, positive: Any) -> tuple[float | None, ...]:
@@ -206,15 +219,6 @@ def _changed_predictions(
         prediction_drift.find_change(now, each, background) for each in references(model, label)
     ]
     return list(filter(None, found))[:1] if all(found) else []
-
-
-def _expected_errors(model: Model, table: Table, amounts: np.ndarray) -> dict[str, float | None]:
-    """Size the errors by those of like rows in recent batches."""
-    if (spread := model.conformal) is None:
-        return {"rmse": None, "mae": None}
-    sizes, scaled = spread.sizes(table, amounts), spread.quantiles[1:-1]
-    rmse = np.sqrt(np.mean(sizes**2) * np.mean(scaled**2))
-    return {"rmse": float(rmse), "mae": float(sizes.mean() * np.abs(scaled).mean())}
 
 
 def _expected_scores(model: Model, proba: np.ndarray, positive: Any) -> dict[str, float | None]:

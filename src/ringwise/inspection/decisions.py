@@ -87,6 +87,11 @@ class Goal:
         if not fits:
             raise InputError(f"{spelled[name]} must be {wanted}, not {value!r}.")
 
+    @classmethod
+    def if_given(cls, *fields: Any) -> "Goal | None":
+        """Return the goal with these fields, or None if they are all None."""
+        return None if all(field is None for field in fields) else cls(*fields)
+
     @property
     def needs_answers(self) -> bool:
         return self.threshold is None and self.top is None

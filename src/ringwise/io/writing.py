@@ -35,8 +35,17 @@ def check_output(path: Path) -> None:
     check_writable(path)
 
 
-def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = False) -> int:
-    """Write frames as one file, which appears only when it is complete. Return the row count."""
+def write_table(
+    frames: Iterable[pl.DataFrame],
+    path: Path,
+    *,
+    exact: bool = False,
+    metadata: dict[str, str] | None = None,
+) -> int:
+    """Write frames as one file, which appears only when it is complete. Return the row count.
+
+    Only Parquet files keep the `metadata`.
+    """
     name, heights = path.name.lower(), []
 
     def measured(frame: pl.DataFrame) -> pl.DataFrame:
@@ -46,7 +55,7 @@ def write_table(frames: Iterable[pl.DataFrame], path: Path, *, exact: bool = Fal
     frames = map(measured, frames)
     with _replacing(path) as draft, _unwrapping_disk_errors():
         if name.endswith(".parquet"):
-            _write_parquet(frames, draft)
+            _write_parquet(frames, draft, metadata)
         elif name.endswith(".xlsx"):
             _write_excel(frames, draft)
         else:
@@ -130,14 +139,18 @@ def _escape_formulas(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky, text).alias(text.name)
 
 
-def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+def _write_parquet(
+    frames: Iterable[pl.DataFrame], path: Path, metadata: dict[str, str] | None
+) -> None:
     """Write one temporary file per frame and join them, because polars cannot append."""
     with TemporaryDirectory(dir=path.parent, prefix=".ringwise-") as folder:
         parts = []
         for position, frame in enumerate(frames):
             parts.append(Path(folder, f"{position}.parquet"))
             frame.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(
+            path, metadata=metadata
+        )
 
 
 def _write_excel(frames: Iterable[pl.DataFrame], path: Path) -> None:

@@ -1,6 +1,6 @@
 """A model while it is being changed. Every change edits a draft, and then derives a new model."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -19,6 +19,7 @@ from ringwise.log.log import Log
 from ringwise.log.placing import LearnOptions, Status, place
 from ringwise.log.projection import Projection
 from ringwise.model.deriving import Derivation
+from ringwise.model.journal import Change, Journal, removals, stamped
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings
 from ringwise.reading.frames import read_outcomes
@@ -33,6 +34,8 @@ _CELLS_AHEAD = 2_000_000
 _BATCHES_AHEAD_ON_CLUSTER, _CELLS_AHEAD_ON_CLUSTER = 32, 8_000_000
 #: A spelling is not warned of again while it occurs in one of this many recent batches.
 _SPELLING_BATCHES = 12
+#: The journal's word for what was done with a batch.
+_ACTIONS = {"learned": "learn", "replaced": "replace", "moved": "move", "repaired": "repair"}
 
 
 class Outcome(NamedTuple):
@@ -68,6 +71,7 @@ class Draft(LogEditor):
         self.offload: Callable[[Model], Model] | None = None
         self._reuses_model = True
         self._warnings: list[str] = []
+        self._changes: Journal = ()
 
     @classmethod
     def merging(cls, models: Sequence[Model], settings: Settings) -> "Draft":
@@ -87,6 +91,7 @@ class Draft(LogEditor):
         for model in models:
             draft.cache |= model.cache
             draft.declare(model.declared)
+        draft._note("merge", {info.name: info.n_rows for info in entries})
         return draft
 
     def learn(self, batches: Iterable[IncomingBatch], options: LearnOptions) -> Iterator[Outcome]:
@@ -108,7 +113,41 @@ class Draft(LogEditor):
         """Give the rows that have `ids` the outcomes `y`. A blank outcome changes nothing."""
         ids = id_cells(ids)
         rows, target = read_outcomes(self.task.target_type, y, len(ids), self.model.is_trained)
-        return Tally({}, 0) if target is None else self.fill_in(ids[rows], target, options)
+        tally = Tally({}, 0) if target is None else self.fill_in(ids[rows], target, options)
+        if tally.rows:
+            self._changes += (Change("label", tuple(tally.rows), tally.filled + tally.changed),)
+        return tally
+
+    def forget(self, *names: str) -> None:
+        before = self.log
+        super().forget(*names)
+        self._note("forget", {name: before.find(name)[1].n_rows for name in names})
+
+    def cut_after(self, name: str) -> None:
+        before = self.log
+        super().cut_after(name)
+        self._changes += removals("roll back", before, self.log)
+
+    def erase(self, ids: Any, strict: bool = False) -> Tally:
+        earlier, tally = self._changes, super().erase(ids, strict)
+        self._changes = earlier  # a batch that was left empty needs no line of its own
+        self._note("erase", tally.rows)
+        return tally
+
+    def change_columns(
+        self,
+        drop: Sequence[str] = (),
+        rename: Mapping[str, str] | None = None,
+        kinds: Mapping[str, Any] | None = None,
+    ) -> None:
+        earlier, before = self._changes, self.schema
+        super().change_columns(drop, rename, kinds)
+        self._changes = earlier + (Change("change columns"),) * (self.schema != before)
+
+    def rename_column(self, old: str, new: str) -> None:
+        before = self.schema
+        super().rename_column(old, new)
+        self._changes += (Change("change columns"),) * (self.schema != before)
 
     def declare(self, classes: np.ndarray | None) -> None:
         """Name classes that get a probability even while no batch holds them."""
@@ -128,6 +167,7 @@ class Draft(LogEditor):
         """Drop everything that was derived, so that it is all derived again."""
         self.cache = self.cache.only(info.batch_key for info in self.log.held)
         self.is_edited, self._reuses_model = True, False
+        self._note("rebuild", {info.name: info.n_rows for info in self.log.held})
 
     def summarise(self) -> None:
         """Derive the summary that a stored model lacks. Its predictions stay as they are."""
@@ -143,10 +183,10 @@ class Draft(LogEditor):
         """Return the model that the edits call for. Later edits start from that model."""
         if self.schema.kinds != self.model.schema.kinds and self.log is not self.model.log:
             self.is_edited = True  # a setting has changed a kind, and a column was renamed
-        model = self._derived() if self.is_edited else self._renamed()
+        model = self._with_journal(self._derived() if self.is_edited else self._renamed())
         self.model = model = self.offload(model) if self.offload and self.is_edited else model
         self.log, self.cache = model.log, model.cache.copy()
-        self.is_edited, self._reuses_model, self.to_score = False, True, {}
+        self.is_edited, self._reuses_model, self.to_score, self._changes = False, True, {}, ()
         warnings, self._warnings = self._warnings, []
         for message in warnings:
             warn(message)
@@ -176,6 +216,8 @@ class Draft(LogEditor):
             )
         status, warnings = place(self, name, incoming, options)
         self._warnings += warnings
+        if status != "unchanged":
+            self._note(_ACTIONS[status], {name: self.log.find(name)[1].n_rows})
         if status not in ("unchanged", "repaired"):
             self.to_score[name] = options.strict
             self._warnings += self._new_spellings(name, incoming)
@@ -199,6 +241,26 @@ class Draft(LogEditor):
             new = (tuple(sorted(set(own) - set(seen.get(column, ())))) for column, own in pairs)
             table = Table(table.values[:0], tuple(new))
         return messages
+
+    def _note(self, action: str, rows: Mapping[str, int]) -> None:
+        """Prepare a line for the journal. `rows` counts the affected rows of each batch."""
+        if rows:
+            self._changes += (Change(action, tuple(rows), sum(rows.values())),)
+
+    def _with_journal(self, model: Model) -> Model:
+        """Give a new model the journal of the last one, followed by the changes since."""
+        if model is self.model:
+            return model
+        changes = self._changes + removals("expire", self.log, model.log)
+        before, after = (
+            each.fingerprint if each.is_trained else None for each in (self.model, model)
+        )
+        if not changes and before != after:
+            changes = (Change("change settings"),)
+        if model.is_trained and model.positive != self.model.positive:
+            changes += (Change("set class of interest"),)
+        journal = self.model.journal + stamped(changes, before, after)
+        return replace(model, journal=journal, stored_fingerprint=after or "")
 
     def _derived(self) -> Model:
         if not self.log.held:  # a file's schema stays, so that later files are read as before

@@ -18,6 +18,7 @@ from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection
 from ringwise.metrics.regression import COVERAGE
 from ringwise.model.fingerprint import fingerprint
+from ringwise.model.journal import Journal
 from ringwise.model.summary import Summary
 from ringwise.model.tasks import Task
 from ringwise.tables.labels import class_positions
@@ -55,9 +56,11 @@ class Model:
     positive : label or None
         The class of interest, if the user named one.
     stored_fingerprint : str
-        The fingerprint that the model had when it was stored, which later releases keep.
+        The fingerprint that the model had when it was derived. Later releases keep it.
     notice : str
         A warning to give the next time that the model is derived.
+    journal : tuple of Change
+        Every change that led to this model, the oldest first.
     """
 
     task: Task
@@ -71,6 +74,7 @@ class Model:
     predicts_only: bool = False
     stored_fingerprint: str = ""
     notice: str = ""
+    journal: Journal = ()
 
     @property
     def schema(self) -> Schema:

@@ -34,9 +34,9 @@ def page(result: checking.Check, state: Model, table: Table, name: str, positive
     for sentence in checking.verdict(result):
         page.warning(sentence) if findings else page.text(sentence)
     page.heading("Expected scores")
-    measures = state.task.metrics
+    metrics = {name: state.task.metrics[name] for name in result.expected}
     page.facts(
-        {capital(measures[n].title): measures[n].spell(v) for n, v in result.expected.items()}
+        {capital(m.title): checking.expectation(result, n, m.spell) for n, m in metrics.items()}
     )
     page.text(checking.caveat(result))
     if result.psi is not None:

@@ -13,6 +13,7 @@ from ringwise.exceptions import ModelError, option, require
 from ringwise.log.cache import Artifact, ArtifactCache
 from ringwise.log.log import Log
 from ringwise.log.projection import Projection
+from ringwise.model.journal import from_records
 from ringwise.model.model import Model
 from ringwise.model.summary import Summary
 from ringwise.model.tasks import CLASSIFICATION, REGRESSION
@@ -132,6 +133,7 @@ class Version:
             declared=root.get("declared"),
             positive=root.get("positive"),
             predicts_only=is_predict_only(self),
+            journal=from_records(self.manifest.get("journal", [])),
         )
 
     def model(self) -> Model | None:

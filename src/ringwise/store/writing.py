@@ -9,6 +9,7 @@ import numpy as np
 from ringwise import __version__
 from ringwise.log.cache import Artifact
 from ringwise.log.log import Log
+from ringwise.model.journal import as_records, with_known_batches
 from ringwise.model.model import Model
 from ringwise.store import codec, networks, settings
 from ringwise.store.folder import Folder
@@ -74,6 +75,9 @@ class Writer:
             "predict_only": predict_only,
             "root": self.value(root),
         }
+        if model:  # the journal has times, so it stays out of the parts, which equal models share
+            kept = with_known_batches(model.journal, model.log) if predict_only else model.journal
+            manifest["journal"] = as_records(kept)
         self.origin = self.origin or manifest["root"]
         self.folder.commit({**manifest, "origin": self.origin, "parts": sorted(self._listed)})
         self._verified &= self._listed
