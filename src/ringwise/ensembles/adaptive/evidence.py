@@ -116,10 +116,10 @@ def growth(probes: Sequence[Trial], has_spans: bool) -> np.ndarray:
 def _steady_bias(residuals: np.ndarray) -> float:
     """Return the median of some batches' mean residuals, shrunk by its uncertainty.
 
-    It is 0 unless the newest residuals all have its sign.
+    It is 0 unless all the residuals have the same sign, since a season may rise for a few batches.
     """
     median = np.median(residuals)
-    if not np.all(residuals[-_LEAST_GROWTH_PROBES:] * np.sign(median) > 0):
+    if not np.all(residuals * np.sign(median) > 0):
         return 0.0
     variance = np.square(1.5 * np.median(np.abs(residuals - median))) / (len(residuals) - 2)
     return float(median * max(1 - 4 * variance / median**2, 0))

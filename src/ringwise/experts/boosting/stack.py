@@ -23,6 +23,8 @@ _RIDGE = 100.0
 _LEAST_STEPS = 20_000
 #: A wide table gets fewer networks, so that they have about this many inputs together.
 _MOST_INPUTS = 300
+#: In a regression with this many rows, more than two networks add cost but no accuracy.
+_MANY_ROWS = 5_000
 _INTERCEPT_ROWS = 20_000
 
 Part = Trees | Embedding | LinearTerm
@@ -134,7 +136,8 @@ def _schedule(training: TrainingSet) -> Schedule:
     epochs = int(np.clip(_LEAST_STEPS // len(training), SCHEDULE.epochs, 8))
     features = training.features
     n_inputs = features.width + 2 * features.n_numbers + 10 * len(training.targets)
-    n_groups = int(np.clip(_MOST_INPUTS // max(n_inputs, 1), 1, SCHEDULE.n_groups))
+    most = 2 if training.link.kind != LOGIT and len(training) >= _MANY_ROWS else SCHEDULE.n_groups
+    n_groups = int(np.clip(_MOST_INPUTS // max(n_inputs, 1), 1, most))
     return replace(SCHEDULE, n_groups=n_groups, epochs=epochs)
 
 
