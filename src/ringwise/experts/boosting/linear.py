@@ -107,9 +107,8 @@ def _candidates(training: TrainingSet, weights: np.ndarray) -> LinearTerm:
     margins = _EXTRAPOLATION * (highs - lows)
     lows, highs = lows - margins, highs + margins
     values = _transformed(training.X[sources], shifts).clip(lows[:, None], highs[:, None])
-    centres = np.nansum(values * weights, axis=1) / (
-        (~np.isnan(values) * weights).sum(axis=1) + 1e-300
-    )
+    known_weights = (~np.isnan(values) * weights).sum(axis=1)
+    centres = np.nansum(values * weights, axis=1) / (known_weights + 1e-300)
     centres = centres.clip(lows, highs)  # so that a constant column is exactly 0
     return LinearTerm(sources, shifts, lows, highs, centres, np.zeros(len(sources)))
 
