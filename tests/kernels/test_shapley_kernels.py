@@ -44,7 +44,8 @@ def test_boosted_trees_get_their_exact_shapley_values(seed, n_splits, n_outputs)
     for row in range(2):
         for order in permutations(range(4)):
             expected[row, order] += np.diff([value(row, order[:n]) for n in range(5)]) / 24
-    add_tree_effects(bins, references, features, splits, values, gains, found := np.zeros((2, 4)))
+    both, found = np.hstack([references, bins]), np.zeros((2, 4))
+    add_tree_effects(both, features, splits, values, gains, found)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 

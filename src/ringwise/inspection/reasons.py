@@ -1,7 +1,7 @@
 """Which columns move the model's predictions: for each row, and overall."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,7 @@ def _lines(model: Model, table: Table, found: Effects, options: ReasonOptions) -
         {
             "row": rows,
             "column": pl.Series(model.schema.names).gather(columns),
-            "value": pl.Series(list(_values(model, table, rows, columns)), dtype=pl.String),
+            "value": pl.Series(_values(model, table, rows, columns), dtype=pl.String),
             "effect": effects[rows, groups],
             "base": found.base[rows],
         }
@@ -125,14 +125,14 @@ def _main_columns(by_column: np.ndarray, by_group: np.ndarray, codes: ReasonCode
     return main
 
 
-def _values(
-    model: Model, table: Table, rows: np.ndarray, columns: np.ndarray
-) -> Iterator[str | None]:
+def _values(model: Model, table: Table, rows: np.ndarray, columns: np.ndarray) -> list[str | None]:
     """Spell some cells of a table."""
-    kinds = model.schema.kinds
-    for value, column in zip(table.values[rows, columns].tolist(), columns.tolist(), strict=True):
+
+    @cache
+    def spelled(value: float, column: int) -> str | None:
         if value != value:
-            yield None
-        else:
-            names = table.levels[column]
-            yield names[int(value)] if names else number_as_text(value, kinds[column])
+            return None
+        names = table.levels[column]
+        return names[int(value)] if names else number_as_text(value, model.schema.kinds[column])
+
+    return list(map(spelled, table.values[rows, columns].tolist(), columns.tolist()))

@@ -16,6 +16,7 @@ import numpy as np
 from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.simd import (
     LANES,
+    aligned,
     fill,
     fma,
     if_less,
@@ -23,6 +24,7 @@ from ringwise.kernels.simd import (
     load_one,
     maximum,
     minimum,
+    padded,
     store,
     tanh,
     total,
@@ -31,6 +33,8 @@ from ringwise.kernels.trees import UNUSED
 
 #: The slope of an activation is measured over an interval at least this long.
 _SHORTEST_INTERVAL = 1e-3
+#: The offsets of a and b within a leaf of `_Paths.leaves`, and the size of a leaf.
+_A, _B, _LEAF = LANES, 2 * LANES, 3 * LANES
 
 
 class _Paths(NamedTuple):
@@ -38,111 +42,155 @@ class _Paths(NamedTuple):
 
     A row *fits* a branch if it meets every condition on that split's feature, from the root down to
     and including the branch. The last branch number stands for "no condition yet".
+
+    Attributes
+    ----------
+    links : ndarray of shape (n_splits, 2)
+        The leaf that a split divides, and the nearest branch above it on the same feature.
+    steps : ndarray of shape (LANES, n_splits, 5)
+        For each reference, positions in `leaves` of the divided leaf, of the child that the
+        reference takes and of the other child. Then the branch to that other child, and whether
+        the reference fits the branch that it takes.
+    fits : ndarray of shape (n_branches, LANES)
+        1 for each of `LANES` rows that fits a branch, and 0 for the others.
+    leaves : ndarray of shape (n_leaves, 3, LANES)
+        To reach a leaf, a features must come from the reference and b from the row. This holds
+        the weight (a - 1)! (b - 1)! / (a + b)!, taking (-1)! as 1, then a, then b. The weight is 0
+        if no mixture of the two reaches the leaf.
     """
 
-    leaves: np.ndarray  # per split: the leaf that it divides
-    previous: np.ndarray  # per split: the nearest branch above it on the same feature
-    reference_fits: np.ndarray  # (branches, LANES): 1 or 0
-    row_fits: np.ndarray  # per branch
-    row_moves: np.ndarray  # per split
-    # (leaves, LANES). A path needs a features from the row and b from the reference. Its weight is
-    # a! b! / (a + b)!, or 0 if no mixture of the two rows follows it.
-    weights: np.ndarray
-    from_row: np.ndarray
-    from_reference: np.ndarray
+    links: np.ndarray
+    steps: np.ndarray
+    fits: np.ndarray
+    leaves: np.ndarray
 
 
 @helper
-def _moves(split: np.ndarray, value: np.uint8) -> int:
-    return np.intp(np.uint8(value - np.uint8(split[2])) > np.uint8(split[3]))
-
-
-@helper
-def _place_references(
-    splits: np.ndarray, features: np.ndarray, references: np.ndarray, paths: _Paths
-) -> int:
-    """Fill the buffers that do not depend on the row. Return the tree's number of splits."""
-    none = len(paths.row_fits) - 1
+def _link_splits(splits: np.ndarray, features: np.ndarray, paths: _Paths) -> int:
+    """Fill `paths.links`, and return the tree's number of splits."""
+    links = paths.links
     for k in range(len(splits)):
         if splits[k, 3] == UNUSED:
             return k
-        leaf = paths.leaves[k] = min(np.intp(np.uint8(splits[k, 0])), k)
-        previous = none
+        leaf = links[k, 0] = min(np.intp(np.uint8(splits[k, 0])), k)
+        links[k, 1] = len(paths.fits) - 1
         for above in range(k - 1, -1, -1):
-            if leaf == above + 1 or leaf == paths.leaves[above]:
+            if leaf == above + 1 or leaf == links[above, 0]:
                 if features[splits[above, 1]] == features[splits[k, 1]]:
-                    previous = 2 * above + (leaf == above + 1)
+                    links[k, 1] = 2 * above + (leaf == above + 1)
                     break
-                leaf = paths.leaves[above]
-        paths.previous[k] = previous
-        for lane in range(LANES):
-            moves = _moves(splits[k], references[splits[k, 1], lane])
-            paths.reference_fits[2 * k + moves, lane] = paths.reference_fits[previous, lane]
-            paths.reference_fits[2 * k + 1 - moves, lane] = 0
+                leaf = links[above, 0]
     return len(splits)
 
 
 @helper
-def _descend(splits: np.ndarray, bins: np.ndarray, row: int, paths: _Paths) -> None:
-    """Compute each leaf's weight, and how many features it needs from either row."""
-    weights, from_row, from_reference = paths.weights, paths.from_row, paths.from_reference
-    store(weights, 0, fill(1.0))
-    store(from_row, 0, fill(0.0))
-    store(from_reference, 0, fill(0.0))
-    for k in range(len(splits)):
-        moves = paths.row_moves[k] = _moves(splits[k], bins[splits[k, 1], row])
-        fits = paths.row_fits[2 * k + moves] = paths.row_fits[paths.previous[k]]
-        paths.row_fits[2 * k + 1 - moves] = False
-        old, new = paths.leaves[k] * LANES, (k + 1) * LANES
-        taken, other = (new, old) if moves else (old, new)
-        weight, a, b = load(weights, old), load(from_row, old), load(from_reference, old)
-        parts = load(paths.reference_fits, (2 * k + 1 - moves) * LANES)
-        if fits:
-            share = weight * parts / (a + b + 1.0)
-            store(weights, taken, weight - share * b)
-            store(weights, other, share * (b + 1.0))
-        else:  # this feature already comes from the reference, which alone decides
-            store(weights, taken, weight - weight * parts)
-            store(weights, other, weight * parts)
-        store(from_row, taken, a + parts * fits)
-        store(from_row, other, a)
-        store(from_reference, taken, b)
-        store(from_reference, other, b + fits)
+def _moves(split: np.ndarray, value: np.uint8) -> bool:
+    return np.uint8(value - np.uint8(split[2])) > np.uint8(split[3])
 
 
 @helper
-def _ascend(
-    splits: np.ndarray,
-    features: np.ndarray,
-    values: np.ndarray,
-    gains: np.ndarray,
-    paths: _Paths,
-    effects: np.ndarray,
-) -> None:
-    """Credit each leaf's value to the features that it needs from the row, and debit the others."""
-    credits, debits = paths.from_row, paths.from_reference  # these buffers are reused
-    for leaf in range(len(splits) + 1):
-        at, value = leaf * LANES, fill(0.0)
-        for output in range(len(values)):
+def _find_fits(splits: np.ndarray, bins: np.ndarray, start: int, paths: _Paths) -> None:
+    """Fill `paths.fits` for the `LANES` rows from `start` on."""
+    fits = paths.fits
+    for k in range(len(splits)):
+        values, moved = bins[splits[k, 1], start:], fits[2 * k + 1]
+        for lane in range(LANES):
+            moved[lane] = _moves(splits[k], values[lane])
+        before, moves = load(fits, paths.links[k, 1] * LANES), load(moved, 0)
+        store(fits, 2 * k * LANES, before - before * moves)
+        store(moved, 0, before * moves)
+
+
+@helper
+def _find_steps(splits: np.ndarray, references: np.ndarray, paths: _Paths) -> None:
+    _find_fits(splits, references, 0, paths)
+    for lane in range(LANES):
+        for k in range(len(splits)):
+            step, moves = paths.steps[lane, k], _moves(splits[k], references[splits[k, 1], lane])
+            old, new = paths.links[k, 0] * _LEAF, (k + 1) * _LEAF
+            step[0], step[1], step[2] = old, new if moves else old, old if moves else new
+            step[3], step[4] = 2 * k + 1 - moves, paths.fits[2 * k + moves, lane]
+
+
+@helper
+def _descend(steps: np.ndarray, fits: np.ndarray, leaves: np.ndarray) -> None:
+    """Fill `leaves` for one reference."""
+    store(leaves, 0, fill(1.0))
+    store(leaves, _A, fill(0.0))
+    store(leaves, _B, fill(0.0))
+    for k in range(len(steps)):
+        old, taken, other = steps[k, 0], steps[k, 1], steps[k, 2]
+        weight, a, b = load(leaves, old), load(leaves, old + _A), load(leaves, old + _B)
+        parts = load(fits, steps[k, 3] * LANES)  # the rows that part from the reference here
+        store(leaves, other + _A, a)
+        store(leaves, taken + _B, b)
+        if steps[k, 4]:
+            share = parts / (a + b + 1.0)
+            store(leaves, taken, weight * fma(share, maximum(a, 1.0), 1.0 - parts))
+            store(leaves, other, weight * (share * maximum(b, 1.0)))
+            a, b = a + parts, b + 1.0
+        else:  # this feature already comes from the row, which alone decides
+            store(leaves, taken, weight - weight * parts)
+            store(leaves, other, weight * parts)
+        store(leaves, taken + _A, a)
+        store(leaves, other + _B, b)
+
+
+@helper
+def _weigh_leaves(values: np.ndarray, n_leaves: int, gains: np.ndarray, leaves: np.ndarray) -> None:
+    """Replace a by a leaf's credit to each of the row's features, and b by its debit to others."""
+    for leaf in range(n_leaves):
+        at, value = leaf * _LEAF, load(gains, 0) * values[0, leaf]
+        for output in range(1, len(values)):
             value = fma(load(gains, output * LANES), values[output, leaf], value)
-        a, b = maximum(load(credits, at), 1.0), maximum(load(debits, at), 1.0)
-        value = value * load(paths.weights, at) / (a * b)
-        store(credits, at, value * b)
-        store(debits, at, value * a)
-    for k in range(len(splits) - 1, -1, -1):
-        moves, old, new = paths.row_moves[k], paths.leaves[k] * LANES, (k + 1) * LANES
-        taken, other = (new, old) if moves else (old, new)
-        parts = load(paths.reference_fits, (2 * k + 1 - moves) * LANES)
-        change = total(parts * load(credits, taken) - load(debits, other))
-        effects[features[splits[k, 1]]] += change * paths.row_fits[2 * k + moves]
-        store(credits, old, load(credits, old) + load(credits, new))
-        store(debits, old, load(debits, old) + load(debits, new))
+        value *= load(leaves, at)
+        store(leaves, at + _A, value * maximum(load(leaves, at + _A), 1.0))
+        store(leaves, at + _B, value * maximum(load(leaves, at + _B), 1.0))
+
+
+@helper
+def _ascend(steps: np.ndarray, fits: np.ndarray, leaves: np.ndarray, by_split: np.ndarray) -> None:
+    """Add up the leaves' terms, and give them to the splits at which row and reference part."""
+    for k in range(np.intp(len(steps)) - 1, -1, -1):
+        step = steps[np.uintp(k)]
+        credit, debit = load(leaves, step[2] + _A), load(leaves, step[1] + _B)
+        change = credit - debit * load(fits, step[3] * LANES)
+        store(by_split, k * LANES, fma(change, step[4], load(by_split, k * LANES)))
+        credit, debit = credit + load(leaves, step[1] + _A), debit + load(leaves, step[2] + _B)
+        store(leaves, step[0] + _A, credit)
+        store(leaves, step[0] + _B, debit)
 
 
 @kernel
+def _add_tree_effects(
+    bins: np.ndarray,
+    features: np.ndarray,
+    splits: np.ndarray,
+    values: np.ndarray,
+    gains: np.ndarray,
+    paths: _Paths,
+    by_split: np.ndarray,
+    effects: np.ndarray,
+) -> None:
+    """`gains` and `effects` run over blocks of `LANES` rows first, and over a block's rows last."""
+    for tree in range(len(splits)):
+        used = splits[tree, : _link_splits(splits[tree], features, paths)]
+        _find_steps(used, bins, paths)
+        for block in range(len(effects)):
+            _find_fits(used, bins, (block + 1) * LANES, paths)
+            for lane in range(LANES):
+                steps = paths.steps[lane, : len(used)]
+                _descend(steps, paths.fits, paths.leaves)
+                _weigh_leaves(values[tree], len(used) + 1, gains[block, lane], paths.leaves)
+                _ascend(steps, paths.fits, paths.leaves, by_split)
+            for k in range(len(used)):
+                own = effects[block, features[used[k, 1]]]
+                store(own, 0, load(own, 0) + load(by_split, k * LANES))
+                store(by_split, k * LANES, fill(0.0))
+
+
 def add_tree_effects(
     bins: np.ndarray,
-    references: np.ndarray,
     features: np.ndarray,
     splits: np.ndarray,
     values: np.ndarray,
@@ -151,19 +199,20 @@ def add_tree_effects(
 ) -> None:
     """Add the exact Shapley values of boosted trees (interventional TreeSHAP, Lundberg 2020).
 
-    `bins` and `references` are binned as for `add_trees`. Row j of them was made from the feature
-    `features[j]`, which is a column of `effects`.
+    `bins` is as for `add_trees`, with the references before the other samples. Its row j was made
+    from the feature `features[j]`, which is a column of `effects`.
     """
-    most = splits.shape[1] + 1
-    integers, lanes = np.zeros((3, most), np.uint8), np.empty((3, most, LANES), np.float32)
-    previous, row_fits = np.empty(most, np.intp), np.ones(2 * most, np.bool_)
-    fits = np.ones((2 * most, LANES), np.float32)
-    paths = _Paths(integers[0], previous, fits, row_fits, integers[1], lanes[0], lanes[1], lanes[2])
-    for tree in range(len(splits)):
-        used = splits[tree, : _place_references(splits[tree], features, references, paths)]
-        for row in range(len(effects)):
-            _descend(used, bins, row, paths)
-            _ascend(used, features, values[tree], gains[row], paths, effects[row])
+    (n_rows, n_features), most = effects.shape, splits.shape[1] + 1
+    spare = (0, padded(n_rows) - n_rows)
+    by_block = np.pad(gains, (spare, (0, 0), (0, 0))).reshape(-1, LANES, *gains.shape[1:])
+    blocked_gains = aligned((len(by_block), LANES, gains.shape[1], LANES))
+    blocked_gains[:] = by_block.transpose(0, 3, 2, 1)
+    links, steps = np.empty((most, 2), np.intp), np.empty((LANES, most, 5), np.intp)
+    paths = _Paths(links, steps, aligned((2 * most, LANES), 1), aligned((most, 3, LANES)))
+    sums, by_split = aligned((len(by_block), n_features, LANES)), aligned((most, LANES))
+    bins = np.pad(bins, ((0, 0), spare))
+    _add_tree_effects(bins, features, splits, values, blocked_gains, paths, by_split, sums)
+    effects += sums.transpose(0, 2, 1).reshape(len(sums) * LANES, n_features)[:n_rows]
 
 
 @helper

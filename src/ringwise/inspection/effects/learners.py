@@ -90,9 +90,8 @@ def part_effects(part: object, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 @part_effects.register
 def _(part: Trees, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    references, bins = (own.copy() for own in np.hsplit(part.bins.of(X), [LANES]))
     effects, arrays = np.zeros((len(gains), len(X))), (part.bins.sources, part.splits, part.values)
-    add_tree_effects(bins, references, *arrays, _floats(gains), effects)
+    add_tree_effects(part.bins.of(X), *arrays, gains, effects)
     return effects
 
 
