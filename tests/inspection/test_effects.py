@@ -55,6 +55,7 @@ MODELS = {
     "class weights": lambda: (AdaptiveClassifier("boosted", class_weight="balanced"), Y, None),
     "three classes": lambda: (AdaptiveClassifier(), np.digitize(DEBT, [450, 550]), None),
     "identity link": lambda: (AdaptiveRegressor(), DEBT + 20 * (Y == "yes"), None),
+    "ceiling": lambda: (AdaptiveRegressor(), np.minimum(DEBT, 550), None),
     "log link": lambda: (AdaptiveRegressor(), np.exp(DEBT / 100 + (Y == "yes")), None),
 }
 

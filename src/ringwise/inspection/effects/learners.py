@@ -12,6 +12,7 @@ from functools import singledispatch
 import numpy as np
 
 from ringwise.experts.boosting.embedding import Embedding
+from ringwise.experts.boosting.linear import LinearTerm
 from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.trees import Trees
 from ringwise.experts.forest import Forest
@@ -112,6 +113,12 @@ def _(part: Embedding, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
 def _(part: TextCorrection, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
     own, others = paired(X[part.lines].T)
     return summed_by(part.lines, part.factor * np.sum(gains * (own - others), axis=2), len(X))
+
+
+@part_effects.register
+def _(part: LinearTerm, X: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    own, others = paired(part.inputs(X).T * part.coefficients)
+    return summed_by(part.sources, np.sum(gains * (own - others), axis=2), len(X))
 
 
 @singledispatch
