@@ -13,10 +13,10 @@ from ringwise.tables.targets import Target
 
 
 class Scorer:
-    """Predicts one table, which may come in parts."""
+    """Predicts one table, which may come in parts. `name` is the model's name in a warning."""
 
-    def __init__(self, model: Model, n_jobs: int | None = -1) -> None:
-        self._model, self._n_jobs = model, n_jobs
+    def __init__(self, model: Model, n_jobs: int | None = -1, name: str = "The model") -> None:
+        self._model, self._n_jobs, self._name = model, n_jobs, name
         self._parts: list[Any] = []
         self._hashes: list[np.ndarray] = []
         self._digests: set[str] = set()
@@ -38,7 +38,7 @@ class Scorer:
         if names := names or overlapping(hashes, len(predictions), held):
             listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
             warn(
-                f"The model has already learned rows of {subject}, in batch {listed}, so these "
+                f"{self._name} has already learned rows of {subject}, in batch {listed}, so its "
                 "scores are too high. Its history has scores from before each batch was learned.",
                 "repeated-rows",
             )

@@ -1,7 +1,7 @@
 """The metrics of a classifier. Histories, tables and reports list `CLASSIFICATION_METRICS`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from ringwise.tables.targets import joined_weights
 
 _LEAST_PROBABILITY = 1e-15
 _BINS = 10
+#: Lift is measured in this top share of the rows.
+LIFT_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +59,13 @@ class ClassPredictions:
         weights = None if self.weights is None else self.weights[rows]
         return ClassPredictions(self.classes, self.truth[rows], self.proba[rows], weights)
 
+    @property
+    def predicted(self) -> np.ndarray:
+        """Each row's predicted class, as a position in `classes`."""
+        return self.proba.argmax(axis=1)
+
     def of_class(self, label: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's probability of a class, and whether the row is of it."""
+        """Return each row's probability of a class, and whether that is its true class."""
         (column,) = class_positions(np.array([label]), self.classes)
         scores = self.proba[:, column] if column >= 0 else np.zeros(len(self))
         return scores, self.truth == column
@@ -66,7 +73,7 @@ class ClassPredictions:
     def columns(self) -> dict[str, np.ndarray]:
         """Return the labels, predicted classes and probabilities as named columns."""
         names = (f"p_{as_text(label)}" for label in self.classes.tolist())
-        label, prediction = self.classes[self.truth], self.classes[self.proba.argmax(axis=1)]
+        label, prediction = self.classes[self.truth], self.classes[self.predicted]
         proba = dict(zip(names, self.proba.T, strict=True))
         return {"label": label, "prediction": prediction, **proba}
 
@@ -78,10 +85,36 @@ class ClassPredictions:
         require(np.all((self.truth >= 0) & (self.truth < len(self.classes))), "a bad recent label")
 
 
-class Ranking(NamedTuple):
-    """The rows at or above each of the descending `thresholds`.
+@dataclass(frozen=True, eq=False)
+class Decisions(ClassPredictions):
+    """Predictions whose classes were `decided` by a rule, such as a threshold."""
 
-    `flagged` is their total weight, and `found` is the weight of those that are of one class.
+    decided: np.ndarray = field(kw_only=True)
+
+    @classmethod
+    def on(cls, predictions: ClassPredictions, decided: np.ndarray) -> "Decisions":
+        given = predictions.classes, predictions.truth, predictions.proba, predictions.weights
+        return cls(*given, decided=decided)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.decided
+
+    def take(self, rows: Any) -> "Decisions":
+        return Decisions.on(super().take(rows), self.decided[rows])
+
+
+class Ranking(NamedTuple):
+    """Cumulative counts for one class, from which its ROC and precision-recall curves are made.
+
+    Attributes
+    ----------
+    thresholds : ndarray
+        The distinct scores, the highest first.
+    found : ndarray
+        For each threshold, the weight of the true positives.
+    flagged : ndarray
+        For each threshold, the weight of all rows whose score is at least that.
     """
 
     thresholds: np.ndarray
@@ -92,7 +125,7 @@ class Ranking(NamedTuple):
     def of(
         cls, scores: np.ndarray, hits: np.ndarray, weights: np.ndarray | None = None
     ) -> "Ranking":
-        """Rank rows. `hits` says whether each is of the class, or how likely that is."""
+        """Rank rows by `scores`. `hits` marks the positives, or gives their probabilities."""
         weights = np.ones(len(scores)) if weights is None else weights
         thresholds, steps = np.unique(-scores[weights > 0], return_inverse=True)
         sums = (np.bincount(steps, each[weights > 0]) for each in (hits * weights, weights))
@@ -100,7 +133,7 @@ class Ranking(NamedTuple):
 
     @property
     def is_mixed(self) -> bool:
-        """Whether some rows are of the class and some are not. Every rate needs both."""
+        """Whether there are both positives and negatives, which every ranking metric needs."""
         return len(self.found) > 0 and 0 < self.found[-1] < self.flagged[-1]
 
     @property
@@ -117,44 +150,53 @@ class Ranking(NamedTuple):
 
 
 def _accuracy(predictions: ClassPredictions, weights: np.ndarray) -> float:
-    return np.average(predictions.proba.argmax(axis=1) == predictions.truth, weights=weights)
+    return np.average(predictions.predicted == predictions.truth, weights=weights)
 
 
 def _balanced_accuracy(predictions: ClassPredictions, weights: np.ndarray) -> float:
-    right = np.bincount(
-        predictions.truth, weights * (predictions.proba.argmax(axis=1) == predictions.truth)
-    )
+    right = np.bincount(predictions.truth, weights * (predictions.predicted == predictions.truth))
     sizes = np.bincount(predictions.truth, weights)
     return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
-def _given(predictions: ClassPredictions) -> np.ndarray:
+def _true_class_proba(predictions: ClassPredictions) -> np.ndarray:
     return predictions.proba[np.arange(len(predictions)), predictions.truth]
 
 
-def _log_loss(predictions: ClassPredictions, weights: np.ndarray) -> float:
-    return (
-        np.average(-np.log(np.maximum(_given(predictions), _LEAST_PROBABILITY)), weights=weights)
-        + 0
-    )
+def log_losses(predictions: ClassPredictions) -> np.ndarray:
+    """Return each row's log loss."""
+    return -np.log(np.maximum(_true_class_proba(predictions), _LEAST_PROBABILITY))
 
 
-def _brier_score(predictions: ClassPredictions, weights: np.ndarray) -> float:
-    errors = np.square(predictions.proba).sum(axis=1) - 2 * _given(predictions) + 1
-    return np.average(errors, weights=weights) / (2 if len(predictions.classes) == 2 else 1)
+def brier_losses(predictions: ClassPredictions) -> np.ndarray:
+    """Return each row's Brier score. As in scikit-learn, it is halved for two classes."""
+    errors = np.square(predictions.proba).sum(axis=1) - 2 * _true_class_proba(predictions) + 1
+    return errors / (2 if len(predictions.classes) == 2 else 1)
 
 
-def _calibration_error(predictions: ClassPredictions, weights: np.ndarray) -> float:
-    """Compare probability and observed rate in ten bins of equal width.
+def calibration_gaps(predictions: ClassPredictions) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's bin among ten of equal width, and its probability minus its outcome.
 
-    With two classes this uses the second class. With more it uses each row's predicted class.
+    With two classes this uses the second class. With more it uses each row's most probable class.
     """
     two = len(predictions.classes) == 2
     column = np.ones(len(predictions), np.intp) if two else predictions.proba.argmax(axis=1)
     scores = predictions.proba[np.arange(len(predictions)), column]
     bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], scores)
-    gaps = np.bincount(bins, weights * (scores - (column == predictions.truth)))
-    return np.abs(gaps).sum() / weights.sum()
+    return bins, scores - (column == predictions.truth)
+
+
+def _log_loss(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    return np.average(log_losses(predictions), weights=weights) + 0  # adding 0 turns -0.0 into 0.0
+
+
+def _brier_score(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    return np.average(brier_losses(predictions), weights=weights)
+
+
+def _calibration_error(predictions: ClassPredictions, weights: np.ndarray) -> float:
+    bins, gaps = calibration_gaps(predictions)
+    return np.abs(np.bincount(bins, weights * gaps)).sum() / weights.sum()
 
 
 def _roc_auc(ranking: Ranking) -> float:
@@ -167,7 +209,7 @@ def _average_precision(ranking: Ranking) -> float:
 
 
 def _lift(ranking: Ranking) -> float:
-    return ranking.gains(0.1) / 0.1
+    return ranking.gains(LIFT_SHARE) / LIFT_SHARE
 
 
 CLASSIFICATION_METRICS = {
@@ -210,7 +252,7 @@ def rank(rankings: Sequence[Ranking]) -> dict[str, Any]:
 def for_class(
     figures: Mapping[str, Any], labels: np.ndarray, positive: Any
 ) -> dict[str, float | None]:
-    """Reduce what `measure` gave to the class `positive`, or with None to the mean over classes."""
+    """Pick the scores of the class `positive` from `measure`'s. None averages the classes."""
     chosen = np.ones(len(labels), bool)
     if positive is not None:
         chosen = class_positions(labels, np.array([positive])) == 0
