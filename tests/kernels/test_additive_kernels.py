@@ -96,7 +96,7 @@ def test_each_split_of_a_small_tree_is_the_best_there_is(seed, n_rows, n_outputs
     rng, (rate, ridge, least) = np.random.default_rng(seed), (0.5, 2.0, 1.5)
     work, rows, _, _ = drawn(rng, n_rows, n_outputs, 0.7 * n_rows)
     bins, unordered = in_lanes(rng.integers(0, 6, (3, n_rows), np.uint8)), np.arange(3) == 1
-    columns = Columns(np.array([0, 1, 2, 0]), np.arange(5) * 6, 3, unordered)
+    columns = Columns(np.array([0, 1, 2, 0]), np.arange(5) * 6, 3, unordered, np.zeros(3, np.int64))
     splits, values = (part[0] for part in _new_tree(6, n_outputs))
     settings, stats = (rate, ridge, least), work.stats.reshape(-1, 4)
     grow_small_tree(bins, columns, len(rows), settings, generator(0), work, splits, values)
@@ -119,6 +119,23 @@ def test_each_split_of_a_small_tree_is_the_best_there_is(seed, n_rows, n_outputs
         gradients, hessians = (each[:, own] @ work.factors[own] for each in work[:2])
         expected = rate * np.clip(-gradients / (hessians + ridge / n_outputs), -4, 4)
         np.testing.assert_allclose(values[:, leaf], expected, atol=1e-4)
+
+
+@given(seeds, st.integers(30, 300), st.sampled_from([(1, 0, 0), (-1, 0, 1), (1, 0, 1)]))
+def test_a_constrained_tree_is_monotone_in_every_cell(seed, n_rows, directions):
+    rng = np.random.default_rng(seed)
+    work, rows, _, _ = drawn(rng, n_rows, 1, 0.9 * n_rows)
+    bins, unordered = in_lanes(rng.integers(0, 6, (3, n_rows), np.uint8)), np.arange(3) == 1
+    work.stats.reshape(-1, 4)[rows, 1] = (work.gradients[0] * work.factors)[rows]
+    work.stats.reshape(-1, 4)[:, 2:] = 0
+    columns = Columns(np.array([0, 1, 2, 0]), np.arange(5) * 6, 3, unordered, np.array(directions))
+    splits, values = (part[0] for part in _new_tree(24, 1))
+    grow_small_tree(bins, columns, len(rows), (0.5, 2.0, 0.3), generator(0), work, splits, values)
+    cube = values[0, plain_leaves(np.indices((6, 6, 6)).reshape(3, -1), splits)].reshape(6, 6, 6)
+    assert np.ptp(cube) > 0
+    for column, direction in enumerate(directions):
+        steps = np.diff(cube.take(range(1, 6), column), axis=column)  # bin 0 is for missing values
+        assert np.all(direction * steps >= 0)
 
 
 @given(seeds, st.integers(1, 300), st.integers(0, 250))
@@ -197,7 +214,7 @@ def test_training_a_network(seed, link):
         x, now = matrix[row], rate * (1 - done / 12)
         hidden = np.maximum(x @ below, FLOORS)
         errors = plain_means(starts[:, row] + above @ hidden, kind) - targets[:, row]
-        errors = weights[row] * errors.clip(-8, 8)
+        errors = (weights[row] * errors).clip(-8, 8)
         gradient = errors @ above * (hidden > FLOORS)
         outer_squares, squares = (
             outer_squares + errors @ errors,

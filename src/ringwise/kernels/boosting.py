@@ -118,6 +118,11 @@ def _newton_step(work: Workspace, rows: np.ndarray, output: int, ridge: float) -
     return min(max(-gradient / hessian, -_LARGEST_STEP), _LARGEST_STEP)
 
 
+@helper
+def _within(value: float, bounds: np.ndarray) -> float:
+    return min(max(value, bounds[0]), bounds[1])
+
+
 @kernel
 def grow_small_tree(
     bins: np.ndarray,
@@ -133,11 +138,16 @@ def grow_small_tree(
 
     `settings` holds the learning rate, the L2 penalty and the minimum Hessian sum of a leaf. On
     entry every limit in `splits` must be `UNUSED`.
+
+    After a split on a monotone feature, the midpoint of the two sides' values bounds all leaves
+    below it: one side from above, and the other from below.
     """
     rate, ridge, least = settings[0], np.float32(settings[1]), np.float32(settings[2])
     most, rows, histograms = len(splits) + 1, work.rows, work.histograms
-    # Per leaf: its range in `rows`, its histogram's index, and its best (column, shift, limit).
-    leaves, gains = np.zeros((most, 6), np.int64), np.zeros(most, np.float32)
+    # Per leaf: its range in `rows`, its histogram's index, and what `best_split` writes.
+    leaves, gains = np.zeros((most, 7), np.int64), np.zeros(most, np.float32)
+    bounds = np.empty((most, 2), np.float32)
+    bounds[0, 0], bounds[0, 1] = -np.inf, np.inf
     leaves[0, 1], leaf, new = n_rows, 0, 0
     while new < most - 1:
         smaller = leaves[new, 1] - leaves[new, 0] <= leaves[leaf, 1] - leaves[leaf, 0]
@@ -149,7 +159,8 @@ def grow_small_tree(
             rest[i] -= own[i]
         for side in range(2 if new else 1):
             which, histogram = (large, rest) if side else (small, own)
-            gains[which] = best_split(histogram, columns, ridge, least, state, leaves[which, 3:])
+            allowed, found = (bounds[which, 0], bounds[which, 1]), leaves[which, 3:]
+            gains[which] = best_split(histogram, columns, ridge, least, allowed, state, found)
         for other in range(new + 1):
             leaf = other if gains[other] > gains[leaf] else leaf
         if not gains[leaf] > 1e-6:
@@ -164,7 +175,14 @@ def grow_small_tree(
         middle = start + _partition(bins[split[1]], split, rows[start:stop], work.spare)
         new += 1
         leaves[leaf, 1], leaves[new, 0], leaves[new, 1] = middle, middle, stop
+        bounds[new, 0], bounds[new, 1] = bounds[leaf, 0], bounds[leaf, 1]
+        if leaves[leaf, 6]:
+            left = _within(_newton_step(work, rows[start:middle], 0, ridge), bounds[leaf])
+            right = _within(_newton_step(work, rows[middle:stop], 0, ridge), bounds[leaf])
+            lower, upper = (leaf, new) if leaves[leaf, 6] > 0 else (new, leaf)
+            bounds[lower, 1] = bounds[upper, 0] = (left + right) / 2
     for leaf in range(new + 1):
         for output in range(len(values)):
             inside = rows[leaves[leaf, 0] : leaves[leaf, 1]]
-            values[output, leaf] = rate * _newton_step(work, inside, output, ridge / len(values))
+            step = _newton_step(work, inside, output, ridge / len(values))
+            values[output, leaf] = rate * _within(step, bounds[leaf])

@@ -18,7 +18,8 @@ UNITS = 2 * LANES
 LINEAR = 4
 #: The lower bound of each unit's activation: none for a linear unit, and 0 for a ReLU.
 FLOORS = np.where(np.arange(UNITS) < LINEAR, -1e30, 0).astype(np.float32)
-#: Gradients are clipped to this, which limits the influence of outliers.
+#: Gradients are clipped to this, which limits the influence of outliers. A row with a weight below
+#: 1 may have a larger error, as the rate of a short exposure does.
 _LARGEST_ERROR = 8.0
 
 
@@ -93,9 +94,10 @@ def _to_errors(scores: np.ndarray, targets: np.ndarray, weight: float, link: int
     for c in range(len(scores) if link != IDENTITY else 0):
         scores[c] = np.exp(min(scores[c] - top, np.float32(20)))
         whole += scores[c]
+    largest = _LARGEST_ERROR * max(weight, np.float32(1))
     for c in range(len(scores)):
         error = (scores[c] / whole if link == LOGIT else scores[c]) - targets[c]
-        scores[c] = weight * min(max(error, -_LARGEST_ERROR), _LARGEST_ERROR)
+        scores[c] = min(max(np.float64(weight) * error, -largest), largest)
         square += scores[c] * scores[c]
     return square
 

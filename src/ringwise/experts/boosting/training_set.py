@@ -1,6 +1,6 @@
 """The training set of an additive learner, with its link function and its loss."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -106,6 +106,9 @@ class TrainingSet:
         batches.
     class_weight_offset : ndarray of shape (n_outputs, 1), float32
         The part of `offset` that stands in for the mean sample weight of each class.
+    monotone : dict
+        Maps the position in `X` of each constrained feature to 1 if the scores must not fall as it
+        rises, or to -1 if they must not rise.
     """
 
     features: Features
@@ -116,9 +119,14 @@ class TrainingSet:
     weights: np.ndarray
     folds: np.ndarray
     class_weight_offset: np.ndarray
+    monotone: dict[int, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def directions(self, sources: np.ndarray) -> np.ndarray:
+        """Return the monotone constraint of each of these features, or 0 if it has none."""
+        return np.array([self.monotone.get(source, 0) for source in sources.tolist()], np.int64)
 
     def take(self, rows: np.ndarray) -> "TrainingSet":
         names = "X", "targets", "offset", "weights", "folds"

@@ -69,7 +69,8 @@ def early_stopping(
     bins, binned, unordered = fit_bins(training)
     rate = _STOPPING_RATE * _rate_factor(training)
     most = int(_MOST_STOPPING_TREES / _rate_factor(training))
-    trees, binned_validation = _grow(training, binned, unordered, rate, seed), bins.of(validation.X)
+    trees = _grow(training, bins, binned, unordered, rate, seed)
+    binned_validation = bins.of(validation.X)
     added = best = np.zeros_like(validation.offset)
     least, n_best = np.inf, 0
     for n_trees in range(_TREES_PER_CHECK, most + 1, _TREES_PER_CHECK):
@@ -97,7 +98,7 @@ def train_trees(
         n_trees = int(np.clip(wanted, _LEAST_TREES, _MOST_TREES))
     rate = total_shrinkage / n_trees
     bins, binned, unordered = fit_bins(training)
-    trees = list(islice(_grow(training, binned, unordered, rate, seed), n_trees))
+    trees = list(islice(_grow(training, bins, binned, unordered, rate, seed), n_trees))
     if not trees:
         trees = [_new_tree(2, len(training.targets))]
     splits, values = _new_tree(trees[-1].values.shape[2], len(training.targets), len(trees))
@@ -121,7 +122,12 @@ def _new_tree(n_leaves: int, n_outputs: int, n_trees: int = 1) -> _Tree:
 
 
 def _grow(
-    training: TrainingSet, binned: np.ndarray, unordered: np.ndarray, rate: float, seed: int
+    training: TrainingSet,
+    binning: Bins,
+    binned: np.ndarray,
+    unordered: np.ndarray,
+    rate: float,
+    seed: int,
 ) -> Iterator[_Tree]:
     """Yield trees without end. If there is no feature, yield none."""
     if not len(binned):
@@ -133,11 +139,12 @@ def _grow(
     width = 4 * int(np.ceil(len(bins) * share / 4))
     work, (ridge, least) = _workspace(scores, width * sizes.max()), _regularisation(training)
     n_wanted = max(_ROW_SHARE * len(training), min(0.8 * len(training), 1_000.0))
+    directions = training.directions(binning.sources)
     total_shrinkage = first_hessian = 0.0
     while True:
         chosen = np.resize(np.argsort(random_bits(state, len(bins)))[:width], width)
         starts = np.concatenate([[0], np.cumsum(sizes[chosen])])
-        columns = Columns(chosen, starts, min(width, len(bins)), unordered)
+        columns = Columns(chosen, starts, min(width, len(bins)), unordered, directions)
         expect(scores, training.link.kind, work.gradients, work.hessians)
         n_rows = draw_rows(targets, weights, _mixtures(len(scores), state), n_wanted, state, work)
         n_leaves = next(leaves for until, leaves in _LEAVES if total_shrinkage < until)
