@@ -22,8 +22,7 @@ from ringwise.cli import answers
 from ringwise.cli.app import main
 from ringwise.experiments.incremental import problems, study
 from ringwise.experiments.runs import Run
-from ringwise.io import reading
-from ringwise.reading import remote
+from ringwise.reading import files, remote
 
 distributed = pytest.importorskip("distributed")
 
@@ -64,9 +63,9 @@ def there(client):
 @pytest.fixture
 def opened(monkeypatch):
     """The files that this process, and not a worker, has opened."""
-    paths, open_table = [], reading.open_table
+    paths, open_table = [], files.open_table
     monkeypatch.setattr(
-        reading, "open_table", lambda path, how: paths.append(path) or open_table(path, how)
+        files, "open_table", lambda path, how: paths.append(path) or open_table(path, how)
     )
     return paths
 
