@@ -70,3 +70,20 @@ def in_memory(model):
     artifacts = model._model.cache.artifacts
     kinds = (key.partition("-")[0] for key, each in artifacts.items() if each.is_in_memory)
     return [kind for kind in kinds if kind in ("batch", "rows")]
+
+
+FILLER = (
+    "the a customer called about their order and we said that it will be sent today or next week"
+)
+
+
+def tickets(n_rows, seed, bad=("refund", "broken"), good=("thanks", "great"), filler=FILLER):
+    """Make a frame with a number and a note. One word of the note decides the label."""
+    rng = np.random.default_rng(seed)
+    is_bad = rng.random(n_rows) < 0.4
+    words = rng.choice(filler.split(), (n_rows, 16)).astype(object)
+    decisive = np.where(is_bad, rng.choice(bad, n_rows), rng.choice(good, n_rows))
+    words[np.arange(n_rows), rng.integers(6, size=n_rows)] = decisive
+    notes = [" ".join(own[: rng.integers(6, 17)]) for own in words]
+    X = pl.DataFrame({"amount": rng.normal(size=n_rows).round(3), "note": notes})
+    return X, np.where(is_bad, "yes", "no")

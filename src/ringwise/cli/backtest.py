@@ -104,6 +104,11 @@ def backtest(
     with cluster(scheduler):
         read = list(reader.read(files))
         tell_left_out(reader.schema)
+        if reading.text:
+            texts = [column.name for column in read[-1].schema.features if column.kind == "text"]
+            for each in methods.values():
+                if hasattr(each, "text_features"):
+                    each.set_params(text_features=texts)
         if len(files) == 1 and batches is by is rows_per_batch is None:
             batches = 10
         stream = _named(read) if batches is None else _cut(read, batches)

@@ -34,17 +34,19 @@ def tell_left_out(schema: "Schema | None") -> None:
     unused = [c for c in schema.columns if c.role == "unused"] if schema else []
     if found := [f"{c.name!r} ({c.remark})" for c in unused if c.remark not in ("", NAMES_BATCHES)]:
         listed = ", ".join(found[:10]) + ", ..." * (len(found) > 10)
-        warn(f"Left out {listed}. To use such a column, pass it to --number or --category.")
+        warn(f"Left out {listed}. To use such a column, pass it to --number, --category or --text.")
 
 
 def tell_settled(before: "Schema", after: "Schema") -> None:
     """Name the columns that a later file has filled for the first time."""
     known = {column.name: column for column in before.features}
     for new in after.features:
+        kind = "text" if new.kind == "text" else f"a {new.kind}"
         if (old := known.get(new.name)) is None:
-            note(f"Column {new.name!r} is new, and is read as a {new.kind}.")
+            note(f"Column {new.name!r} is new, and is read as {kind}.")
         elif old.kind != new.kind:
-            note(f"Column {new.name!r} was blank until now, and is read as a {new.kind}.")
+            why = "was blank until now, and is" if old.kind == "blank" else "is now"
+            note(f"Column {new.name!r} {why} read as {kind}.")
 
 
 def parse_renames(assignments: Sequence[str]) -> tuple[tuple[str, str], ...]:
@@ -79,6 +81,10 @@ def _describe(column: "Column") -> tuple[str, str]:
         return kind, f"{_ORDERS[column.date_order]}used as a time, weekday, month and hour"
     if kind == "blank":
         return kind, "the first file with a value decides its kind"
+    if kind == "text":
+        return kind, column.explanation or "learned from its words, and stored in the folder"
+    if kind == "vector":
+        return kind, f"{column.length:,} numbers in each cell"
     if kind in ("weight", "id"):
         return kind, "not used as a feature"
     if column.sign:

@@ -22,6 +22,7 @@ def compile() -> None:
     random = np.random.default_rng(0)
     amounts, codes = random.normal(size=1_100), random.integers(3, size=1_100)
     X = {"amount": np.where(codes, amounts, np.nan), "kind": np.array(list("abc"))[codes]}
+    X["note"] = np.array(["no reply", "asked for help", "paid late"])[codes]
     y, batches = amounts + random.normal(size=1_100) > 0, np.arange(1_100) // 550
     classifiers = [
         *(ringwise.AdaptiveClassifier(expert) for expert in (None, "linear")),
@@ -32,7 +33,9 @@ def compile() -> None:
             model.fit(X, y, batches).explain(X)
             model.reasons({name: values[:2] for name, values in X.items()})
             advance()
-        regressor = ringwise.AdaptiveRegressor().fit(X, amounts, batches)
+        regressor = ringwise.AdaptiveRegressor(text_features=["note"]).fit(
+            X, amounts + codes, batches
+        )
         regressor.predict_interval(X)
         regressor.reasons(X)
         advance()

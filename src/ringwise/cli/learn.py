@@ -258,11 +258,12 @@ def _announced(
 
     known = set(map(as_text, draft.model.classes.tolist()))
     for position, incoming in enumerate(batches):
-        schema = incoming.schema.under(draft.settings.categorical, incoming.schema.id_column)
+        settings, id_column = draft.settings, incoming.schema.id_column
+        schema = incoming.schema.under(settings.categorical, id_column, settings.text)
         incoming = incoming._replace(name=name or incoming.name, schema=schema)
         if is_first and not position:
             tell_columns(schema)  # before training, so that the user can stop a misreading early
-            say("To change this, run ringwise rebuild with --number, --category, --date or --drop.")
+            say("To change this, rebuild with --number, --category, --date, --text or --drop.")
             say()
         new = sorted(set(incoming.batch.target.class_names) - known)
         if known and new:

@@ -22,6 +22,7 @@ def rebuild(
     number: Columns = (),
     category: Columns = (),
     date: Columns = (),
+    text: Columns = (),
     scheduler: Scheduler = None,
     trust: Trust = False,
 ) -> None:
@@ -33,19 +34,21 @@ def rebuild(
     ----------
     drop
         Remove a column from the model, and delete its values from the folder. This option and the
-        next three may be repeated.
+        next four may be repeated.
     number
         Read a column as numbers, if its stored values allow that.
     category
         Read a column as categories.
     date
         Read a column as dates.
+    text
+        Read a column as free text.
     """
     changes = parse_settings(settings)
     if "random_state" in changes:
         raise InputError("A model keeps its seed. For another, start a new model with --seed.")
 
-    flags = {"drop": drop, "number": number, "category": category, "date": date}
+    flags = {"drop": drop, "number": number, "category": category, "date": date, "text": text}
     asked = [(name, flag) for flag, names in flags.items() for name in names]
     with (
         cluster(scheduler),

@@ -24,6 +24,8 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
             raise InputError(f"--set takes NAME=VALUE, as in max_batches=24, not {assignment!r}.")
         if name == "categorical_features":
             raise InputError("Name such columns with --category.")
+        if name == "text_features":
+            raise InputError("Name such columns with --text, and others with --category or --drop.")
         if name == "id_column":
             raise InputError("Name the column of ids with ringwise learn --id.")
         settings[name] = _WORDS.get(text.lower(), text)

@@ -48,6 +48,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     max_batches: int | None
     categorical_features: Any
+    text_features: Any
     id_column: str | int | None
     n_jobs: int | None
     random_state: Any
@@ -173,7 +174,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         rename : dict, optional
             Maps old names to new names. Later tables may use either.
         kinds : dict, optional
-            Maps names to "number", "category" or "date". The stored values must allow the kind.
+            Maps names to "number", "category", "date" or "text", if the stored values allow it.
 
         Returns
         -------
@@ -279,6 +280,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             target_type=self._task.target_type,
             categorical=self.categorical_features,
             id_column=self.id_column,
+            text=self.text_features,
             owner=type(self).__name__,
             **how,
         )
@@ -303,6 +305,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             self.n_jobs,
             self.categorical_features,
             self.id_column,
+            self.text_features,
         )
 
     @contextmanager

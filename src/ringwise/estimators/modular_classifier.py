@@ -42,6 +42,9 @@ class ModularClassifier(IncrementalClassifier):
         Keep only the newest batches, and drop the rows and experts of older ones.
     categorical_features : list of str or int, optional
         Columns of numbers that are codes for categories. Text columns need not be listed.
+    text_features : list of str or int, optional
+        The columns that hold free text, which is learned from its words. By default they are
+        detected. An empty list makes every column of strings a column of categories.
     id_column : str or int, optional
         A column that is stored and never learned from, by which rows are labelled or erased.
     n_jobs : int or None, default=-1
@@ -93,6 +96,7 @@ class ModularClassifier(IncrementalClassifier):
         memory_fraction: float = 1.0,
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
+        text_features: Sequence[str | int] | None = None,
         id_column: str | int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -106,6 +110,7 @@ class ModularClassifier(IncrementalClassifier):
         self.memory_fraction = memory_fraction
         self.max_batches = max_batches
         self.categorical_features = categorical_features
+        self.text_features = text_features
         self.id_column = id_column
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -48,16 +48,19 @@ class ReadOptions(FileOptions):
     Parameters
     ----------
     drop
-        A column to leave out. May be repeated, like the next three.
+        A column to leave out. May be repeated, like the next four.
     number
         A column to read as numbers, even if it looks like an id or carries a unit.
     category
         A column to read as categories, even if it holds numbers or looks like an id.
     date
         A column to read as dates, even if they are written like 20260131.
+    text
+        A column to read as free text, even if it is short or looks like names.
     """
 
     drop: tuple[str, ...] = ()
     number: tuple[str, ...] = ()
     category: tuple[str, ...] = ()
     date: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()

@@ -63,7 +63,7 @@ class Draft(LogEditor):
         model = model or Model(settings.task, Projection(Schema(()), seed, orderless))
         schema = model.whole().schema
         if model.log.held:
-            schema = schema.under(settings.categorical, settings.id_column)
+            schema = schema.under(settings.categorical, settings.id_column, settings.text)
         super().__init__(model.log, schema, model.cache, seed, orderless)
         self.model, self.settings, self.task = model, settings, settings.task
         self.declared, self.positive = model.declared, model.positive

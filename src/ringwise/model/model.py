@@ -152,7 +152,7 @@ class Model:
         for artifact in self.ensemble.artifacts() if "category" in self.schema.kinds else ():
             if isinstance(expert := artifact.get(), Expert):
                 for column, names in expert.encoder.vocabulary().items():
-                    known[column].update(names)
+                    known[column].update(names if self.schema.kinds[column] == "category" else ())
         return list(map(Vocabulary, known))
 
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:

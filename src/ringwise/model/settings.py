@@ -19,7 +19,7 @@ class LagOptions(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    """`categorical` and `id_column` are as the user gave them, and `Schema.under` applies them."""
+    """`categorical`, `id_column` and `text` are as the user gave them. See `Schema.under`."""
 
     task: Task
     trainer: Trainer
@@ -29,6 +29,7 @@ class Settings:
     categorical: Any = None
     id_column: str | int | None = None
     lags: LagOptions | None = None
+    text: Any = None
 
 
 def identity(setting: Any) -> Any:

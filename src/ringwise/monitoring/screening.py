@@ -103,7 +103,8 @@ def row_ids(table: Table, schema: Schema, others: list[BatchInfo]) -> Iterator[A
     if judged or len(table) < _LEAST_ROWS_TO_JUDGE:
         return
     for column, values, levels in zip(schema.features, table.values.T, table.levels, strict=True):
-        if not column.is_entity and suspect_id(name := column.name, values, levels):
+        may_be_id = not column.is_entity and column.kind not in ("text", "vector")
+        if may_be_id and suspect_id(name := column.name, values, levels):
             effect = "A model learns little from it" if levels else "It may lower accuracy later"
             yield Alert(
                 f"{name!r} looks like an id or a time stamp",

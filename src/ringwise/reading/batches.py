@@ -182,12 +182,12 @@ class BatchReader:
 
 
 def _agreed(parts: list[FilePart]) -> dict[str, Kind]:
-    """Combine the apparent kinds of some parts. Where they differ, the kind is "category"."""
+    """Combine the apparent kinds of some parts. Where they differ, it is text or a category."""
     kinds: dict[str, Kind] = {}
     for part in parts:
         for name, kind in part.apparent_kinds.items():
             if kind != "blank" and kinds.setdefault(name, kind) != kind:
-                kinds[name] = "category"
+                kinds[name] = "text" if "text" in (kind, kinds[name]) else "category"
     return kinds
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from ringwise.reading.cells import (
     id_values,
     read_dates,
 )
-from ringwise.reading.inference import infer_column
+from ringwise.reading.inference import cells_are_text, infer_column
 from ringwise.reading.labels import label_text, missing_labels
 from ringwise.reading.roles import FileUse, Roles
 from ringwise.tables.cells import Kind, as_categories, quoted
@@ -31,6 +32,7 @@ from ringwise.tables.numbers import only, without_blank_words
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 from ringwise.tables.values import file_category
+from ringwise.tables.vectors import as_vectors
 
 _ROUNDED_CODE = r"^\d([.,]\d+)?[eE]\+\d\d$"
 
@@ -185,11 +187,13 @@ class FileReader:
                 yield column, self._roles.sources[column.name]
 
     def _apparent_kinds(self, piece: Piece) -> Iterator[tuple[str, Kind]]:
-        for column, source in self._present("category"):
+        for column, source in (*self._present("category"), *self._present("text")):
             cells = piece.column(source).drop_nulls()
             are_words = cells.dtype == pl.String and not cells[:100].str.contains(r"\d").any()
-            if column.declared_by == USER or (are_words and len(cells)):
-                yield column.name, "category"
+            if column.declared_by == USER:
+                yield column.name, column.kind
+            elif are_words and len(cells):
+                yield column.name, "text" if cells_are_text(column.name, cells) else "category"
             else:
                 found = infer_column(column.name, cells)
                 yield column.name, found.kind if found.is_feature else "category"
@@ -278,8 +282,10 @@ class FileReader:
                 values[:, position] = 0.0 if is_zero else np.nan  # a sparse file omits zeros
             elif column.kind == "number":
                 values[:, position] = numbers[source].to_numpy()
-            elif column.kind == "category":
+            elif column.kind in ("category", "text"):
                 values[:, position], levels[position] = self._categories(piece, source, column)
+            elif column.kind == "vector":
+                values[:, position], levels[position] = _vectors(piece, source, column)
             else:
                 values[:, position] = self._days(piece, source, column)
         return Table(np.ascontiguousarray(values), tuple(levels))
@@ -324,6 +330,13 @@ def _scalars(piece: Piece, name: str) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         raise InputError(f"{piece.file}, column {name!r}: lists and bytes cannot be read.")
     return cells
+
+
+def _vectors(piece: Piece, name: str, column: Column) -> tuple[np.ndarray, tuple[str, ...]]:
+    def refuse(row: int, fault: str) -> NoReturn:
+        raise InputError(f"{piece.file}, row {piece.rows[row]}, column {name!r}: the cell {fault}")
+
+    return as_vectors(piece.column(name).to_numpy(), column.length, refuse)
 
 
 def _plain(piece: Piece, name: str, is_id: bool) -> pl.Series:

@@ -12,12 +12,15 @@ from ringwise.log.batch import Batch, IncomingBatch
 from ringwise.log.ids import id_table
 from ringwise.tables.cells import Kind, infer_kind, listed
 from ringwise.tables.columns import Column
+from ringwise.tables.conversion import lacks_optional
 from ringwise.tables.labels import known_labels, one_column
 from ringwise.tables.schema import Schema
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target, read_weights
+from ringwise.tables.text import is_free_text
 from ringwise.tables.values import converted
+from ringwise.tables.vectors import decode_vectors
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,6 +43,7 @@ def read_batch(
     categorical: Any = None,
     id_column: str | int | None = None,
     entities: Any = None,
+    text: Any = None,
     owner: str = "the model",
 ) -> IncomingBatch:
     """Check and convert a user's table.
@@ -54,18 +58,19 @@ def read_batch(
         Whether the features that `X` lacks are taken as blank.
     declared : bool
         Whether `y` is known to hold classes, even if it looks continuous.
-    categorical, id_column
-        The estimator's settings `categorical_features` and `id_column`.
-    entities
-        The estimator's setting `entity_columns`.
+    categorical, id_column, entities, text
+        The estimator's settings `categorical_features`, `id_column`, `entity_columns` and
+        `text_features`.
     owner : str
         The estimator's name, for error messages.
     """
     source = Source.of(X)
     if schema is None:
-        schema = present = Schema.infer(source, categorical, id_column, entities=entities)
+        schema = present = Schema.infer(
+            source, categorical, id_column, entities=entities, text=text
+        )
     else:
-        schema = _with_added(schema, source, add).under(categorical, id_column)
+        schema = _with_added(schema, source, add).under(categorical, id_column, text)
         present = schema.without(_missing_features(schema, source, allow_missing)).settle(source)
         schema = schema.with_columns(present.features)
     table = present.read(source, owner)
@@ -98,7 +103,9 @@ def _missing_features(schema: Schema, source: Source, allow_missing: bool) -> li
     used = set(places.values())
     unknown = [name for position, name in enumerate(source.names) if position not in used]
     missing = [name for name in schema.names if name not in places]
-    if missing and not (allow_missing and len(missing) < len(schema.names)):
+    if not allow_missing and missing and missing == schema.converter.optional_absent(source):
+        warn(lacks_optional("X", missing))
+    elif missing and not (allow_missing and len(missing) < len(schema.names)):
         raise InputError(
             f"X lacks the column {listed(missing)}.{near_match(missing[0], unknown)} To learn "
             f"without it, pass {option('allow_missing=True')}."
@@ -112,22 +119,28 @@ def _missing_features(schema: Schema, source: Source, allow_missing: bool) -> li
 
 
 def _apparent_kinds(source: Source, schema: Schema, table: Table, owner: str) -> dict[str, Kind]:
-    """Infer the kinds of the categorical features from this table's cells alone."""
+    """Infer the kinds of the category and text features from this table's cells alone."""
     order, markers = schema.converter.order(source, owner), schema.converter.markers
-    return {
-        name: infer_kind(markers.blanked(source.whole_column(place)), None)
-        for name, place, levels in zip(schema.names, order, table.levels, strict=True)
-        if levels and not source.is_categorical(place) and _MAY_HAVE_ANOTHER_KIND.search(levels[-1])
-    }
+    n_filled, kinds = np.sum(~np.isnan(table.values), axis=0), dict[str, Kind]()
+    for position, (column, place) in enumerate(zip(schema.features, order, strict=True)):
+        levels = table.levels[position]
+        if not levels or column.kind == "vector" or source.is_categorical(place):
+            continue
+        if is_free_text(levels, n_filled[position], column.name):
+            kinds[column.name] = "text"
+        elif _MAY_HAVE_ANOTHER_KIND.search(levels[-1]):
+            kinds[column.name] = infer_kind(markers.blanked(source.whole_column(place)), None)
+    return kinds
 
 
 def inferred_kinds(table: Table, schema: Schema, apparent: Mapping[str, Kind]) -> tuple[Kind, ...]:
     """Return the kind that each feature would have in a model of this table alone.
 
-    `apparent` gives the kinds that the cells of categorical features suggest. Such a kind counts
-    only if the stored categories can be converted to it.
+    `apparent` gives the kinds that the cells of category and text features suggest. Such a kind
+    counts only if the stored categories can be converted to it.
     """
-    kinds, is_empty = list(schema.kinds), np.isnan(table.values).all(axis=0)
+    kinds: list[Kind] = ["category" if kind == "text" else kind for kind in schema.kinds]
+    is_empty = np.isnan(table.values).all(axis=0)
     for position, (name, levels) in enumerate(zip(schema.names, table.levels, strict=True)):
         if is_empty[position] or name == schema.id_column:
             kinds[position] = "blank"
@@ -189,6 +202,11 @@ def as_frame(table: Table, schema: Schema) -> "pl.DataFrame":
         if column.kind == "category":
             categories = pl.Series(levels, dtype=pl.String).cast(pl.Categorical)
             series = categories.gather(series.cast(pl.UInt32))
+        elif column.kind == "text":
+            series = pl.Series(levels, dtype=pl.String).gather(series.cast(pl.UInt32))
+        elif column.kind == "vector":
+            vectors = decode_vectors(levels).reshape(len(levels), column.length)
+            series = pl.Series(vectors).cast(pl.List(pl.Float32)).gather(series.cast(pl.UInt32))
         elif column.kind == "date":
             series = (series * MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(MOMENT)
         columns[column.name] = series

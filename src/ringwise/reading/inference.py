@@ -8,11 +8,17 @@ from ringwise.tables.columns import Column
 from ringwise.tables.ids import suspect_id
 from ringwise.tables.kinds import CODE_WITH_POINT, Verdict, judge
 from ringwise.tables.numbers import signs, units
+from ringwise.tables.text import is_free_text
+from ringwise.tables.vectors import vector_length
 
 
 def infer_column(name: str, cells: pl.Series, keep: bool = False) -> Column:
     """Infer a column's kind from its first cells. Unless `keep`, a column of ids is left out."""
     filled = cells.drop_nulls()
+    if cells.dtype in (pl.List, pl.Array) and (length := vector_length(filled.to_numpy())):
+        return Column(name, kind="vector", length=length)
+    if cells_are_text(name, filled):
+        return Column(name, kind="text")
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         return Column(name, "unused", remark="holds lists or bytes")
     if cells.dtype == pl.Categorical:
@@ -31,6 +37,13 @@ def infer_column(name: str, cells: pl.Series, keep: bool = False) -> Column:
     if suspicion and suspicion.certain and not keep:
         return Column(name, "unused", remark=suspicion.reason)
     return with_reading_rules(column, cells)
+
+
+def cells_are_text(name: str, filled: pl.Series) -> bool:
+    """Tell whether the cells of a file's column, none of them null, are free text."""
+    if filled.dtype != pl.String or filled[:1_000].cast(pl.Float64, strict=False).null_count() == 0:
+        return False
+    return is_free_text(filled.unique().sort(), len(filled), name)
 
 
 def with_reading_rules(column: Column, cells: pl.Series, ignore_unit: bool = False) -> Column:

@@ -10,10 +10,11 @@ from ringwise.io.raw import Piece, RawTable, find_column
 from ringwise.reading.inference import infer_column, with_reading_rules
 from ringwise.tables.cells import Kind, listed
 from ringwise.tables.columns import USER, Column, Role
+from ringwise.tables.conversion import lacks_optional
 from ringwise.tables.schema import Schema
 
 NAMES_BATCHES = "names the batches"
-_FLAGS = ("drop", "number", "category", "date")
+_FLAGS = ("drop", "number", "category", "date", "text")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +139,10 @@ class Roles:
             sources = _match_by_position(schema, table, target)
         missing = [name for name in schema.names if name not in sources]
         is_allowed = use.allow_missing and len(missing) < len(schema.names)
+        optional = [c.name for c in schema.features if c.is_optional and c.name in missing]
+        if optional and not is_allowed and len(missing) < len(schema.names):
+            self.remarks.append(lacks_optional(table.file, optional))
+            missing = [name for name in missing if name not in optional]
         if not missing or is_allowed or (table.sparse and all(map(_is_sparse, missing))):
             return sources
         hint = near_match(missing[0], set(table.names) - set(sources.values()))
@@ -158,7 +163,7 @@ class Roles:
         return self.sources.get(known.name) if known else self._find(wanted)
 
     def _flagged_columns(self) -> dict[str, str]:
-        """Map each column that is given to --drop, --number, --category or --date to that flag."""
+        """Map each column that is given to --drop, or to a flag for a kind, to that flag."""
         flags: dict[str, str] = {}
         for flag in _FLAGS:
             for name in filter(None, map(self._source_of, getattr(self._options, flag, ()))):
@@ -256,7 +261,7 @@ class Roles:
         if not any(column.is_feature for column in columns):
             unused = [c for c in columns if c.role == "unused"]
             reasons = [f"{column.name!r} {column.explanation}" for column in unused[:3]]
-            why = "; ".join(reasons) + ". --number or --category keeps a column"
+            why = "; ".join(reasons) + ". --number, --category or --text keeps a column"
             why = why if unused else "it has one column. Pass --separator if it should have more"
             raise InputError(f"{table.file} has nothing to learn from: {why}.")
         return Schema(
@@ -266,6 +271,7 @@ class Roles:
             separator=table.separator,
             header=options.header,
             sheet=options.sheet,
+            finds_text=True,
         )
 
     def _renamed(self, schema: Schema) -> Schema:
@@ -321,7 +327,8 @@ class Roles:
     def _declared(self, feature: Column) -> Column:
         if (flag := self._flags.get(self.sources.get(feature.name, ""))) is None:
             return feature
-        if flag != feature.kind and (feature.kind != "blank" or flag == "drop"):
+        is_read_alike = flag == feature.kind or {flag, feature.kind} == {"category", "text"}
+        if not is_read_alike and (feature.kind != "blank" or flag == "drop"):
             raise InputError(
                 f"The model already reads column {feature.name!r} as a {feature.kind}. "
                 f"To change that, use ringwise rebuild --{flag}."

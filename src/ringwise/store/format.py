@@ -29,6 +29,9 @@ from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
 from ringwise.experts.rows import Rows
 from ringwise.experts.svm import Svm
+from ringwise.experts.text.encoder import ColumnScorer, TextEncoder
+from ringwise.experts.text.features import NgramFeatures, VectorFeatures
+from ringwise.experts.text.update import TextCorrection
 from ringwise.experts.weighing import Reweighted
 from ringwise.log.batch import Batch
 from ringwise.log.lags.entry import LagEntry
@@ -80,12 +83,14 @@ STORED_TYPES = (
     StoredType(
         "column",
         Column,
-        "name role kind declared_by rank aliases remark unit sign date_order digits verbatim",
+        "name role kind declared_by rank aliases remark unit sign date_order digits verbatim "
+        "length",
     ),
     StoredType(
         "schema",
         Schema,
-        "columns named settings from_file blank decimal separator header sheet similar_labels",
+        "columns named settings from_file blank decimal separator header sheet similar_labels "
+        "finds_text",
     ),
     StoredType("table", Table, "values levels"),
     StoredType("class-target", ClassTarget, "y weights labels had_numbers"),
@@ -143,6 +148,11 @@ STORED_TYPES = (
     StoredType("bins", Bins, "sources coded starts lists"),
     StoredType("embedding", Embedding, "sources lines starts knots scales inner outer"),
     StoredType("linear-term", LinearTerm, "sources shifts lows highs centres coefficients"),
+    StoredType("text-encoder", TextEncoder, "scorers hidden encoder"),
+    StoredType("column-scorer", ColumnScorer, "column features coefficients lowest"),
+    StoredType("ngram-features", NgramFeatures, "vocabulary idf smoothing"),
+    StoredType("vector-features", VectorFeatures, "centre scale components"),
+    StoredType("text-correction", TextCorrection, "lines centres factor"),
     StoredType("untrained", Untrained, ""),
     # The adaptive ensemble
     StoredType(

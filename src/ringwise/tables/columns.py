@@ -28,7 +28,7 @@ class Column:
     name : str
         The current name.
     role : {"feature", "target", "weight", "id", "unused"}
-    kind : {"number", "category", "date", "blank"}
+    kind : {"number", "category", "date", "text", "vector", "blank"}
         What the cells hold. A target is a "category" in classification and a "number" in
         regression.
     declared_by : str
@@ -51,6 +51,8 @@ class Column:
         The length to which codes are padded with leading zeros, or 0.
     verbatim : bool
         Whether codes contain a point, so that "250.0" and "250" are different categories.
+    length : int
+        How many numbers each cell of a vector column has.
     """
 
     name: str
@@ -65,6 +67,7 @@ class Column:
     date_order: str | None = None
     digits: int = 0
     verbatim: bool = False
+    length: int = 0
 
     @property
     def is_feature(self) -> bool:
@@ -75,6 +78,11 @@ class Column:
     def is_entity(self) -> bool:
         """Whether the column says whose history a row's lag features describe."""
         return self.declared_by == ENTITY
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether a file may lack this feature. Earlier releases did not read such columns."""
+        return self.kind in ("text", "vector") and not self.declared_by
 
     @property
     def explanation(self) -> str:
@@ -91,8 +99,8 @@ class Column:
             return self
         if (kind, declared_by) == (self.kind, self.declared_by):
             return self
-        if kind == self.kind:
-            return replace(self, declared_by=declared_by)
+        if kind == self.kind or {kind, self.kind} == {"category", "text"}:  # these are read alike
+            return replace(self, kind=kind, declared_by=declared_by)
         return Column(self.name, self.role, kind, declared_by, self.rank, self.aliases)
 
     def with_role(self, role: Role, declared_by: str = "") -> "Column":

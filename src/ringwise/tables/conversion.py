@@ -5,16 +5,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from ringwise.exceptions import InputError, near_match, warn
-from ringwise.tables.cells import Values, as_categories, as_category, coded, infer_kind
+from ringwise.tables.cells import (
+    STRING_KINDS,
+    Values,
+    as_categories,
+    as_category,
+    coded,
+    infer_kind,
+    listed,
+)
 from ringwise.tables.columns import Column
 from ringwise.tables.source import Source
 from ringwise.tables.table import Table
+from ringwise.tables.text import holds_free_text
 from ringwise.tables.values import BlankMarkers, as_numbers, file_category, plain_number
+from ringwise.tables.vectors import as_vectors, vector_length
 
 if TYPE_CHECKING:
     from ringwise.tables.schema import Schema
@@ -29,6 +39,7 @@ class Converter:
     def __init__(self, schema: "Schema") -> None:
         self._schema, self._features, self._names = schema, schema.features, schema.names
         self.markers = BlankMarkers(schema.blank)
+        self._optional = [column for column in schema.features if column.is_optional]
         self._namers = [
             partial(file_category, column=column) if schema.from_file else as_category
             for column in schema.features
@@ -53,9 +64,16 @@ class Converter:
                 yield self._with_rules(column, source.column(place, rows))
                 continue
             values = source.column(place, rows) if matrix is None else matrix[:, place]
-            values = self.markers.blanked(values)
-            column = column.with_kind(infer_kind(values, column.name))
-            yield self._with_rules(column, values) if column.kind == "category" else column
+            yield self._settled(column, values)
+
+    def _settled(self, column: Column, values: Values) -> Column:
+        if length := vector_length(values):
+            return replace(column.with_kind("vector"), length=length)
+        values = self.markers.blanked(values)
+        may_be_text = self._schema.finds_text and not column.is_entity
+        is_text = may_be_text and holds_free_text(values, column.name)
+        column = column.with_kind("text" if is_text else infer_kind(values, column.name))
+        return self._with_rules(column, values) if column.kind in STRING_KINDS else column
 
     def _with_rules(self, column: Column, values: Values) -> Column:
         """Record what a categorical column's first cells show about how to read later ones."""
@@ -67,8 +85,23 @@ class Converter:
         differs = any(file_category(word, column) != as_category(word) for word in words)
         return replace(column, verbatim=differs and not self._schema.from_file)
 
+    def optional_absent(self, source: Source) -> list[str]:
+        """Name the features that a frame lacks, and that a model of files can do without."""
+        schema, optional = self._schema, self._optional
+        if not (optional and schema.from_file and schema.named and source.named and source.names):
+            return []
+        places = schema.places(source.names, optional)
+        absent = [column.name for column in optional if column.name not in places]
+        return absent if len(absent) < len(self._names) else []
+
     def blocks(self, source: Source, size: int | None, owner: str) -> Iterator[Table]:
         """Yield tables of `size` rows, one at a time."""
+        if absent := self.optional_absent(source):
+            warn(lacks_optional("X", absent))
+            kept = [position for position, name in enumerate(self._names) if name not in absent]
+            for part in self._schema.without(absent).converter.blocks(source, size, owner):
+                yield _spread(part, kept, len(self._names))
+            return
         order = self.order(source, owner)
         if (cells := source.only_row()) and (table := self._row(cells, order)):
             yield table
@@ -116,7 +149,9 @@ class Converter:
                     values.append(math.nan)
                 elif column.kind == "number" and type(cell) in (float, int):
                     values.append(float(cell))
-                elif column.kind != "category":
+                elif column.kind == "vector":
+                    return None
+                elif column.kind not in STRING_KINDS:
                     values.append(plain_number(cell, column, decimal))
                 elif cell is None or isinstance(cell, str | int | float | np.integer):
                     name = self._namers[position](cell)
@@ -145,7 +180,7 @@ class Converter:
                 values[:, position] = np.nan
             elif not is_numeric or column.kind != "number":
                 if matrix is None:
-                    cells = source.column(order[position], rows, exact=column.kind == "category")
+                    cells = source.column(order[position], rows, exact=column.kind in STRING_KINDS)
                 else:
                     cells = matrix[:, position]
                 values[:, position], levels[position] = self._column(cells, position, rows.start)
@@ -160,7 +195,29 @@ class Converter:
     def _column(
         self, cells: Values, position: int, first_row: int
     ) -> tuple[np.ndarray, tuple[str, ...]]:
-        column, cells = self._features[position], self.markers.blanked(cells)
-        if column.kind == "category":
+        if (column := self._features[position]).kind == "vector":
+            return as_vectors(cells, column.length, partial(_refuse_vector, column, first_row))
+        cells = self.markers.blanked(cells)
+        if column.kind in STRING_KINDS:
             return as_categories(cells, self._namers[position])
         return as_numbers(cells, column, self._schema.decimal, first_row), ()
+
+
+def lacks_optional(table: str, names: Sequence[str]) -> str:
+    """Word the warning for a table without some features that are `Column.is_optional`."""
+    return (
+        f"{table} lacks the column{'s' * (len(names) > 1)} {listed(names)}, which the model reads "
+        "as text or vectors. Blanks are used instead, so predictions may be less accurate."
+    )
+
+
+def _spread(table: Table, positions: list[int], n_columns: int) -> Table:
+    """Put a table's columns at some positions of a wider table, whose other columns are blank."""
+    values = np.full((len(table), n_columns), np.nan)
+    levels = dict(zip(positions, table.levels, strict=True))
+    values[:, positions] = table.values
+    return Table(values, tuple(levels.get(position, ()) for position in range(n_columns)))
+
+
+def _refuse_vector(column: Column, first_row: int, row: int, fault: str) -> NoReturn:
+    raise InputError(f"Column {column.name!r}, row {first_row + row} (counting from 0), {fault}")

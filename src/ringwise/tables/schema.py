@@ -16,7 +16,7 @@ from ringwise.tables.table import Table
 
 MAX_COLUMNS = 20_000
 #: The kind that each of these estimator settings gives to the columns it names.
-_KIND_OF_SETTING: dict[str, Kind] = {"categorical_features": "category"}
+_KIND_OF_SETTING: dict[str, Kind] = {"categorical_features": "category", "text_features": "text"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Schema:
         The first file's separator. A file with another one does not inherit `decimal`.
     header, sheet, similar_labels
         The options of these names that were given for the first file.
+    finds_text : bool
+        Whether a column may be text without being declared so.
     """
 
     columns: tuple[Column, ...]
@@ -55,6 +57,7 @@ class Schema:
     header: bool | None = None
     sheet: str | None = None
     similar_labels: str | None = None
+    finds_text: bool = False
 
     @classmethod
     def of(cls, names: Sequence[str], kinds: Sequence[Kind] = (), named: bool = True) -> "Schema":
@@ -70,14 +73,18 @@ class Schema:
         id_column: str | int | None = None,
         *,
         entities: Any = None,
+        text: Any = (),
     ) -> "Schema":
-        """Take names and kinds from a first table. `categorical` is names, positions or a mask."""
+        """Take names and kinds from a first table.
+
+        `categorical` and `text` are names, positions or masks. If `text` is None, text is detected.
+        """
         source = Source.of(X)
         if source.n_columns > MAX_COLUMNS:
             raise InputError(f"X has {source.n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
         names = source.names or [f"x{position}" for position in range(source.n_columns)]
-        schema = cls.of(names, named=source.named).under(categorical, id_column)
-        schema = schema.with_entities(entities)
+        schema = replace(cls.of(names, named=source.named), finds_text=True)
+        schema = schema.under(categorical, id_column, text).with_entities(entities)
         if not schema.features:
             raise InputError("X has nothing to learn from but its ids.")
         return schema.settle(source)
@@ -220,8 +227,8 @@ class Schema:
     def with_kinds(self, kinds: Mapping[str, Any]) -> "Schema":
         """Declare the kinds of some features."""
         for kind in kinds.values():
-            if kind not in ("number", "category", "date"):
-                raise InputError(f"A kind is 'number', 'category' or 'date', not {kind!r}.")
+            if kind not in ("number", "category", "date", "text"):
+                raise InputError(f"A kind is 'number', 'category', 'date' or 'text', not {kind!r}.")
         return self.with_columns(
             self._by_name[self.feature(name)].with_kind(kind, USER) for name, kind in kinds.items()
         )
@@ -249,10 +256,13 @@ class Schema:
                 changed[other.name] = replace(other, aliases=kept)
         return self._holding(changed.get(each.name, each) for each in self.columns)
 
-    def under(self, categorical_features: Any, id_column: str | int | None) -> "Schema":
+    def under(
+        self, categorical_features: Any, id_column: str | int | None, text_features: Any
+    ) -> "Schema":
         """Apply those of the estimator's settings that have changed since the last call."""
         schema, before = self, dict(self.settings)
         given = {"id_column": id_column, "categorical_features": categorical_features}
+        given["text_features"] = text_features
         for setting, value in given.items():
             if (text := str(np.asarray(value, object).tolist())) == before.get(setting, "None"):
                 continue
@@ -282,7 +292,8 @@ class Schema:
                 changed.append(column.with_kind(_KIND_OF_SETTING[setting], setting))
             elif column.declared_by == setting:
                 changed.append(column.with_kind(column.kind))
-        return self.with_columns(changed)
+        finds_text = value is None if setting == "text_features" else self.finds_text
+        return replace(self, finds_text=finds_text).with_columns(changed)
 
     def _with_id_column(self, wanted: str | int | None) -> "Schema":
         if isinstance(wanted, int | np.integer):
@@ -320,7 +331,8 @@ class Schema:
         """Keep the features that some batch has, and infer the kinds that were not declared.
 
         Each batch is given as its column names and its inferred kinds. A column on whose kind the
-        batches disagree holds categories. With no batches, nothing changes.
+        batches disagree holds categories, or text if any of them has text. With no batches,
+        nothing changes.
         """
         found: dict[str, set[Kind]] = {}
         for names, kinds in batches:
@@ -341,9 +353,14 @@ class Schema:
             if not (column := columns.get(name) or Column(name)).is_feature:
                 continue
             if not column.declared_by:
-                column = column.with_kind("category" if len(seen) > 1 else min(seen or {"blank"}))
+                column = column.with_kind(self._common_kind(column, seen))
             columns[name] = column if is_in_order else replace(column, rank=rank)
         return self._holding(columns.values())
+
+    def _common_kind(self, column: Column, seen: set[Kind]) -> Kind:
+        if "text" in seen:
+            return "text" if self.finds_text and not column.is_entity else "category"
+        return "category" if len(seen) > 1 else min(seen or {"blank"})
 
     @staticmethod
     def merged(schemas: Sequence["Schema"]) -> "Schema":
@@ -386,7 +403,12 @@ def _check_same_features(one: Schema, other: Schema) -> None:
         )
     kinds = dict(zip(one.names, one.kinds, strict=True))
     for name, kind in zip(other.names, other.kinds, strict=True):
-        if len({kind, kinds[name]} - {"blank"}) > 1:
+        both = {kind, kinds[name]} - {"blank"}
+        if len(both) > 1 and both != {"category", "text"}:
             raise InputError(
                 f"Column {name!r} is a {kinds[name]} in one model, and a {kind} in another."
             )
+    lengths = {column.name: column.length for column in one.features}
+    for column in other.features:
+        if len({column.length, lengths[column.name]} - {0}) > 1:
+            raise InputError(f"The models' vectors in column {column.name!r} differ in length.")

@@ -54,7 +54,7 @@ class Vocabulary:
 
     def twins(self, names: Iterable[str]) -> dict[str, list[str]]:
         """For each unknown one of `names`, list the known categories with the same normal form."""
-        new = filterfalse(self.known.__contains__, names)
+        new = filterfalse(self.known.__contains__, names if self.known else ())
         return {
             name: twins for name in new if (twins := self._by_spelling.get(plain_spelling(name)))
         }

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 from unicodedata import normalize
@@ -20,9 +20,9 @@ _IDEOGRAPHS = "\u3041-\u9fff\U00020000-\U0003ffff"
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 #: `\w` lacks the combining marks, which are part of most words in Indic scripts.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_WORD = re.compile(
-    rf"[{_IDEOGRAPHS}]{{1,2}}|[{_UNSPACED}]{{1,4}}|(?:[^\W_{_IDEOGRAPHS}{_UNSPACED}]|[{_MARKS}])+"
-)
+_SPACED_WORD = rf"(?:[^\W_{_IDEOGRAPHS}{_UNSPACED}]+|[{_MARKS}])++"
+_WORD = re.compile(rf"[{_IDEOGRAPHS}]{{1,2}}|[{_UNSPACED}]{{1,4}}|{_SPACED_WORD}")
+_OVERLAPPING_WORD = re.compile(rf"({_SPACED_WORD})|(?=([{_IDEOGRAPHS}]{{2}}|[{_UNSPACED}]{{4}})).")
 #: An e-mail address, a web address, a path, or a code that mixes digits with other characters.
 _IDENTIFIER = re.compile(r"[!-~]*[0-9@/\\_][!-~]*")
 _SAMPLED_CELLS, _SAMPLED_CHARACTERS = 1_000, 400
@@ -41,6 +41,28 @@ def words_of(text: str) -> list[str]:
     ['can', 't', 'log', 'in', '无法', '登录']
     """
     return _WORD.findall(normalize("NFKC", text).lower())
+
+
+def word_spans(text: str) -> dict[str, list[tuple[int, int]]]:
+    """Find where each word of a text stands. In scripts without spaces, the pieces overlap.
+
+    >>> word_spans("no no 无法登")
+    {'no': [(0, 2), (3, 5)], '无法': [(6, 8)], '法登': [(7, 9)]}
+    """
+    spans: dict[str, list[tuple[int, int]]] = {}
+    for match in _OVERLAPPING_WORD.finditer(text):
+        group = 1 if match[1] else 2
+        spans.setdefault(match[group], []).append(match.span(group))
+    return spans
+
+
+def word_shares(texts: Iterable[str], most: int) -> dict[str, float]:
+    """Return the commonest words at the start of some texts, with their shares of all words."""
+    beginnings = "\n".join(text[:_SAMPLED_CHARACTERS] for text in texts)
+    counts = Counter(words_of(beginnings))
+    total = counts.total()
+    ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+    return {word: count / total for word, count in ranked[:most]}
 
 
 def is_free_text(distinct: "Sequence[str] | pl.Series", n_rows: int, name: str = "") -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from ringwise.ensembles.builder import Builder, ExpertSpec, Span, TrainingJob
 from ringwise.experts.boosting.recipes import BoostedRecipe, History, train_update
 from ringwise.experts.rows import Rows, digest
+from ringwise.experts.text.training import added_cells
 from ringwise.log.log import Log
 from ringwise.tables.labels import merge_classes
 from ringwise.tables.targets import n_outputs
@@ -43,7 +44,8 @@ class LongRunSpec(ExpertSpec):
 
     def job(self, builder: Builder) -> TrainingJob:
         n_columns = max(builder.selection(self.span).sum(), len(builder.kinds) // 3)
-        cells = int(n_columns) + 2 * n_outputs(_classes(self.span))
+        outputs = n_outputs(_classes(self.span))
+        cells = int(n_columns) + 2 * outputs + added_cells(builder.kinds, outputs)
         size = self.size or max(_MOST_CELLS // cells, LEAST_ROWS)
         history = _history(builder, self.span, size, _HALF_LIFE)
         train = cast(BoostedRecipe, self.recipe).train_on_history
@@ -89,7 +91,8 @@ def update_key(builder: Builder, spec: LongRunSpec, log: Log, train: bool = True
         size = min(spec.size or _UPDATE_MOST_ROWS, _UPDATE_MOST_ROWS)
         history = _history(builder, span, size, _UPDATE_HALF_LIFE)
         seed = history.rows.seed(builder.seed)
-        builder.cache[key] = train_update(builder.cache[spec.key], history, builder.kinds, seed)
+        base, n_seen = builder.cache[spec.key], len(log.between(span.start, spec.span.stop))
+        builder.cache[key] = train_update(base, history, builder.kinds, seed, n_seen)
     return key
 
 

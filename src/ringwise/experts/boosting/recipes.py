@@ -13,6 +13,8 @@ from ringwise.experts.boosting.trees import early_stopping
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
 from ringwise.experts.rows import Rows
+from ringwise.experts.text.training import with_text_scores
+from ringwise.experts.text.update import fit_corrections
 from ringwise.kernels.links import LOGIT
 from ringwise.tables.cells import Kind
 from ringwise.tables.encodings.features import Features
@@ -71,13 +73,14 @@ class BoostedRecipe(Recipe):
     ) -> tuple[Expert, HeldOut]:
         """Learn many batches. Only rows of the newest batch get out-of-fold predictions."""
         rows, splits = history.rows, _validation_splits(history)
-        training, baseline = _prepared(history, kinds)
+        scored = with_text_scores(rows, kinds, history.weights, history.batches)
+        training, baseline = _prepared(history._replace(rows=scored.rows), scored.kinds)
         learner, scores = train_stack(training, splits, self.networks, seed, n_jobs, baseline)
         held = np.concatenate(splits)
         newest = np.flatnonzero(history.batches[held] == history.batches[-1])
         newest = newest[np.argsort(rows.row_keys[held[newest]], stable=True)][:_MOST_HELD_OUT_ROWS]
         held_out = HeldOut(rows.row_keys[held[newest]], training.link.outputs(scores)[newest])
-        return Expert(rows.classes, training.features, learner), held_out
+        return scored.for_raw_rows(Expert(rows.classes, training.features, learner)), held_out
 
 
 @dataclass(frozen=True)
@@ -126,16 +129,27 @@ def updated_outputs(base: Expert, update: Expert, table: Table, share: float = 1
     return link.outputs(scores_of(base, table) + np.float32(share) * scores_of(update, table))
 
 
-def train_update(base: Expert, history: History, kinds: tuple[Kind, ...], seed: int) -> Expert:
-    """Fit an intercept and a small network to the residuals of `base` on recent rows."""
-    link = cast(Additive, base.learner).link
-    training = training_set_of(history, kinds, base.classes, link)
-    scores = scores_of(base, history.rows.table) + training.class_weight_offset
+def train_update(
+    base: Expert, history: History, kinds: tuple[Kind, ...], seed: int, n_seen: int = 0
+) -> Expert:
+    """Fit an intercept, a small network and text models to the residuals of `base` on recent rows.
+
+    `base` has learned the first `n_seen` of the batches. It fits their texts too closely for those
+    residuals to be of use, so the text models learn only from the later batches.
+    """
+    link, (rows, batches, weights) = cast(Additive, base.learner).link, history
+    scores, is_new = scores_of(base, rows.table), batches >= n_seen
+    residuals = link.targets(rows.target.perfect_outputs(base.classes)) - link.means(scores)
+    scored = with_text_scores(rows, kinds, weights * is_new, batches, residuals.T)
+    training = training_set_of(history._replace(rows=scored.rows), scored.kinds, base.classes, link)
+    scores += training.class_weight_offset
     shift = training.shift(scores)
-    network = train_embedding(replace(training, offset=scores + shift), UPDATE, seed)
+    texts, training = fit_corrections(scored, replace(training, offset=scores + shift), is_new)
+    network = train_embedding(training, UPDATE, seed)
     if link.kind != LOGIT:
         network = network.times(_REGRESSION_UPDATE_SHRINKAGE)
-    return Expert(base.classes, training.features, Additive(link, shift, (network,)))
+    learner = Additive(link, shift, (network, *texts))
+    return scored.for_raw_rows(Expert(base.classes, training.features, learner))
 
 
 def training_set_of(

@@ -12,6 +12,7 @@ from ringwise.experts.boosting.embedding import Embedding, Schedule, train_embed
 from ringwise.experts.boosting.linear import LinearTerm
 from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.experts.boosting.trees import Trees, early_stopping, train_trees
+from ringwise.experts.text.update import TextCorrection
 from ringwise.kernels.links import LOGIT
 
 SCHEDULE = Schedule(n_groups=4, epochs=4, rate=0.35, decay=0.004, initial_accumulator=5.0)
@@ -27,7 +28,7 @@ _MOST_INPUTS = 300
 _MANY_ROWS = 5_000
 _INTERCEPT_ROWS = 20_000
 
-Part = Trees | Embedding | LinearTerm
+Part = Trees | Embedding | LinearTerm | TextCorrection
 
 
 @dataclass(frozen=True, eq=False)
