@@ -38,9 +38,9 @@ class Check:
     ----------
     findings : polars.DataFrame
         A line for each changed `column`, the most important column first. `kind` is "blank",
-        "constant", "unit", "range", "unknown", "shares" or "swapped". `before` and `now` describe
-        the values in words. If the predictions have changed although no single column has, there
-        is one line of the kind "predictions".
+        "constant", "unit", "range", "unknown", "shares", "swapped", or for text "truncated" or
+        "language". `before` and `now` describe the values in words. If the predictions have changed
+        although no single column has, there is one line of the kind "predictions".
     expected : dict
         The estimated `accuracy`, `roc_auc`, `average_precision` and `lift`, or for regression
         `rmse` and `mae`. A score is None if it cannot be estimated. The estimates do not reflect
@@ -111,7 +111,8 @@ def changed_columns(
     summary = model.recent()
     recent = [artifact.get() for artifact in summary.profiles]
     response = Response(model.ensemble.outputs, summary.background)
-    findings = find_changes(Profile.of(table, weights), recent, model.schema, response)
+    profile = Profile.of(table, model.schema.kinds, weights)
+    findings = find_changes(profile, recent, model.schema, response)
     if len(findings) > 1:
         importances = ranked_columns(model, n_jobs)
         findings.sort(key=lambda finding: -importances[finding.column])

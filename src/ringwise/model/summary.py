@@ -222,7 +222,7 @@ class Summariser:
 
 def _profile(builder: Builder, info: BatchInfo) -> Profile:
     rows = builder.projection.own_rows(info, builder.cache)
-    return Profile.of(rows.table, rows.weights)
+    return Profile.of(rows.table, builder.projection.schema.kinds, rows.weights)
 
 
 def _weighted_sample(builder: Builder, info: BatchInfo, size: int) -> Rows:

@@ -22,6 +22,7 @@ from ringwise.monitoring.profiles import (
     pooled_quantiles,
     pooled_shares,
 )
+from ringwise.monitoring.text_drift import text_change
 from ringwise.tables.cells import Kind
 from ringwise.tables.schema import Schema
 
@@ -56,6 +57,8 @@ CHANGES = {
     "unknown": "has filled with unknown categories",
     "shares": "has different shares of its categories",
     "swapped": "seems to be swapped with another",
+    "truncated": "seems to be truncated",
+    "language": "seems to be in another language, or about another subject",
     "predictions": "have another distribution",
 }
 
@@ -112,7 +115,9 @@ def _changes(
         filled = [column for column in past if column.n_filled]
         changes[at] = _blanks(now, past) if _has_gone_blank(now, past, profile.n_rows) else None
         n_filled = min(now.n_filled, sum(column.n_filled for column in filled))
-        if n_filled >= LEAST_ROWS and kind in ("number", "category", "date"):
+        if n_filled >= LEAST_ROWS and kind == "text":
+            changes[at] = changes[at] or text_change(now, filled)
+        elif n_filled >= LEAST_ROWS and kind in ("number", "category", "date"):
             compared[at] = each = _Comparison(now, filled, kind)
             changes[at] = changes[at] or each.large_change()
             if not changes[at] and (small := each.small_change()):

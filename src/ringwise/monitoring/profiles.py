@@ -11,6 +11,7 @@ from ringwise.exceptions import require
 from ringwise.metrics.base import effective_rows
 from ringwise.tables.cells import Kind, as_text
 from ringwise.tables.table import Table
+from ringwise.tables.text import word_shares
 
 #: A larger table is profiled on a sample of this many rows.
 PROFILED_ROWS = 4_096
@@ -18,6 +19,8 @@ N_QUANTILES = 32
 #: A column's typical size is unknown if it has fewer numbers other than 0 than this.
 LEAST_FOR_SIZE = 10
 _MOST_LEVELS = 1_000
+#: Words are counted in this many texts.
+_MOST_TEXTS = 1_000
 
 
 class ColumnProfile(NamedTuple):
@@ -32,13 +35,16 @@ class ColumnProfile(NamedTuple):
     sameness : float
         The probability that two filled rows hold the same value.
     size : float
-        The median magnitude of the numbers other than 0, or NaN if there are too few.
+        The median magnitude of the numbers other than 0, or NaN if there are too few. For a text
+        column, the length of the longest text.
     rises : float
         1 if the column increases from row to row, like a counter or a time stamp, and else 0.
     quantiles : ndarray
-        Evenly spaced quantiles. They are NaN for a categorical column.
+        Evenly spaced quantiles. For a text column they are those of the lengths, and for a
+        categorical column they are NaN.
     shares : dict
-        The commonest categories' shares of the filled rows, the largest first.
+        The commonest categories' shares of the filled rows, the largest first. For a text column,
+        the commonest words' shares of all words.
     """
 
     n_filled: float
@@ -78,9 +84,12 @@ class Profile:
     unweighted: "Profile | None" = None
 
     @classmethod
-    def of(cls, table: Table, weights: np.ndarray | None = None) -> "Profile":
+    def of(
+        cls, table: Table, kinds: Sequence[Kind] = (), weights: np.ndarray | None = None
+    ) -> "Profile":
+        """Profile a table. Its `kinds` are needed only if it has text or vector columns."""
         if weights is not None and np.ptp(weights) > 0:
-            return cls._weighted(table, weights)
+            return cls._weighted(table, kinds, weights)
         values = table.values[spread_rows(len(table), PROFILED_ROWS)].T.copy()
         steps, filled = np.diff(values), (~np.isnan(values)).sum(axis=1)
         rises = ~(steps < 0).any(axis=1) & ((steps > 0).sum(axis=1) >= LEAST_FOR_SIZE)
@@ -92,17 +101,27 @@ class Profile:
         quantiles[[bool(names) for names in table.levels]] = np.nan
         blank = 1 - filled / values.shape[1]
         figures = np.column_stack([filled, blank, _sameness(values, filled), *sizes, rises])
-        counted = [_commonest(table, column) for column in range(len(values))]
+        counted = []
+        for column, names in enumerate(table.levels):
+            kind = kinds[column] if kinds else None
+            if kind == "text" and filled[column]:
+                texts = [names[int(code)] for code in values[column, : filled[column]]]
+                lengths = np.sort([list(map(len, texts))])
+                quantiles[column] = _quantiles(lengths, filled[[column]], N_QUANTILES)
+                figures[column, ColumnProfile._fields.index("size")] = lengths.max()
+                counted.append(_commonest_words(texts))
+            else:
+                counted.append(((), np.empty(0)) if kind == "vector" else _commonest(table, column))
         levels, shares = zip(*counted, strict=True)
         return cls(len(table), np.hstack([figures, quantiles]), levels, np.concatenate(shares))
 
     @classmethod
-    def _weighted(cls, table: Table, weights: np.ndarray) -> "Profile":
+    def _weighted(cls, table: Table, kinds: Sequence[Kind], weights: np.ndarray) -> "Profile":
         """Profile a sample in which each row occurs in proportion to its weight."""
         n_rows = max(round(effective_rows(weights)), 1)
-        profile = cls.of(table.take(weighted_rows(weights, PROFILED_ROWS)))
+        profile = cls.of(table.take(weighted_rows(weights, PROFILED_ROWS)), kinds)
         profile.figures[:, 0] *= min(n_rows / PROFILED_ROWS, 1)
-        return replace(profile, n_rows=n_rows, unweighted=cls.of(table))
+        return replace(profile, n_rows=n_rows, unweighted=cls.of(table, kinds))
 
     @cached_property
     def columns(self) -> list[ColumnProfile]:
@@ -184,6 +203,11 @@ def _sameness(ordered: np.ndarray, filled: np.ndarray) -> np.ndarray:
     starts = np.maximum.accumulate(np.where(ordered[:, 1:] == ordered[:, :-1], 0, places), axis=1)
     pairs = (places - starts).sum(axis=1)
     return np.where(filled > 1, 2 * pairs / np.maximum(filled * (filled - 1), 1), 1)
+
+
+def _commonest_words(texts: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    shares = word_shares((texts[at] for at in spread_rows(len(texts), _MOST_TEXTS)), _MOST_LEVELS)
+    return tuple(shares), np.array(list(shares.values()), float)
 
 
 def _commonest(table: Table, column: int) -> tuple[tuple[str, ...], np.ndarray]:

@@ -25,7 +25,8 @@ _MOST_LEVELS = 4
 
 def page(result: checking.Check, state: Model, table: Table, name: str, positive: Any) -> Page:
     """Report on the check of the file `name`, of which `table` is a sample."""
-    profiles = [*(each.get() for each in state.recent().profiles), Profile.of(table)]
+    profiles = [each.get() for each in state.recent().profiles]
+    profiles.append(Profile.of(table, state.schema.kinds))
     batches = [info.name for info in state.log.learned.held[1 - len(profiles) :]]
     page = Page(
         f"Check of {name}", f"{result.rows:,} rows, compared with the model's recent batches."
@@ -82,6 +83,9 @@ def _add_column(
 ) -> None:
     if finding.kind == "blank":
         draw, caption = partial(_draw_blanks, columns), "The share of blank cells in each batch."
+    elif finding.kind == "language":
+        draw = partial(_draw_shares, columns, with_others=False)
+        caption = "Each bar is a batch. It shows the commonest words, as shares of all its words."
     elif kind == "category":
         draw, caption = (
             partial(_draw_shares, columns),
@@ -91,7 +95,8 @@ def _add_column(
         draw = partial(_draw_ranges, columns, kind)
         caption = (
             "For each batch, the dot is the median and the thick bar holds the middle half of the "
-            "values. The thin line holds 97% of them."
+            f"{'lengths, in characters' if kind == 'text' else 'values'}. The thin line holds 97% "
+            "of them."
         )
 
     def named(ax: Axes) -> None:
@@ -112,13 +117,13 @@ def _draw_blanks(columns: Sequence[ColumnProfile], ax: Axes) -> None:
     as_percent(ax.yaxis)
 
 
-def _draw_shares(columns: Sequence[ColumnProfile], ax: Axes) -> None:
+def _draw_shares(columns: Sequence[ColumnProfile], ax: Axes, with_others: bool = True) -> None:
     names = list(
         dict.fromkeys(n for each in columns[-2:] for n in list(each.shares)[:_MOST_LEVELS])
     )
     shares = np.array([[each.shares.get(name, 0) for each in columns] for name in names])
     rest = [each.n_filled > 0 for each in columns] - shares.sum(axis=0)
-    layers, bars = [*shares, rest][: len(names) + (rest.max() > 1e-6)], []
+    layers, bars = [*shares, rest][: len(names) + (with_others and rest.max() > 1e-6)], []
     for at, layer in enumerate(layers):
         colour = COLOURS[at] if at < len(names) else GREY
         bars.append(ax.bar(range(len(columns)), layer, bottom=shares[:at].sum(0), color=colour))
