@@ -11,6 +11,7 @@ from ringwise._parallel import block_rows, map_threads
 from ringwise.inspection.effects.explainer import Effects, explainer_of
 from ringwise.inspection.effects.learners import summed_by
 from ringwise.inspection.reason_codes import ReasonCodes
+from ringwise.inspection.words import heaviest_words
 from ringwise.model.model import Model
 from ringwise.monitoring.profiles import number_as_text
 from ringwise.tables.labels import class_positions
@@ -19,6 +20,7 @@ from ringwise.tables.table import Table
 _IMPORTANCE_PREDICTIONS = 20_000
 #: The effects of about this many cells are held at once.
 _CELLS = 2_000_000
+_SHOWN_CHARACTERS = 60
 
 
 def importances(model: Model, n_jobs: int | None = -1) -> np.ndarray:
@@ -106,6 +108,9 @@ def _lines(model: Model, table: Table, found: Effects, options: ReasonOptions) -
             "base": found.base[rows],
         }
     )
+    if "text" in model.schema.kinds:
+        words = _words(model, table, found.explained, rows, columns, effects[rows, groups])
+        lines = lines.with_columns(words=words)
     if codes:
         lines = lines.with_columns(
             code=pl.Series(codes.codes, dtype=pl.String).gather(groups),
@@ -114,6 +119,24 @@ def _lines(model: Model, table: Table, found: Effects, options: ReasonOptions) -
     if options.adverse:
         lines = lines.with_columns(pl.when(pl.col("effect") > 0).then(pl.exclude("row", "base")))
     return lines
+
+
+def _words(
+    model: Model,
+    table: Table,
+    explained: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    effects: np.ndarray,
+) -> pl.Series:
+    """For the cells that hold text, list the words that push most in the direction of `effects`."""
+    words = np.full(len(rows), None)
+    for column in np.flatnonzero([kind == "text" for kind in model.schema.kinds]).tolist():
+        lines = np.flatnonzero((columns == column) & (effects != 0))
+        part, signs = table.part(rows[lines]), np.sign(effects[lines])
+        found = heaviest_words(model, part, column, explained[rows[lines]], signs)
+        words[lines] = [", ".join(own) or None for own in found]
+    return pl.Series(words.tolist(), dtype=pl.String)
 
 
 def _main_columns(by_column: np.ndarray, by_group: np.ndarray, codes: ReasonCodes) -> np.ndarray:
@@ -132,7 +155,17 @@ def _values(model: Model, table: Table, rows: np.ndarray, columns: np.ndarray) -
     def spelled(value: float, column: int) -> str | None:
         if value != value:
             return None
-        names = table.levels[column]
-        return names[int(value)] if names else number_as_text(value, model.schema.kinds[column])
+        kind, names = model.schema.kinds[column], table.levels[column]
+        if kind == "vector":
+            return "(vector)"
+        if kind == "text":
+            return _beginning(names[int(value)])
+        return names[int(value)] if names else number_as_text(value, kind)
 
     return list(map(spelled, table.values[rows, columns].tolist(), columns.tolist()))
+
+
+def _beginning(text: str) -> str:
+    """Shorten a text to one line."""
+    line = " ".join(text[: 4 * _SHOWN_CHARACTERS].split())
+    return line if len(line) <= _SHOWN_CHARACTERS else line[: _SHOWN_CHARACTERS - 3] + "..."

@@ -17,6 +17,7 @@ from ringwise.report import plots
 from ringwise.report.page import Page, capital, measure_cells
 from ringwise.report.quality import add_quality
 from ringwise.report.style import span
+from ringwise.report.words import add_words
 from ringwise.tables.cells import as_text
 
 _RECENT_BATCHES = 3
@@ -40,6 +41,7 @@ def page(model: IncrementalEstimator, name: str = "") -> Page:
         add_recent_answers(page, state)
         page.heading("The columns that it leans on")
         add_columns(page, state)
+        add_words(page, state)
     if not state.predicts_only:
         page.heading("Each expert on each batch")
         add_experts(page, model)
