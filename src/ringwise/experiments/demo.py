@@ -1,4 +1,11 @@
-"""The demo's data: invented customers of a phone company, of whom a few cancel each month."""
+"""The demo's data: invented customers of a phone company, of whom a few cancel each month.
+
+Customers stay from month to month until they cancel, and new ones take their places. Some signs of
+cancelling show only in a customer's history: their usage falls, or their bill jumps.
+"""
+
+from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -16,9 +23,10 @@ _REGIONS = ("east", "north", "south", "west")
 
 def monthly_customers() -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
     """Return a labelled table for each month, and one for the month after them."""
-    months = {name: _customers(number) for number, name in enumerate(MONTHS)}
+    tables = _monthly_tables()
+    months = {name: next(tables) for name in MONTHS}
     months[BAD_MONTH] = months[BAD_MONTH].with_columns(pl.lit("no").alias(TARGET))
-    return months, _customers(len(MONTHS))
+    return months, next(tables)
 
 
 def spoilt(table: pl.DataFrame) -> pl.DataFrame:
@@ -26,27 +34,66 @@ def spoilt(table: pl.DataFrame) -> pl.DataFrame:
     return table.drop(TARGET).with_columns((pl.col("bill") * 100).round(), payment=None)
 
 
-def _customers(month: int) -> pl.DataFrame:
-    random = np.random.default_rng(month)
-    plan, payment, region = (
-        random.integers(len(n), size=_ROWS) for n in (_PLANS, _PAYMENTS, _REGIONS)
-    )
-    tenure, calls = random.geometric(1 / 24, _ROWS), random.negative_binomial(1, 0.5, _ROWS)
-    gigabytes, price = random.gamma(2, 4, _ROWS), np.array([*_PLANS.values()])[plan]
-    bill = (price + gigabytes * np.where(plan == 3, 0.1, 1.1)) * random.lognormal(0, 0.12, _ROWS)
-    odds = -5.4 + 0.7 * np.minimum(calls, 6) + 1.6 * (tenure < 7) + 1.8 * np.log(bill / price)
-    odds += np.array([*_PAYMENTS.values()])[payment] + 0.12 * month * (region == 1)
+def _monthly_tables() -> Iterator[pl.DataFrame]:
+    random = np.random.default_rng(0)
+    customers = _new_customers(random, 0, _ROWS, random.geometric(1 / 24, _ROWS))
+    n_ever = _ROWS
+    for month in count():
+        customers = _with_month(random, customers, month)
+        is_unmetered = pl.Series(random.random(_ROWS) < 0.05)
+        yield customers.select(
+            ID,
+            "plan",
+            "payment",
+            "region",
+            "months_with_us",
+            "support_calls",
+            pl.when(~is_unmetered).then(pl.col("gigabytes").round(1)).alias("gigabytes"),
+            pl.col("bill").round(2),
+            TARGET,
+        )
+        staying = customers.filter(pl.col(TARGET) != POSITIVE)
+        n_new = _ROWS - len(staying)
+        new = _new_customers(random, n_ever, n_new, np.ones(n_new, int))
+        older = staying.select(new.columns).with_columns(pl.col("months_with_us") + 1)
+        customers, n_ever = pl.concat([older, new]), n_ever + n_new
+
+
+def _new_customers(
+    random: np.random.Generator, first: int, n_rows: int, tenure: np.ndarray
+) -> pl.DataFrame:
+    """Draw customers, with the traits that no file shows: their usual usage and their extras."""
     return pl.DataFrame(
         {
-            ID: [f"C{month * _ROWS + row:05}" for row in range(_ROWS)],
-            "plan": np.array([*_PLANS])[plan],
-            "payment": np.array([*_PAYMENTS])[payment],
-            "region": np.array(_REGIONS)[region],
+            ID: [f"C{number:05}" for number in range(first, first + n_rows)],
+            "plan": random.choice([*_PLANS], n_rows),
+            "payment": random.choice([*_PAYMENTS], n_rows),
+            "region": random.choice(_REGIONS, n_rows),
             "months_with_us": tenure,
-            "support_calls": calls,
-            "gigabytes": np.where(random.random(_ROWS) < 0.05, np.nan, gigabytes.round(1)),
-            "bill": bill.round(2),
-            TARGET: np.where(odds + random.logistic(size=_ROWS) > 0, POSITIVE, "no"),
-        },
-        nan_to_null=True,
+            "support_calls": np.zeros(n_rows, int),
+            "usual_gigabytes": random.gamma(2, 4, n_rows),
+            "extras": random.lognormal(0, 0.15, n_rows),
+        }
+    )
+
+
+def _with_month(random: np.random.Generator, customers: pl.DataFrame, month: int) -> pl.DataFrame:
+    """Add one month's calls, usage, bill and outcome."""
+    column = {name: cells.to_numpy() for name, cells in customers.to_dict().items()}
+    is_restless, is_overcharged = random.random((2, _ROWS)) < [[0.08], [0.06]]
+    calls = random.negative_binomial(1, 0.5, _ROWS)
+    change = random.lognormal(0, 0.15, _ROWS) * np.where(is_restless, 0.35, 1)
+    gigabytes = column["usual_gigabytes"] * change
+    price = np.array([_PLANS[plan] for plan in column["plan"]])
+    bill = (price + gigabytes * np.where(column["plan"] == "unlimited", 0.1, 1.1)) * column[
+        "extras"
+    ]
+    bill *= random.lognormal(0, 0.03, _ROWS) * np.where(is_overcharged, 1.4, 1)
+    odds = -5.9 + 0.7 * np.minimum(calls, 6) + 0.3 * np.minimum(column["support_calls"], 6)
+    odds += 1.2 * (column["months_with_us"] < 7) + 1.2 * np.log(bill / price)
+    odds += 2.6 * is_restless + 1.8 * is_overcharged + 0.12 * month * (column["region"] == "north")
+    odds += [_PAYMENTS[payment] for payment in column["payment"]]
+    outcomes = np.where(odds + random.logistic(size=_ROWS) > 0, POSITIVE, "no")
+    return customers.with_columns(
+        pl.Series(TARGET, outcomes), support_calls=calls, gigabytes=gigabytes, bill=bill
     )
