@@ -32,6 +32,12 @@ def test_help_loads_no_heavy_library():
     assert not HEAVY & modules_after("--help", "--version", *helps)
 
 
+def test_help_gives_the_whole_description_and_wraps_it(shell):
+    text = " ".join(shell("learn --help").out.split())
+    assert "the same command can run every month" in text
+    assert "estimator__C=10" in text
+
+
 def test_using_a_model_loads_no_scikit_learn(model):
     loaded = modules_after("predict m new.csv --proba --explain", "show m", "score m new.csv")
     assert not {"sklearn", "matplotlib", "pandas", "distributed"} & loaded

@@ -42,17 +42,21 @@ COMMANDS = {
 _DASH = "\0-"
 
 
-def build_app() -> App:
-    """Assemble the program without importing any command."""
+def build_app(chosen: str | None = None) -> App:
+    """Assemble the program without importing any command.
+
+    The help of the `chosen` command is its whole docstring. The others get only their summary.
+    """
     app = App(
         name="ringwise",
         help="Predict classes or amounts from tables that arrive in batches.",
         version=__version__,
-        help_format="plaintext",
+        help_format="markdown",
         default_parameter=Parameter(negative_bool=(), negative_iterable=(), negative_none=()),
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"ringwise.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+        text = None if name == chosen else summary
+        app.command(f"ringwise.cli.{name}:{name}", name=name, help=text, sort_key=position)
     return app
 
 
@@ -92,7 +96,8 @@ def _collect_less() -> None:
 
 def _run(arguments: Sequence[str]) -> None:
     tokens = [_DASH if token == "-" else token for token in arguments]
-    command, bound, _ = build_app().parse_args(tokens, print_error=False, exit_on_error=False)
+    app = build_app(tokens[0] if tokens else None)
+    command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
     if not command.__module__.startswith("ringwise."):  # help or version: keep Numba unloaded
         command(*bound.args, **bound.kwargs)
         return
