@@ -1,4 +1,6 @@
-"""Users' text, made safe to show."""
+"""Text for terminals and pages: users' text made safe, and figures with their intervals."""
+
+from typing import NamedTuple
 
 #: Control codes, line separators, the marks that reverse the direction of text, and non-characters.
 _UNSAFE = (
@@ -19,3 +21,13 @@ def safe(value: object) -> str:
     red\x1b[31m\n
     """
     return str(value).translate(_ESCAPES)
+
+
+class Ranged(NamedTuple):
+    """A formatted figure, and the formatted ends of its confidence interval if it has one."""
+
+    value: str
+    ends: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.ends})" if self.ends else self.value

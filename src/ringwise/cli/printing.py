@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
-from ringwise._text import safe
+from ringwise._text import Ranged, safe
 from ringwise.exceptions import RingwiseWarning
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def print_table(
         values = [row[position] for row in rows]
         cells = [safe(title), *(_cell(value, digits) for value in values)]
         width = max(map(_width, cells))
-        right = any(isinstance(value, Real | Figure) for value in values)
+        right = any(isinstance(value, Real | Figure | Ranged) for value in values)
         right = right or all(value is None for value in values)
         gaps = [" " * (width - _width(cell)) for cell in cells]
         columns.append([g + c if right else c + g for c, g in zip(cells, gaps, strict=True)])

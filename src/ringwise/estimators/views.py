@@ -1,13 +1,19 @@
 """The methods that only look at a fitted model: scores, decisions, reasons, checks."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ringwise.exceptions import InputError
 from ringwise.inspection import checking, experts, reasons
+from ringwise.inspection.decisions import Goal
 from ringwise.inspection.reason_codes import ReasonCodes
 from ringwise.inspection.scoring import Scorer
+from ringwise.inspection.validation.frames import Request, validate
+from ringwise.inspection.validation.result import HeadToHead, Validation
+from ringwise.inspection.validation.segments import Bins
 from ringwise.model.model import Model
 from ringwise.tables.estimator import check_number
 from ringwise.tables.targets import read_weights
@@ -40,6 +46,105 @@ class ViewsMixin:
         target = model.task.target_type.read(y, len(table), declared=True)
         scorer.add(table, target.weighted(read_weights(sample_weight, len(table))))
         return model.task.scores(scorer.predictions("X"), label)
+
+    def evaluate_by(
+        self,
+        X: Any,
+        y: Any,
+        by: Any,
+        *,
+        bins: int | None = None,
+        positive: Any = None,
+        sample_weight: Any = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        costs: tuple[float, float] | None = None,
+    ) -> pl.DataFrame:
+        """Measure the model on each segment of some labelled rows, with confidence intervals.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+        by : str, list of str, array of shape (n_rows,), dict of arrays, data frame or None
+            The columns of `X` to divide the rows by, each in turn, or the values themselves. The
+            model need not use those columns. None gives one line for all rows.
+        bins : int, optional
+            Cut numbers and dates into this many ranges with about equally many rows. By default
+            each value is a segment.
+        positive : label, optional
+            The class of interest.
+        sample_weight : array of shape (n_rows,), optional
+        threshold, top, precision, recall, costs : optional
+            A rule for flagging rows, as for `decide`. By default a row is flagged if the class of
+            interest is its most probable class.
+
+        Returns
+        -------
+        polars.DataFrame
+            A line for each `column` and `value`, which is null for blank cells. It has the `rows`,
+            the `predicted` and the `observed` mean, and the scores of `evaluate`. With a class of
+            interest it also has `flag_rate`, its `flag_ratio` to the column's highest,
+            `false_positive_rate`, `false_negative_rate`, `precision` and `bias`. Each figure has a
+            95% confidence interval, as in `flag_rate_low` and `flag_rate_high`. `too_small` marks
+            a segment of under 30 effective rows, or of under 5 outside its commonest outcome.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> from ringwise import AdaptiveClassifier
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> model = AdaptiveClassifier("linear").fit(X[:400], y[:400])
+        >>> lines = model.evaluate_by(X[400:], y[400:], by="mean radius", bins=2, threshold=0.3)
+        >>> lines["value"].to_list()
+        ['7.691 to 12.94', '12.96 to 27.42']
+        """
+        goal = Goal.if_given(threshold, top, precision, recall, costs)
+        request = Request(by, Bins.of(bins), goal, positive)
+        return validation_of(self, X, y, sample_weight, request).frame()
+
+    def evaluate_against(
+        self,
+        X: Any,
+        y: Any,
+        against: Any,
+        *,
+        by: Any = None,
+        bins: int | None = None,
+        positive: Any = None,
+        sample_weight: Any = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        costs: tuple[float, float] | None = None,
+    ) -> HeadToHead:
+        """Compare the model with a champion on the same labelled rows.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+        against : fitted estimator, str, or array of shape (n_rows,)
+            The champion: a Ringwise or scikit-learn estimator, or another system's output, which
+            may be a column of `X`. That output may be predicted amounts, probabilities of the class
+            of interest, scores on any other scale, or classes.
+        by, bins, positive, sample_weight, threshold, top, precision, recall, costs : optional
+            As for `evaluate_by`.
+
+        Returns
+        -------
+        HeadToHead
+            A named tuple. `differences` has each figure of both, with the paired confidence
+            interval of their difference. `disagreements` has the rows on which decisions differ.
+        """
+        if against is None:
+            raise InputError("against must be a fitted estimator, a column's name or an array.")
+        goal = Goal.if_given(threshold, top, precision, recall, costs)
+        request = Request(by, Bins.of(bins), goal, positive, against)
+        return validation_of(self, X, y, sample_weight, request).head_to_head()
 
     def explain(self, X: Any) -> pl.DataFrame:
         """Say which batches decide each row.
@@ -136,3 +241,13 @@ class ViewsMixin:
     @property
     def _caller(self) -> tuple[int | None, str]:
         return self.n_jobs, type(self).__name__
+
+
+def validation_of(
+    estimator: ViewsMixin, X: Any, y: Any, sample_weight: Any, request: Request
+) -> Validation:
+    """Score an estimator on labelled rows, by segment and against a champion as requested."""
+    summarised = bool(request.goal and request.goal.needs_answers)
+    if isinstance(request.against, ViewsMixin):
+        request = replace(request, against=request.against._viewed(summarised))
+    return validate(estimator._viewed(summarised), X, y, sample_weight, request, *estimator._caller)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ringwise.exceptions import InputError, option, warn
 from ringwise.metrics.base import effective_rows, weights_of
-from ringwise.metrics.classification import ClassPredictions, Ranking
+from ringwise.metrics.classification import ClassPredictions, Decisions, Ranking
 from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
@@ -199,3 +199,20 @@ def decide(model: Model, proba: np.ndarray, goal: Goal, positive: Any) -> np.nda
     else:
         flags = choose_threshold(model, goal, positive).flags(proba[:, column])
     return model.classes[decided(proba, column, flags)]
+
+
+def with_rule(
+    model: Model, predictions: Any, goal: Goal | None, positive: Any
+) -> tuple[Any, Threshold | None]:
+    """Add to labelled `predictions` the decisions that meet a goal. Also return their threshold."""
+    if goal is None:
+        return predictions, None
+    scores, chosen = predictions.of_class(positive)[0], None
+    if goal.top is not None:
+        flags = top_rows(scores, goal.top)
+    else:
+        flags = (chosen := choose_threshold(model, goal, positive)).flags(scores)
+    (column,) = class_positions(np.array([positive]), predictions.classes)
+    is_known = class_positions(predictions.classes, model.classes) >= 0
+    proba = np.where(is_known, predictions.proba, -0.5)  # never decide on an unlearned class
+    return Decisions.on(predictions, decided(proba, column, flags)), chosen

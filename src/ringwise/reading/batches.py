@@ -96,6 +96,14 @@ class BatchReader:
         rows = np.flatnonzero((target := self._target(parts)).is_known)
         return ids[rows], target.take(rows).outcomes()
 
+    def labelled(self, path: str | Path) -> Iterator[tuple[FileReader, FilePart, Target]]:
+        """Yield the parts of one file with their targets, and the reader that they came from."""
+        reader = FileReader(
+            path, self._options, self.schema, self._use, classes=self._labels.classes
+        )
+        for part in self._with_checked_labels(reader, reader):
+            yield reader, part, self._target([part])
+
     def _reader(self, path: str | Path) -> FileReader:
         classes, whole = self._labels.classes, not self._size
         return FileReader(path, self._options, self.schema, self._use, classes=classes, whole=whole)

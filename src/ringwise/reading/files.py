@@ -17,6 +17,7 @@ from ringwise.log.ids import id_name
 from ringwise.log.kinds import remaining_kinds
 from ringwise.reading.cells import (
     NumberReader,
+    category_text,
     checked_weights,
     distinct_text,
     id_values,
@@ -47,7 +48,7 @@ class FilePart:
         The schema after reading these rows. `table` holds its features.
     kept : Piece
         The columns in `FileUse.keep` or `FileUse.by` as they stand in the file, the row numbers,
-        and any weights. For a prediction, the model's id column comes first if the file has it.
+        and any weights. The model's id column comes first, unless the rows are to be stored.
     target : Piece or None
         One column: text for classes, Float64 for regression. It is null in a pending row.
     ids : ndarray or None
@@ -149,6 +150,31 @@ class FileReader:
                 f"{table.file}: skipped {skipped:,} {noun} with a blank label{words}."
             )
         self.remarks[:] = dict.fromkeys([*table.remarks, *self._roles.remarks, *self.remarks])
+
+    def ids_of(self, part: FilePart) -> pl.Series | None:
+        """Return the ids of a part as they stand in the file, if there are any."""
+        name = self._roles.sources.get(self._schema.id_column or "")
+        return None if name is None else part.kept.column(name)
+
+    def kept_column(self, part: FilePart, wanted: str, with_numbers: bool) -> pl.Series:
+        """Return a column in `FileUse.keep` as categories, as times, or if asked as numbers."""
+        name = self._roles.find(wanted)
+        cells, sources = part.kept.column(name), self._roles.sources
+        known = (c for c in self._schema.features if sources.get(c.name) == name)
+        column = next(known, None) or infer_column(name, cells, keep=True)
+        if column.kind == "text" and column.name in self._schema.names:
+            raise InputError(f"Column {wanted!r} holds free text, which cannot be grouped by.")
+        if cells.null_count() == len(cells):
+            return cells.cast(pl.Null)
+        if column.kind == "number" and with_numbers and cells.dtype != pl.Boolean:
+            return self._numbers.read(part.kept, {name: column})[name].fill_nan(None)
+        text = category_text(cells)
+        if column.kind == "date" and not text.str.contains(r"^\d{4}-\d\d$").all():
+            given = self.options.date_order or self._date_orders.get(name)
+            times, order = read_dates(part.kept, name, given, column.date_order, self.remarks)
+            self._date_orders[name] = order
+            return times
+        return text
 
     def _start(self, table: RawTable) -> None:
         schema = self._first_schema

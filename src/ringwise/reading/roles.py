@@ -99,10 +99,8 @@ class Roles:
         self.target = target or self._remembered("target") or table.target
         self._flags = self._flagged_columns()
         self.declared, self.weight, self.id = False, None, self._remembered("id")
-        shown = [self.id] if self.id and not use.reads_target else []
-        self.kept = list(
-            dict.fromkeys([*shown, *map(self._find, [use.by] if use.by else use.keep)])
-        )
+        shown = [self.id] if self.id and not (use.stores or use.by) else []
+        self.kept = list(dict.fromkeys([*shown, *map(self.find, [use.by] if use.by else use.keep)]))
         if use.reads_target:
             self._check_target()
             self.weight = self._find_role("weight", use.weight, isinstance(options, ReadOptions))
@@ -110,13 +108,14 @@ class Roles:
         self._added = self._find_added()
         self._entities = self._find_entities() if schema is None else []
 
-    def _find(self, wanted: str) -> str:
+    def find(self, wanted: str) -> str:
+        """Return the file's name for a column that the user gave by its name or its position."""
         found = find_column(wanted, self._names, self._table.file)
         return self._table.names[self._names.index(found)]
 
     def _if_there(self, wanted: str) -> str | None:
         try:
-            return self._find(wanted)
+            return self.find(wanted)
         except InputError:
             return None
 
@@ -129,7 +128,7 @@ class Roles:
             return None
         known = self._known(wanted)
         may_be_absent = self.keeps_pending or (known and known.role == "target")
-        return self._if_there(wanted) if may_be_absent else self._find(wanted)
+        return self._if_there(wanted) if may_be_absent else self.find(wanted)
 
     def _matched(self, schema: Schema, target: str | None) -> dict[str, str]:
         table, use = self._table, self._use
@@ -160,7 +159,7 @@ class Roles:
     def _source_of(self, wanted: str) -> str | None:
         """Find a column by the schema's names or by the file's. The file may lack the former."""
         known = self._known(wanted)
-        return self.sources.get(known.name) if known else self._find(wanted)
+        return self.sources.get(known.name) if known else self.find(wanted)
 
     def _flagged_columns(self) -> dict[str, str]:
         """Map each column that is given to --drop, or to a flag for a kind, to that flag."""
@@ -225,7 +224,7 @@ class Roles:
         return name
 
     def _find_entities(self) -> list[str]:
-        entities = list(map(self._find, self._use.entities))
+        entities = list(map(self.find, self._use.entities))
         for name in entities:
             if name in (self.target, self.weight) or self._flags.get(name) not in (
                 None,

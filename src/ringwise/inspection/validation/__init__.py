@@ -1,0 +1,1 @@
+"""Scoring a model on labelled rows as a validator does: by segment, and against a champion."""
