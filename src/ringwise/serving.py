@@ -122,6 +122,7 @@ def _metadata(model: Model) -> dict[str, Any]:
         "fingerprint": model.fingerprint,
         "ringwise_version": __version__,
         "columns": [column.name for column in input_columns(model.schema)],
+        "constraints": model.constraints.sentences(model.schema, model.classes),
     }
 
 
@@ -136,7 +137,9 @@ def _signature(served: "_ServedModel", with_inputs: bool) -> Any:
         for column in input_columns(model.schema)
         for name in (column.name, *column.aliases)
     ]
-    example = served.predictions(dict.fromkeys(model.schema.names), {})
+    exposure = model.constraints.exposure
+    row = {name: 1.0 if at == exposure else None for at, name in enumerate(model.schema.names)}
+    example = served.predictions(row, {})
     outputs: list[Any] = [types.ColSpec(_output_type(each.dtype), each.name) for each in example]
     params = [types.ParamSpec("reasons", "long", 0)]
     if model.task.has_intervals:

@@ -24,7 +24,7 @@ from ringwise.cli.options import (
 )
 from ringwise.cli.outputs import check_report, check_table
 from ringwise.cli.printing import counted, note, print_json, progress, say
-from ringwise.cli.settings import configured
+from ringwise.cli.settings import configured, with_monotonic_class
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
 
@@ -96,7 +96,7 @@ def backtest(
     check_number("--window", window, 1, whole=True)
     kind = task or "classification"
     methods = {name: contender(name, expert, window, kind) for name in method or USUAL[kind]}
-    _configure(methods, flags.parameters())
+    _configure(methods, with_monotonic_class(flags.parameters(), positive))
     if flags.id_column is not None:
         reading = replace(reading, drop=(*reading.drop, flags.id_column))
     use = FileUse(task=kind, target=target, weight=weight, by=by)

@@ -1,5 +1,6 @@
 """Telling the user how each column is read, and parsing the flags that change columns."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from ringwise.cli.printing import note, print_table, say
 from ringwise.exceptions import InputError, warn
 
 if TYPE_CHECKING:
+    from ringwise.model.model import Model
     from ringwise.tables.columns import Column
     from ringwise.tables.schema import Schema
 
@@ -47,6 +49,25 @@ def tell_settled(before: "Schema", after: "Schema") -> None:
         elif old.kind != new.kind:
             why = "was blank until now, and is" if old.kind == "blank" else "is now"
             note(f"Column {new.name!r} {why} read as {kind}.")
+
+
+def tell_constraints(model: "Model", folder: object, quiet: bool = False) -> None:
+    """State the constraints, and warn if they may be about another class than the user meant."""
+    from ringwise.tables.cells import as_text
+
+    constraints = model.constraints
+    for sentence in () if quiet else constraints.sentences(model.schema, model.classes):
+        say(sentence)
+    if constraints.of_class or (label := constraints.monotone_class(model.classes)) is None:
+        return
+    if label != (of_interest := as_text(model.class_of_interest())):
+        warn(
+            f"--increasing and --decreasing refer to the probability of {label!r}, the class that "
+            f"sorts last. If you meant {of_interest!r}, the class of interest, run "
+            + shlex.join(
+                ["ringwise", "rebuild", str(folder), "--set", f"monotonic_class={of_interest}"]
+            )
+        )
 
 
 def parse_renames(assignments: Sequence[str]) -> tuple[tuple[str, str], ...]:

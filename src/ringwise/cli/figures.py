@@ -24,10 +24,10 @@ def print_measures(
     """Print every measure of `lines` between two sets of other fields, and whose they are."""
     from ringwise.metrics.base import in_order
     from ringwise.metrics.classification import CLASSIFICATION_METRICS
-    from ringwise.metrics.regression import REGRESSION_METRICS
+    from ringwise.metrics.regression import EXPOSURE_METRICS
     from ringwise.tables.cells import as_text
 
-    known = CLASSIFICATION_METRICS | REGRESSION_METRICS
+    known = CLASSIFICATION_METRICS | EXPOSURE_METRICS
     measures = {name: known[name] for name in known if any(name in line for line in lines)}
     names = [*before, *in_order(measures), *after]
     titles = {name: each.brief for name, each in measures.items()} | dict(titles or {})

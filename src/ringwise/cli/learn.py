@@ -10,6 +10,7 @@ from ringwise.cli.columns import (
     columns_as_json,
     parse_renames,
     tell_columns,
+    tell_constraints,
     tell_left_out,
     tell_settled,
 )
@@ -32,7 +33,7 @@ from ringwise.cli.options import (
     Weight,
 )
 from ringwise.cli.printing import counted, note, print_json, print_table, progress, say
-from ringwise.cli.settings import check_unchanged, new_model
+from ringwise.cli.settings import check_unchanged, new_model, with_monotonic_class
 from ringwise.cli.tallies import labels_as_json, tally_as_json, tell_erased, tell_labelled
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
@@ -127,6 +128,7 @@ def learn(
         if (estimator := edit.estimator) is None:
             if not files:
                 raise InputError(f"There is no model {model} yet. Name the files to learn.")
+            changes = with_monotonic_class(changes, None if task == "regression" else positive)
             edit.estimator = estimator = new_model(method, expert, changes, task)
         else:
             check_unchanged(estimator, method, expert, changes, task)
@@ -183,6 +185,8 @@ def learn(
     if rows_per_batch:
         _warn_of_leftovers([outcome.name for outcome in outcomes], draft.model)
     _report(outcomes, tallies, draft.model, as_json)
+    if len(classes) < 2 if draft.task.name == "classification" else old_schema is None:
+        tell_constraints(draft.model, model, quiet=as_json)
 
 
 def _prepared_schema(

@@ -1,16 +1,19 @@
 """ringwise rebuild"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.cluster import cluster
+from ringwise.cli.columns import tell_constraints
+from ringwise.cli.model_flags import CONSTRAINING, Constraining
 from ringwise.cli.options import Columns, ModelPath, Scheduler, Settings, Trust
 from ringwise.cli.printing import counted, progress, say
-from ringwise.cli.settings import configured, parse_settings
+from ringwise.cli.settings import configured, parse_settings, with_monotonic_class
 from ringwise.cli.stored import editing_existing
 from ringwise.exceptions import InputError, near_match
 
 if TYPE_CHECKING:
     from ringwise.model.draft import Draft
+    from ringwise.model.model import Model
 
 
 def rebuild(
@@ -23,12 +26,15 @@ def rebuild(
     category: Columns = (),
     date: Columns = (),
     text: Columns = (),
+    constraining: Constraining = CONSTRAINING,
     scheduler: Scheduler = None,
     trust: Trust = False,
 ) -> None:
     """Train a model again from its stored batches.
 
     Use it after an upgrade, to repair a damaged folder, or to change a setting or a column.
+    Monotone constraints are added to those that the model has. To remove those, pass
+    --set monotonic_cst=none.
 
     Parameters
     ----------
@@ -56,11 +62,26 @@ def rebuild(
         editing_existing(model, trust, batches_only=True) as edit,
     ):
         configured(edit.estimator, changes)
+        configured(edit.estimator, _added(constraining.constraints(), edit.estimator, edit.model))
         with edit.change() as draft:
             _change_columns(draft, asked)
             draft.rebuild()
     experts, batches = counted(draft.model.n_experts, "expert"), len(draft.log.held)
     say(f"Rebuilt {experts} from {counted(batches, 'batch')}.")
+    tell_constraints(draft.model, model)
+
+
+def _added(parameters: dict[str, Any], estimator: Any, model: "Model | None") -> dict[str, Any]:
+    """Add the monotone constraints among `parameters` to those that the model is to keep."""
+    if model is None or "monotonic_cst" not in parameters:
+        return parameters
+    if not (kept := getattr(estimator, "monotonic_cst", None)):
+        is_named = getattr(estimator, "monotonic_class", None) is not None
+        return with_monotonic_class(parameters, None if is_named else model.positive)
+    if not isinstance(kept, dict):
+        signs = model.constraints.signs(model.classes[:0])
+        kept = {model.schema.names[column]: sign for column, sign in signs.items()}
+    return parameters | {"monotonic_cst": kept | parameters["monotonic_cst"]}
 
 
 def _change_columns(draft: "Draft", asked: list[tuple[str, str]]) -> None:

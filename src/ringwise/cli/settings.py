@@ -9,6 +9,11 @@ from ringwise.exceptions import InputError, near_match
 from ringwise.experts.catalogue import EXPERTS, name_of, named_estimator
 
 _WORDS = {"true": True, "false": False, "none": None}
+#: Why a model does not have one of these settings.
+_NEEDS = {
+    "monotonic_cst": "--increasing and --decreasing need the adaptive method.",
+    "exposure_column": "--exposure is for counts and totals, so it needs --task regression.",
+}
 
 
 def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[str, Any]:
@@ -32,6 +37,16 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
         with suppress(ValueError, TypeError, SyntaxError):
             settings[name] = ast.literal_eval(text)
     return settings if seed is None else settings | {"random_state": seed}
+
+
+def with_monotonic_class(settings: dict[str, Any], positive: Any) -> dict[str, Any]:
+    """Make new monotone constraints refer to the class of interest, if the user has named one."""
+    is_wanted = settings.get("monotonic_cst") and positive is not None
+    return (
+        settings | {"monotonic_class": settings.get("monotonic_class", positive)}
+        if is_wanted
+        else settings
+    )
 
 
 def new_model(
@@ -67,6 +82,8 @@ def configured(model: Any, settings: dict[str, Any]) -> Any:
         model.set_params(estimator=estimator)
     known = list(model.get_params())
     for name in settings:
+        if name not in known and name in _NEEDS:
+            raise InputError(_NEEDS[name])
         if name not in known:
             hint = near_match(name, known) or f" The settings are {', '.join(known)}."
             raise InputError(f"There is no setting {name!r}.{hint}")
@@ -100,6 +117,8 @@ def check_unchanged(
                 if name in (*asked, "random_state")
                 else "use ringwise rebuild --set"
             )
+            if name in _NEEDS:
+                remedy = "use ringwise rebuild with --increasing, --decreasing or --exposure"
             if name == "max_batches":
                 remedy += ". A lower limit deletes the rows of older batches for good"
             raise InputError(

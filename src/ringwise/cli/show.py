@@ -57,6 +57,8 @@ def show(
         "task": task.name,
         "pending": sum(info.n_pending for info in fitted.log.held) if fitted else 0,
         "columns": columns_as_json(schema) if schema else [],
+        "constraints": fitted.constraints.by_name(fitted.schema) if fitted else {},
+        "monotonic_class": fitted and fitted.constraints.monotone_class(fitted.classes),
         "positive": fitted and fitted.class_of_interest(positive),
         "importances": _importances(fitted) if fitted else {},
         "batches": _batches(fitted, positive) if fitted else [],
@@ -68,6 +70,10 @@ def show(
     if schema and schema.columns:
         say()
         tell_columns(schema)
+    if fitted and fitted.constraints:
+        say()
+        for sentence in fitted.constraints.sentences(fitted.schema, fitted.classes):
+            say(sentence)
     if ranked := list(facts["importances"].items()):
         say()
         print_table(["most important columns", "share"], ranked[:_MOST_COLUMNS])

@@ -151,7 +151,11 @@ class Builder:
         return rows if chosen.all() else lag_selection.only_columns(rows, chosen)
 
     def rows(self, info: BatchInfo) -> Rows:
-        """Return the training rows of one batch."""
+        """Return the training rows of one batch. With an exposure, their targets are rates."""
+        return self.totals(info).per_unit()
+
+    def totals(self, info: BatchInfo) -> Rows:
+        """Return the same rows as the whole model predicts them: not divided by the exposure."""
         rows = self.projection.rows(info, self.cache)
         return info.capped(rows) if isinstance(info, CappedBatch) else rows
 

@@ -1,17 +1,19 @@
 """The default model: experts at several time scales, weighed by their record near each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ringwise.ensembles.adaptive.objectives import BrierScore
 from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
 from ringwise.estimators.base_classifier import IncrementalClassifier
-from ringwise.exceptions import warn
+from ringwise.exceptions import InputError, warn
 from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.recipes import ForestRecipe, NetworksRecipe, Recipe
 from ringwise.model.model import Model
-from ringwise.tables.cells import as_text
+from ringwise.neural.own import monotone_constraints, monotone_setting
+from ringwise.tables.cells import as_text, listed
+from ringwise.tables.constraints import ConstraintOptions
 from ringwise.tables.estimator import check_choice, check_number
 
 
@@ -42,6 +44,15 @@ class AdaptiveClassifier(IncrementalClassifier):
     text_features : list of str or int, optional
         The columns that hold free text, which is learned from its words. By default they are
         detected. An empty list makes every column of strings a column of categories.
+    monotonic_cst : dict or array of shape (n_columns,), optional
+        For two classes: 1 for a column of numbers or dates whose rise never lowers the probability
+        of `monotonic_class`, and -1 for one whose rise never raises it, as in
+        `{"debt": 1, "income": -1}`. This holds for every row. The default experts are then all
+        boosted. An `estimator` is given the constraints if it takes them, and otherwise does not
+        see those columns.
+    monotonic_class : label, optional
+        The class that `monotonic_cst` refers to. By default it is `classes_[1]`, as in
+        scikit-learn.
     id_column : str or int, optional
         A column that is stored and never learned from, by which rows are labelled or erased.
     n_jobs : int or None, default=-1
@@ -83,6 +94,8 @@ class AdaptiveClassifier(IncrementalClassifier):
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
         text_features: Sequence[str | int] | None = None,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        monotonic_class: Any = None,
         id_column: str | int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -93,11 +106,29 @@ class AdaptiveClassifier(IncrementalClassifier):
         self.max_batches = max_batches
         self.categorical_features = categorical_features
         self.text_features = text_features
+        self.monotonic_cst = monotonic_cst
+        self.monotonic_class = monotonic_class
         self.id_column = id_column
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _constraints(self) -> ConstraintOptions:
+        if (own := monotone_constraints(self.estimator)) is None:
+            nested = monotone_setting(self.estimator)
+            return ConstraintOptions(self.monotonic_cst, self.monotonic_class, refused=nested)
+        if self.monotonic_cst is not None:
+            raise InputError(
+                f"Both monotonic_cst and the estimator's {monotone_setting(self.estimator)} are "
+                "set. Keep only monotonic_cst, which is passed on to the estimator."
+            )
+        return ConstraintOptions(own, self.monotonic_class)
+
     def _review_settings(self, model: Model) -> None:
+        if model.constraints and not self._trainer().families[0].takes_constraints:
+            warn(
+                "This kind of expert cannot honour monotone constraints, so the model ignores "
+                f"{listed(list(model.constraints.by_name(model.schema)))}. The default experts can."
+            )
         if isinstance(self.class_weight, dict):
             named, labels = (set(map(as_text, each)) for each in (self.class_weight, model.classes))
             # If every class has a weight, the others may be for classes that are still to come.
@@ -117,6 +148,8 @@ class AdaptiveClassifier(IncrementalClassifier):
             check_choice("class_weight, unless a dict,", self.class_weight, (None, "balanced"))
         families: tuple[Recipe, ...] = (ForestRecipe(), NetworksRecipe())
         long_run: BoostedRecipe | None = BoostedRecipe(networks=True)
+        if self._constraints().is_monotone:  # forests and networks would not see those columns
+            families = (BoostedRecipe(networks=True),)
         if self.estimator is not None:
             families = (recipe := recipe_for(self.estimator, scale=True),)
             long_run = recipe if isinstance(recipe, BoostedRecipe) else None

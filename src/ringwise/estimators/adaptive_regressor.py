@@ -1,6 +1,6 @@
 """The default model's twin for amounts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from ringwise.estimators.base import IncrementalEstimator, model_of
 from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.log.placing import LearnOptions
 from ringwise.model.tasks import REGRESSION
+from ringwise.tables.constraints import ConstraintOptions
 from ringwise.tables.estimator import check_number
 
 
@@ -35,6 +36,13 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
     text_features : list of str or int, optional
         The columns that hold free text, which is learned from its words. By default they are
         detected. An empty list makes every column of strings a column of categories.
+    monotonic_cst : dict or array of shape (n_columns,), optional
+        1 for a column of numbers or dates whose rise never lowers the prediction, and -1 for one
+        whose rise never raises it, as in `{"area": 1, "age": -1}`. This holds for every row.
+    exposure_column : str or int, optional
+        A column to which counts or totals are proportional, such as the years that a policy was in
+        force. Twice the exposure gives twice the prediction. Scores then include
+        `poisson_deviance` and `actual_over_expected`.
     id_column : str or int, optional
         A column that is stored and never learned from, by which rows are labelled or erased.
     n_jobs : int or None, default=-1
@@ -73,6 +81,8 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         max_batches: int | None = None,
         categorical_features: Sequence[str | int] | None = None,
         text_features: Sequence[str | int] | None = None,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        exposure_column: str | int | None = None,
         id_column: str | int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -81,6 +91,8 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         self.max_batches = max_batches
         self.categorical_features = categorical_features
         self.text_features = text_features
+        self.monotonic_cst = monotonic_cst
+        self.exposure_column = exposure_column
         self.id_column = id_column
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -150,6 +162,9 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         check_number("coverage", coverage, 0.001, 0.999)
         self._screen(X, check, strict)
         return model_of(self).intervals(X, coverage, *self._caller)[:, 1:]
+
+    def _constraints(self) -> ConstraintOptions:
+        return ConstraintOptions(self.monotonic_cst, exposure_column=self.exposure_column)
 
     def _trainer(self) -> AdaptiveTrainer:
         if self.max_rows is not None:

@@ -22,9 +22,10 @@ from ringwise.model import journal
 from ringwise.model.draft import Draft
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings
-from ringwise.model.tasks import Task
+from ringwise.model.tasks import REGRESSION_WITH_EXPOSURE, Task
 from ringwise.reading.frames import read_batch
 from ringwise.tables.cells import as_text
+from ringwise.tables.constraints import ConstraintOptions
 from ringwise.tables.estimator import TableEstimator, check_n_jobs, check_number, draw_seed
 from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema
@@ -57,6 +58,9 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
     _model: Model | None = None
 
     def _trainer(self) -> Trainer:
+        raise NotImplementedError
+
+    def _constraints(self) -> ConstraintOptions:
         raise NotImplementedError
 
     def _review(self, y: Any) -> None:
@@ -297,8 +301,9 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
                 f"id_column must be a column's name or position, not {self.id_column!r}."
             )
         keeps_seed = model and model.log.held and not isinstance(self.random_state, Integral)
+        constraints = self._constraints()
         return Settings(
-            self._task,
+            self._task if constraints.exposure_column is None else REGRESSION_WITH_EXPOSURE,
             self._trainer(),
             model.seed if model and keeps_seed else draw_seed(self.random_state),
             self.max_batches,
@@ -306,6 +311,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             self.categorical_features,
             self.id_column,
             self.text_features,
+            constraints=constraints,
         )
 
     @contextmanager

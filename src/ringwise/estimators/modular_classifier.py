@@ -9,6 +9,8 @@ from ringwise.ensembles.modular.trainer import ModularTrainer
 from ringwise.estimators.base import model_of
 from ringwise.estimators.base_classifier import IncrementalClassifier
 from ringwise.experts.estimators import recipe_for
+from ringwise.neural.own import monotone_setting
+from ringwise.tables.constraints import ConstraintOptions
 from ringwise.tables.estimator import check_choice, check_number
 
 
@@ -122,6 +124,9 @@ class ModularClassifier(IncrementalClassifier):
     @property
     def n_neighbors_(self) -> int:
         return cast(ModularEnsemble, model_of(self).ensemble).n_neighbors
+
+    def _constraints(self) -> ConstraintOptions:
+        return ConstraintOptions(refused=monotone_setting(self.estimator))
 
     def _trainer(self) -> ModularTrainer:
         check_choice("combiner", self.combiner, COMBINERS)

@@ -12,7 +12,8 @@ from ringwise.tables.table import Table
 def column_for_column(table: Table, kinds: tuple[Kind, ...]) -> tuple[Encoder, list[int]]:
     """Return an encoder that neither adds, drops nor scales, and where it puts each column.
 
-    A blank number is the column's mean. Categories count from 1, and a blank or new one is 0.
+    A blank number is the column's mean, and a column that is all blank here is always 0. Categories
+    count from 1, and a blank or new one is 0.
     """
     usual = Encoder.fit(table, kinds, "none")
     means = dict(zip(usual.columns.tolist(), usual.fills.tolist(), strict=True))
@@ -24,7 +25,7 @@ def column_for_column(table: Table, kinds: tuple[Kind, ...]) -> tuple[Encoder, l
         dates=nothing,
         columns=np.array(numbers, np.int64),
         centres=np.zeros(len(numbers)),
-        factors=np.ones(len(numbers)),
+        factors=np.array([column in means for column in numbers], np.float64),
         fills=np.array([means.get(column, 0.0) for column in numbers], np.float64),
         flagged=nothing,
         curves=np.empty((2, 0, len(numbers)), np.float32),

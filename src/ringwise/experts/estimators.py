@@ -28,6 +28,8 @@ from ringwise.neural.own import (
     check_usable,
     column_setting,
     for_class_codes,
+    is_lightgbm,
+    monotone_parameter,
 )
 from ringwise.neural.training import Network
 from ringwise.tables.cells import Kind
@@ -70,10 +72,17 @@ class EstimatorRecipe(Recipe):
     def takes_added_columns(self) -> bool:
         return not column_setting(self.estimator)
 
+    @property
+    def takes_constraints(self) -> bool:
+        return monotone_parameter(self.estimator) is not None
+
     def fit(self, rows: Rows, kinds: tuple[Kind, ...], seed: int) -> Fitted:
         check_usable(self.estimator)
-        check_positions(self.estimator)
         estimator = _seeded(for_class_codes(self.estimator, rows.classes), seed)
+        if signs := rows.constraints.signs(rows.classes):
+            by_column = tuple(signs.get(column, 0) for column in range(len(kinds)))
+            estimator.set_params(**{str(monotone_parameter(estimator)): by_column})
+        check_positions(estimator)
         if column_setting(estimator):
             encoder, places = column_for_column(rows.table, kinds)
             X, estimator = encoder.transform(rows.table, np.float64), _reading(places, estimator)
@@ -94,7 +103,8 @@ def _seeded(estimator: Any, seed: int) -> Any:
         setting = name.rpartition("__")[2]
         if setting == "random_state" and value is None:
             changes[name] = seed
-        elif setting == "n_jobs" and value is not None:
+        # To LightGBM, None means all cores.
+        elif setting == "n_jobs" and (value is not None or is_lightgbm(estimator)):
             changes[name] = 1
     return estimator.set_params(**changes)
 

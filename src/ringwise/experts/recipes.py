@@ -57,7 +57,7 @@ class Recipe(ABC):
         If `held_out`, also return out-of-fold predictions. They are cross-validated unless `fit`
         provides them.
         """
-        rows = rows.with_relative_weights()
+        rows = (rows if self.takes_constraints else rows.unconstrained()).with_relative_weights()
         if rows.weights is not None and not self.takes_weights:
             return reweighted(*self.train(thinned(rows), kinds, seed, True), rows, self.n_folds)
         varies = np.ptp(rows.y) > 0
@@ -71,6 +71,11 @@ class Recipe(ABC):
         return expert, HeldOut(
             rows.row_keys[order], outputs[order].astype(rows.target.output_dtype)
         )
+
+    @property
+    def takes_constraints(self) -> bool:
+        """Whether `fit` honours monotone constraints. If not, `train` hides those columns."""
+        return False
 
     @property
     def takes_added_columns(self) -> bool:

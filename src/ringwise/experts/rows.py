@@ -8,6 +8,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.kernels.rng import generator, hash_rows, random_bits
+from ringwise.tables.constraints import UNCONSTRAINED, Constraints
 from ringwise.tables.labels import class_positions
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
@@ -44,11 +45,14 @@ class Rows:
         Random numbers that depend only on the model's seed and on the values and outcomes in the
         row's batch. A sample is the rows with the lowest keys. Sampling the union of some samples
         therefore gives the same rows as sampling all the batches at once.
+    constraints : Constraints
+        What an expert of these rows must honour.
     """
 
     table: Table
     target: Target
     row_keys: np.ndarray
+    constraints: Constraints = UNCONSTRAINED
 
     def __len__(self) -> int:
         return len(self.row_keys)
@@ -79,7 +83,25 @@ class Rows:
 
     def take(self, rows: np.ndarray) -> "Rows":
         """Copy some rows. Categories and classes that only other rows have are left out."""
-        return Rows(self.table.take(rows), self.target.take(rows), self.row_keys[rows])
+        table, target = self.table.take(rows), self.target.take(rows)
+        return Rows(table, target, self.row_keys[rows], self.constraints)
+
+    def per_unit(self) -> "Rows":
+        """Divide the target by any exposure, multiply the weights by it, and hide its column.
+
+        Under Poisson deviance, that is the same as an offset of the exposure's logarithm.
+        """
+        if (column := self.constraints.exposure) is None:
+            return self
+        exposures = self.constraints.exposures(self.table)
+        rates = replace(self.target, y=self.y / exposures, weights=self.each_weight * exposures)
+        constraints = replace(self.constraints, exposure=None)
+        return Rows(self.table.without_numbers([column]), rates, self.row_keys, constraints)
+
+    def unconstrained(self) -> "Rows":
+        """Hide the monotone columns, for a learner that cannot honour their constraints."""
+        table = self.table.without_numbers(self.constraints.monotone)
+        return Rows(table, self.target, self.row_keys)
 
     def with_relative_weights(self) -> "Rows":
         """Scale the weights to a mean of 1, so that their unit has no effect on training.
@@ -118,7 +140,8 @@ class Rows:
             return parts[0]
         table = Table.concat([part.table for part in parts])
         target = parts[0].target.concat([part.target for part in parts])
-        return Rows(table, target, np.concatenate([part.row_keys for part in parts]))
+        row_keys = np.concatenate([part.row_keys for part in parts])
+        return Rows(table, target, row_keys, parts[0].constraints)
 
     def check(self) -> None:
         """Validate stored rows."""

@@ -29,7 +29,8 @@ class CappedBatch(BatchInfo):
         return replace(copy, digest=digest(info.digest, "capped"))
 
     def capped(self, rows: Rows) -> Rows:
-        y = rows.y.clip(*_learned_range(self))
+        exposures = rows.constraints.exposures(rows.table)  # the range is that of the rates
+        y = rows.y.clip(*np.outer(_learned_range(self), exposures))
         return replace(rows, target=replace(rows.target, y=y))
 
 

@@ -58,7 +58,7 @@ class BatchInfo:
     typical_size : float
         The typical magnitude of a regression target.
     target_range : TargetRange or None
-        The range of a regression target.
+        The range of a regression target, per unit of any exposure.
     sketch : ndarray
         Hashes of a few rows, by which the same rows are recognised in another table.
     lags : LagEntry or None
@@ -117,7 +117,7 @@ class BatchInfo:
 
     def describing(self, rows: Rows, digest: str) -> "BatchInfo":
         """Return the entry with the size and the target's statistics of these training rows."""
-        counts, class_weights = rows.target.class_totals()
+        (counts, class_weights), rates = rows.target.class_totals(), rows.per_unit()
         return replace(
             self,
             digest=digest,
@@ -126,7 +126,7 @@ class BatchInfo:
             counts=counts,
             class_weights=class_weights,
             typical_size=rows.target.typical_size(),
-            target_range=None if len(rows.classes) else TargetRange.of(rows.y),
+            target_range=None if len(rows.classes) else TargetRange.of(rates.y, rates.weights),
         )
 
     def undescribed(self) -> "BatchInfo":

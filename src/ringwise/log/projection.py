@@ -1,7 +1,7 @@
 """From a stored batch to the rows that experts are trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ringwise.log.lags.entry import LagEntry
 from ringwise.log.lags.layout import LagLayout
 from ringwise.log.log import BatchInfo
 from ringwise.tables.cells import Kind
+from ringwise.tables.constraints import UNCONSTRAINED, Constraints
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
@@ -38,26 +39,38 @@ class Projection:
         Whether the order of the rows within a batch must have no effect on the model.
     lags : LagLayout or None
         The lag features, which follow the schema's columns in the tables that experts take.
+    constraints : Constraints
+        The monotone columns and the exposure, among the schema's columns.
     """
 
     schema: Schema
     seed: int
     orderless: bool
     lags: LagLayout | None = None
+    constraints: Constraints = UNCONSTRAINED
     _layouts: dict[tuple[str, ...], str] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
-        """The kinds of the columns that experts take."""
-        number: tuple[Kind, ...] = ("number",)
-        return self.schema.kinds + number * (len(self.lags.sources) if self.lags else 0)
+        """The kinds of the columns that experts take. A monotone date gets no calendar features."""
+        kinds: list[Kind] = [*self.schema.kinds]
+        kinds += ["number"] * (len(self.lags.sources) if self.lags else 0)
+        for column in self.constraints.monotone:
+            kinds[column] = "number"
+        return tuple(kinds)
+
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        """What experts depend on besides their rows."""
+        constraints = [astuple(self.constraints)] if self.constraints else []
+        return self.schema.kinds, self.seed, *constraints
 
     def key(self, info: BatchInfo) -> str:
         """Return the key of a batch's training rows. Renaming a column does not change it."""
         if (layout := self._layouts.get(info.columns)) is None:
             places = {name: place for place, name in enumerate(info.columns)}
             sources = [places.get(name) for name in self.schema.names]
-            layout = digest(sources, self.schema.kinds, self.seed, self.orderless)
+            layout = digest(sources, *self._identity, self.orderless)
             self._layouts[info.columns] = layout = f"{layout}-lagged" if self.lags else layout
         return f"rows-{info.batch_key}-{layout}"
 
@@ -82,7 +95,8 @@ class Projection:
     def project(self, batch: Batch, columns: Sequence[str]) -> tuple[str, Rows] | None:
         """Return the digest of a batch's training rows, and the rows. None if there are none."""
         table, target = batch.aligned(columns, self.schema), batch.target
-        counts = target.is_known & (target.each_weight > 0)
+        self.constraints.check_exposures(table, self.schema, target.y * target.each_weight)
+        counts = target.is_known & (target.each_weight * self.constraints.exposures(table) > 0)
         is_waiting = batch.has_one_class_so_far and batch.n_pending >= _WAITING_SHARE * len(batch)
         if is_waiting or not counts.any():
             return None
@@ -96,7 +110,7 @@ class Projection:
     def keyed(self, table: Table, target: Target) -> tuple[str, Rows]:
         """Return the digest that these rows would have as a batch, and the rows with their keys."""
         content, rows = keyed_rows(table, target, self.seed, self.orderless)
-        return digest(content, self.schema.kinds, self.seed), rows
+        return digest(content, *self._identity), replace(rows, constraints=self.constraints)
 
     def describe(self, info: BatchInfo, cache: ArtifactCache) -> BatchInfo:
         """Return the entry with the facts about its training rows brought up to date.
@@ -108,7 +122,8 @@ class Projection:
         try:
             projected = self.project(batch, info.columns)
         except InputError as error:
-            raise InputError(f"In batch {info.name!r}, {error}") from None
+            message = str(error)
+            raise InputError(f"In batch {info.name!r}, {message[0].lower()}{message[1:]}") from None
         bare = replace(info.undescribed(), rows_key=self.key(info))
         if self.lags:
             table = batch.aligned(info.columns, self.schema)

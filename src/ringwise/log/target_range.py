@@ -45,13 +45,16 @@ class TargetRange:
     has_codes: bool
 
     @classmethod
-    def of(cls, y: np.ndarray) -> "TargetRange":
-        median = float(np.median(y))
-        ordered = np.sort(y)
-        ordered = ordered[np.argsort(-np.abs(ordered - median), stable=True)]
+    def of(cls, y: np.ndarray, weights: np.ndarray | None = None) -> "TargetRange":
+        """Find the range. A light row may lie farther out, as the rate of a short exposure does."""
+        distances = np.abs(y - (median := float(np.median(y))))
+        if weights is not None:
+            distances *= np.minimum(weights / np.median(weights), 1)
+        order = np.lexsort((y, -distances))
+        ordered = y[order]
         is_code = bool(_MISSING_VALUE_CODE.fullmatch(repr(float(ordered[0]))))
         n_codes = is_code * int(np.sum(y == ordered[0]))
-        n_outliers = _count_outliers(np.abs(ordered - median), _MOST_OUTLIERS + n_codes)
+        n_outliers = _count_outliers(distances[order], _MOST_OUTLIERS + n_codes)
         extremes, ordinary = (np.array([v.min(), v.max()]) for v in (y, ordered[n_outliers:]))
         counts = np.array([np.sum(y == end) for end in ordinary], np.int64)
         has_codes = is_code and n_outliers > 0

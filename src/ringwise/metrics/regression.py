@@ -1,6 +1,6 @@
 """The metrics of a regressor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from ringwise.tables.targets import joined_weights
 
 #: The history has the share of amounts that fell within intervals of this coverage.
 COVERAGE = 0.9
+#: Poisson deviance clips predictions here, as log loss clips probabilities.
+_LEAST_PREDICTION = 1e-15
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,22 @@ def _coverage(each: RegressionPredictions) -> float | None:
     return None if each.covered is None else each.mean(each.covered)
 
 
+def poisson_deviances(each: RegressionPredictions) -> np.ndarray:
+    """Return each row's Poisson deviance. It is NaN for a negative target."""
+    truth, predicted = each.truth, np.maximum(each.predicted, _LEAST_PREDICTION)
+    logs = np.log(np.where(truth > 0, truth, predicted) / predicted)
+    return np.where(truth < 0, np.nan, 2 * (truth * logs - truth + predicted))
+
+
+def _poisson_deviance(each: RegressionPredictions) -> float | None:
+    return None if each.truth.min() < 0 else each.mean(poisson_deviances(each))
+
+
+def _actual_over_expected(each: RegressionPredictions) -> float | None:
+    expected = each.mean(each.predicted)
+    return each.mean(each.truth) / expected if expected else None
+
+
 def _in_unit(title: str, function: Callable[[RegressionPredictions], float], sign: int) -> Metric:
     return Metric(title, title, function, sign, is_bounded=False)
 
@@ -75,12 +93,22 @@ REGRESSION_METRICS = {
     "bias": _in_unit("bias", lambda each: each.mean(each.errors), 0),
     "coverage": Metric("coverage of 90% intervals", "coverage", _coverage, 0, is_share=True),
 }
+#: The metrics of a model that has an exposure column.
+EXPOSURE_METRICS = {
+    "poisson_deviance": Metric(
+        "Poisson deviance", "deviance", _poisson_deviance, -1, is_bounded=False
+    ),
+    "actual_over_expected": Metric("actual over expected", "A/E", _actual_over_expected, 0),
+    **REGRESSION_METRICS,
+}
 
 
-def regression_scores(estimates: RegressionPredictions) -> dict[str, float | None]:
-    """Return one number for each measure, or None where the rows cannot give one.
+def regression_scores(
+    predictions: RegressionPredictions, metrics: Mapping[str, Metric] = REGRESSION_METRICS
+) -> dict[str, float | None]:
+    """Return one number for each metric, or None where the rows cannot give one.
 
-    >>> amount_scores(Estimates(np.array([1.0, 5.0]), np.array([2.0, 4.0])))
+    >>> regression_scores(RegressionPredictions(np.array([1.0, 5.0]), np.array([2.0, 4.0])))
     {'rmse': 1.0, 'mae': 1.0, 'r2': 0.75, 'bias': 0.0, 'coverage': None}
     """
-    return {name: each.function(estimates) for name, each in REGRESSION_METRICS.items()}
+    return {name: each.function(predictions) for name, each in metrics.items()}

@@ -109,7 +109,7 @@ class Derivation:
             is_current = bool(base.summary and base.summary.settings == self._settings_digest)
         else:
             ensemble, outputs, is_current = self._ensemble(before), None, True
-        summariser, rows = self._summariser(ensemble), builder.rows(info)
+        summariser, rows = self._summariser(ensemble), builder.totals(info)
         predictions = predict_batch(task, ensemble, rows, builder.n_jobs, outputs)
         if is_current:
             summariser.record(learned, position, predictions)
@@ -130,7 +130,7 @@ class Derivation:
         return info.scores, [alert for alert in alerts if alert]
 
     def _other_alerts(self, info: BatchInfo, learned: Log) -> Iterator[Alert]:
-        table = self.builder.rows(info).table
+        table = self.builder.totals(info).table
         others = [each for each in learned.held if each is not info]
         if repeated := screening.repeated_rows(info, short_hashes(table), others):
             yield repeated
@@ -138,7 +138,9 @@ class Derivation:
             message = "Some batches have numbers for labels and some have text. All are now text."
             yield Alert("labels of another type", message)
         yield from screening.row_ids(table, self.builder.projection.schema, others)
-        yield from outliers.extreme_targets(info, learned, self.builder.cache)
+        yield from outliers.extreme_targets(
+            info, learned, self.builder.cache, self.builder.projection
+        )
         yield from self.settings.trainer.alerts(info)
 
 

@@ -163,6 +163,16 @@ class Draft(LogEditor):
         """Change how columns are read. `change_columns` changes what the model learns from."""
         self.schema = schema
 
+    def projection(self) -> Projection:
+        projection = super().projection()
+        return replace(projection, constraints=self.settings.constraints.on(projection.schema))
+
+    def describe_batches(self) -> Projection:
+        projection, declared = super().describe_batches(), [self.declared]
+        classes = [info.classes for info in self.log.learned.held] + declared
+        projection.constraints.check_classes(merge_classes(c for c in classes if c is not None))
+        return projection
+
     def rebuild(self) -> None:
         """Drop everything that was derived, so that it is all derived again."""
         self.cache = self.cache.only(info.batch_key for info in self.log.held)
@@ -213,6 +223,12 @@ class Draft(LogEditor):
         if incoming.batch.target.weights is not None and not self.settings.trainer.takes_weights:
             raise InputError(
                 "ModularClassifier takes no weights for rows. The adaptive model does."
+            )
+        if setting := self.settings.constraints.refused:
+            raise InputError(
+                f"The estimator's {setting} would not hold for the whole model, which mixes "
+                "experts. Use AdaptiveClassifier(estimator, monotonic_cst=...) instead, with an "
+                "estimator that takes such constraints itself or with the default experts."
             )
         status, warnings = place(self, name, incoming, options)
         self._warnings += warnings

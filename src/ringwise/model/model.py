@@ -21,6 +21,7 @@ from ringwise.model.fingerprint import fingerprint
 from ringwise.model.journal import Journal
 from ringwise.model.summary import Summary
 from ringwise.model.tasks import Task
+from ringwise.tables.constraints import Constraints
 from ringwise.tables.labels import class_positions
 from ringwise.tables.schema import Schema
 from ringwise.tables.source import Source
@@ -79,6 +80,10 @@ class Model:
     @property
     def schema(self) -> Schema:
         return self.projection.schema
+
+    @property
+    def constraints(self) -> Constraints:
+        return self.projection.constraints
 
     @property
     def seed(self) -> int:
@@ -160,7 +165,8 @@ class Model:
 
         A new spelling of a known category, such as "paris" for "Paris", becomes the known one.
         """
-        for table in self.schema.blocks(X, size, owner):
+        for number, table in enumerate(self.schema.blocks(X, size, owner)):
+            self.constraints.check_exposures(table, self.schema, first_row=number * (size or 0))
             if any(table.levels):
                 names = self.schema.names
                 for message in respellings(table, self.vocabularies, names, least_twins=2):

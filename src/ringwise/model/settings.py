@@ -7,6 +7,7 @@ import numpy as np
 
 from ringwise.ensembles.base import Trainer
 from ringwise.model.tasks import Task
+from ringwise.tables.constraints import NO_CONSTRAINTS, ConstraintOptions
 
 
 class LagOptions(NamedTuple):
@@ -30,6 +31,7 @@ class Settings:
     id_column: str | int | None = None
     lags: LagOptions | None = None
     text: Any = None
+    constraints: ConstraintOptions = NO_CONSTRAINTS
 
 
 def identity(setting: Any) -> Any:

@@ -25,6 +25,7 @@ from ringwise.model.as_known import Forecasts, as_known, logs_before
 from ringwise.model.tasks import Task
 from ringwise.monitoring.profiles import Profile, spread_rows
 from ringwise.tables.cells import Kind
+from ringwise.tables.constraints import UNCONSTRAINED
 from ringwise.tables.table import Table
 from ringwise.tables.targets import n_outputs
 
@@ -174,13 +175,13 @@ class Summariser:
             before, key = log.first(position), keys[position]
             if key not in builder.cache and (known := logs_before(log, position, lags)):
                 ensemble = as_known(known, lambda each: self.ensemble_of(each, builder.cache))
-                as_given = builder.rows(log.find(info.name)[1])
+                as_given = builder.totals(log.find(info.name)[1])
                 made = predict_batch(self.task, ensemble, as_given, builder.n_jobs)
                 self.record(log, position, made)
             if key in builder.cache:
                 predicted[key] = info, builder.held(key).get(), before
         typical = list(compress(predicted, self.task.are_typical(list(predicted.values()))))
-        rows = {key: partial(builder.rows, predicted[key][0]) for key in typical or predicted}
+        rows = {key: partial(builder.totals, predicted[key][0]) for key in typical or predicted}
         return {**rows} or self._held_out(places[-1][1])
 
     def _held_out(self, info: BatchInfo) -> dict[str, Callable[[], Rows]]:
@@ -188,7 +189,7 @@ class Summariser:
         if info.n_learned < _LEAST_TO_HOLD_OUT:
             return {}
         key = "held-out-predictions-" + digest(self.settings, info.digest)
-        rows = self.builder.rows(info).sample(_MOST_TO_HOLD_OUT)
+        rows = self.builder.totals(info).sample(_MOST_TO_HOLD_OUT)
         train, test = (rows.take(np.flatnonzero(held == (rows.folds(3) == 0))) for held in (0, 1))
         arguments = self.task, train, test, info, self.ensemble_of, self.builder.n_jobs
         self._on_demand(key, partial(_predict_held_out, *arguments))
@@ -227,7 +228,7 @@ def _profile(builder: Builder, info: BatchInfo) -> Profile:
 
 def _weighted_sample(builder: Builder, info: BatchInfo, size: int) -> Rows:
     """Resample a batch systematically by weight. The drawn rows share its total weight equally."""
-    rows = builder.rows(info)
+    rows = builder.totals(info)
     order = np.argsort(rows.row_keys, kind="stable")
     ends = np.cumsum(rows.each_weight[order])
     size = size if np.ptp(rows.each_weight) else min(size, len(rows))
@@ -265,7 +266,8 @@ def _fit_intervals(
     pairs = zip(parts, predictions, strict=True)
     predicted = np.concatenate([each.get().predicted[: len(part)] for part, each in pairs])
     rows, batches = Rows.concat(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    history = History(rows, batches, rows.each_weight)
+    # The size of an error need not be monotone where the prediction is.
+    history = History(replace(rows, constraints=UNCONSTRAINED), batches, rows.each_weight)
     ahead = np.concatenate(distances) if distances else None
     return fit_intervals(history, predicted, limits, kinds, seed, ahead)
 

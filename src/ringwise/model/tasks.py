@@ -138,13 +138,13 @@ class Regression:
     def batch_scores(
         self, predictions: RegressionPredictions, classes: np.ndarray
     ) -> dict[str, Any]:
-        return regression.regression_scores(predictions)
+        return regression.regression_scores(predictions, self.metrics)
 
     def history_scores(self, info: BatchInfo, positive: Any) -> dict[str, float | None]:
         return {name: info.scores.get(name) for name in self.metrics}
 
     def scores(self, predictions: RegressionPredictions, positive: Any) -> dict[str, float | None]:
-        return regression.regression_scores(predictions)
+        return regression.regression_scores(predictions, self.metrics)
 
     def class_of_interest(self, classes: np.ndarray, weights: np.ndarray, named: Any) -> None:
         if named is not None:
@@ -161,5 +161,13 @@ class Regression:
             yield is_usual and not unit_drift.is_far_off(predictions)
 
 
+class RegressionWithExposure(Regression):
+    """The `Task` of regressors of counts and totals that have an exposure column."""
+
+    metrics: ClassVar[Mapping[str, Metric]] = regression.EXPOSURE_METRICS
+    leading: ClassVar[tuple[str, str]] = "poisson_deviance", "actual_over_expected"
+
+
 CLASSIFICATION: Task = Classification()
 REGRESSION: Task = Regression()
+REGRESSION_WITH_EXPOSURE: Task = RegressionWithExposure()

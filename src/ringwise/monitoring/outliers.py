@@ -8,6 +8,7 @@ from ringwise.log.batch import Batch
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.extremes import CappedBatch, with_outliers_capped
 from ringwise.log.log import BatchInfo, Log
+from ringwise.log.projection import Projection
 from ringwise.metrics.regression import RegressionPredictions
 from ringwise.monitoring.screening import Alert
 
@@ -18,15 +19,20 @@ _UNUSUAL_FACTOR = 4.0
 _LASTING_FACTOR = 1.5
 
 
-def extreme_targets(info: BatchInfo, learned: Log, cache: ArtifactCache) -> Iterator[Alert]:
+def extreme_targets(
+    info: BatchInfo, learned: Log, cache: ArtifactCache, projection: Projection
+) -> Iterator[Alert]:
     """Name the rows of a batch whose targets are capped in training."""
     if not (own := info.target_range) or not own.has_outliers:
         return
     if not isinstance(with_outliers_capped(learned).find(info.name)[1], CappedBatch):
         return
     batch, (low, high) = info.read(cache), own.ordinary
-    y = batch.target.y
-    rows = np.flatnonzero(((y < low) | (y > high)) & (batch.target.each_weight > 0))
+    y, constraints = batch.target.y, projection.constraints
+    exposures = constraints.exposures(batch.aligned(info.columns, projection.schema))
+    rates = y / np.where(exposures * batch.target.each_weight > 0, exposures, np.nan)
+    rows = np.flatnonzero((rates < low) | (rates > high))
+    unit = "" if constraints.exposure is None else " per unit of exposure"
     named = [f"{y[row]:,.10g} {_place(batch, row)}" for row in rows[:_NAMED_ROWS]]
     named += [f"and {len(rows) - _NAMED_ROWS:,} more"] * (len(rows) > _NAMED_ROWS)
     outlook = "" if own.has_codes else " If such values recur, they will be learned as they are."
@@ -34,8 +40,8 @@ def extreme_targets(info: BatchInfo, learned: Log, cache: ArtifactCache) -> Iter
     yield Alert(
         "extreme target values",
         f"Batch {info.name!r} has {what}: {', '.join(named)}. Its other values lie between "
-        f"{low:,.6g} and {high:,.6g}. Training caps outliers at that range, so that they do not "
-        f"distort the other predictions.{outlook}",
+        f"{low:,.6g} and {high:,.6g}{unit}. Training caps outliers at that range, so that they do "
+        f"not distort the other predictions.{outlook}",
     )
 
 

@@ -4,6 +4,7 @@ Ringwise fits copies of the estimator on encoded columns, class codes and subset
 such parameter is translated so that it keeps its meaning there, or else it is refused.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +16,9 @@ from ringwise.tables.cells import as_text
 from ringwise.tables.targets import weights_by_class
 
 _GRIDS = ("param_grid", "param_distributions")
-_BY_COLUMN = ("categorical_features", "interaction_cst", "monotonic_cst")
+#: The names of monotone constraints in scikit-learn, and in LightGBM, XGBoost and CatBoost.
+_MONOTONE = ("monotonic_cst", "monotone_constraints", "monotone_constraint", "mc")
+_BY_COLUMN = ("categorical_features", "interaction_cst", *_MONOTONE)
 _PRIORS = ("class_prior", "priors")
 #: These fit their inner estimators on class codes, so nested parameters already refer to codes.
 _RECODING = (
@@ -31,6 +34,10 @@ def _is_estimator(value: Any) -> bool:
 def _is_a(value: Any, *names: str) -> bool:
     """Like `isinstance`, by class name. Importing all these classes would slow every command."""
     return any(kind.__name__ in names for kind in type(value).__mro__)
+
+
+def is_lightgbm(estimator: Any) -> bool:
+    return _is_a(estimator, "LGBMModel")
 
 
 def _settings(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -77,6 +84,28 @@ def check_usable(estimator: Any) -> None:
 def column_setting(estimator: Any) -> str | None:
     """Return the name of a parameter that refers to columns of X, if there is one."""
     return next((name for name, _ in _column_choices(estimator)), None)
+
+
+def monotone_parameter(estimator: Any) -> str | None:
+    """Return the parameter by which an estimator takes monotone constraints, if it has one."""
+    parameters = estimator.get_params(deep=False) if _is_estimator(estimator) else {}
+    default = "monotone_constraints" if is_lightgbm(estimator) else None  # one of **kwargs
+    return next((name for name in _MONOTONE if name in parameters), default)
+
+
+def monotone_setting(estimator: Any) -> str | None:
+    """Return the name of a parameter that sets monotone constraints, at any depth."""
+    found = (pair for pair in _settings("estimator", estimator) if pair[0] in _MONOTONE)
+    return next((name for name, value in found if value is not None), None)
+
+
+def monotone_constraints(estimator: Any) -> Any:
+    """Return an estimator's own constraints, with a string such as "(1,0,-1)" made a list."""
+    name = monotone_parameter(estimator)
+    value = name and estimator.get_params(deep=False).get(name)
+    if isinstance(value, str) and re.fullmatch(r"[-+01,()\[\]\s]+", value):
+        return [int(sign) for sign in re.findall(r"-?\d+", value)]
+    return value
 
 
 def check_positions(estimator: Any) -> None:

@@ -45,6 +45,7 @@ from ringwise.model.summary import Summary
 from ringwise.monitoring.profiles import Profile
 from ringwise.neural.training import Network
 from ringwise.tables.columns import Column
+from ringwise.tables.constraints import Constraints
 from ringwise.tables.encodings.encoder import CategoryCode, Encoder
 from ringwise.tables.encodings.features import Features
 from ringwise.tables.schema import Schema
@@ -95,7 +96,8 @@ STORED_TYPES = (
     StoredType("table", Table, "values levels"),
     StoredType("class-target", ClassTarget, "y weights labels had_numbers"),
     StoredType("regression-target", RegressionTarget, "y weights"),
-    StoredType("rows", Rows, "table target row_keys"),
+    StoredType("constraints", Constraints, "increasing decreasing exposure of_class"),
+    StoredType("rows", Rows, "table target row_keys constraints"),
     StoredType(
         "encoder",
         Encoder,
@@ -158,7 +160,7 @@ STORED_TYPES = (
     StoredType(
         "adaptive-ensemble",
         AdaptiveEnsemble,
-        "classes spans members competence fixed shares output",
+        "classes spans members competence fixed shares output constraints",
     ),
     StoredType("member", Member, "expert span update update_share"),
     StoredType(

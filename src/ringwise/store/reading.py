@@ -16,9 +16,10 @@ from ringwise.log.projection import Projection
 from ringwise.model.journal import from_records
 from ringwise.model.model import Model
 from ringwise.model.summary import Summary
-from ringwise.model.tasks import CLASSIFICATION, REGRESSION
+from ringwise.model.tasks import CLASSIFICATION, REGRESSION, REGRESSION_WITH_EXPOSURE
 from ringwise.store import codec, legacy
 from ringwise.store.folder import FORMAT, Folder, PartGone
+from ringwise.tables.constraints import UNCONSTRAINED, Constraints
 from ringwise.tables.schema import Schema
 
 R = TypeVar("R")
@@ -33,6 +34,7 @@ _MANIFEST_TYPES = {"kind": str, "settings": dict, "parts": list, "root": str}
 _ROOT_TYPES: dict[str, Any] = {
     "schema": Schema,
     "seed": int,
+    "constraints": Constraints | None,
     "log": Log,
     "cache": dict,
     "ensemble": str | None,
@@ -125,9 +127,16 @@ class Version:
         if not (root := self.root):
             return None
         kind, keys = self.manifest["kind"], {info.batch_key for info in root["log"].held}
+        constraints, orderless = (
+            root.get("constraints") or UNCONSTRAINED,
+            kind != "ModularClassifier",
+        )
+        require(
+            max(constraints.columns, default=-1) < len(root["schema"].names), "a bad constraint"
+        )
         return Model(
-            INCREMENTAL_KINDS[kind],
-            Projection(root["schema"], root["seed"], orderless=kind != "ModularClassifier"),
+            INCREMENTAL_KINDS[kind] if constraints.exposure is None else REGRESSION_WITH_EXPOSURE,
+            Projection(root["schema"], root["seed"], orderless, constraints=constraints),
             root["log"],
             self.cache(keys),
             declared=root.get("declared"),

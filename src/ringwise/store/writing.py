@@ -88,6 +88,7 @@ class Writer:
         return {
             "schema": model.schema,
             "seed": model.seed,
+            "constraints": model.constraints,
             "declared": model.declared,
             "log": _for_a_copy(model.log) if predict_only else model.log,
             "ensemble": self.value(model.ensemble),

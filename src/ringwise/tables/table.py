@@ -67,6 +67,14 @@ class Table:
         values = np.pad(self.values, ((0, 0), (0, extra)), constant_values=np.nan)
         return Table(values, self.levels + ((),) * extra)
 
+    def without_numbers(self, columns: Sequence[int]) -> "Table":
+        """Make some columns of numbers blank. Every encoder leaves out a column that is blank."""
+        if not columns:
+            return self
+        values = self.values.copy()
+        values[:, list(columns)] = np.nan
+        return Table(values, self.levels)
+
     def with_numbers(self, values: np.ndarray) -> "Table":
         """Append columns of numbers."""
         joined = np.concatenate([self.values, values], axis=1)

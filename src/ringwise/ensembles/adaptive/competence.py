@@ -143,7 +143,8 @@ def competence_set(
         keys = tuple(f"weighted-{key}" for key in keys)
     # The long-run expert has no out-of-fold predictions for older rows, so no rule may use them.
     losses[:, [isinstance(spec, LongRunSpec) for spec in specs]] = NO_EXPERT
-    encoder = Encoder.fit(rows.table, builder.kinds, "robust")
+    # If the neighbours depended on a monotone column, raising it could shift weight to any member.
+    encoder = Encoder.fit(rows.unconstrained().table, builder.kinds, "robust")
     ends = np.cumsum([len(part or ()) for part in parts], dtype=np.int64)
     rules, X = RULES if len(windows) > 1 else RULES[:0], encoder.transform(rows.table)
     return CompetenceSet(source, keys, rules, encoder, ends, rows.row_keys, X, losses, right)

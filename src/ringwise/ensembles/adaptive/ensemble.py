@@ -15,6 +15,7 @@ from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.expert import Expert
 from ringwise.kernels.competence import add_weighted, mix_rules
 from ringwise.log.cache import Artifact
+from ringwise.tables.constraints import UNCONSTRAINED, Constraints
 from ringwise.tables.table import Table
 from ringwise.tables.targets import n_outputs, output_columns
 
@@ -70,6 +71,8 @@ class AdaptiveEnsemble:
         The part of the members' weights that is the same for all rows.
     shares : ndarray of shape (n_rules,)
         How much each local rule adds to that. `fixed` and `shares` together sum to 1.
+    constraints : Constraints
+        If they name an exposure, the members predict rates, and the ensemble multiplies by it.
     """
 
     classes: np.ndarray
@@ -79,6 +82,7 @@ class AdaptiveEnsemble:
     fixed: np.ndarray
     shares: np.ndarray
     output: ClassOutput | RegressionOutput
+    constraints: Constraints = UNCONSTRAINED
 
     def weights(self, table: Table) -> np.ndarray:
         """Return the members' weights, with shape (n_rows, n_members)."""
@@ -92,7 +96,7 @@ class AdaptiveEnsemble:
     def outputs(self, table: Table) -> np.ndarray:
         sums, weights = np.zeros((len(table), n_outputs(self.classes))), self.weights(table)
         self._add(range(len(self.members)), table, weights, sums)
-        return self.output.outputs(sums, weights)
+        return self._times_exposure(self.output.outputs(sums, weights), table)
 
     def explain(self, table: Table) -> Explanation:
         weights, total = self.weights(table), np.zeros((len(table), n_outputs(self.classes)))
@@ -110,7 +114,13 @@ class AdaptiveEnsemble:
         shares /= shares.sum(axis=1, keepdims=True)
         reasons = _reasons(shares, answers, self.output.answers(total, weights))
         reasons[self.output.is_tied(total)] = TIED
+        answers, records = (self._times_exposure(each, table) for each in (answers, records))
         return Explanation(shares, answers, records, reasons)
+
+    def _times_exposure(self, rates: np.ndarray, table: Table) -> np.ndarray:
+        if self.constraints.exposure is None:
+            return rates
+        return rates * self.constraints.exposures(table)[:, None]
 
     def _add(
         self, members: Iterable[int], table: Table, weights: np.ndarray, out: np.ndarray

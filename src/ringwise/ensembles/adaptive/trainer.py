@@ -110,6 +110,7 @@ class AdaptiveTrainer:
             fixed.astype(np.float32),
             shares.astype(np.float32),
             self.objective.output(log, classes, self._probes(builder, log), len(specs) > 1),
+            builder.projection.constraints,
         )
 
     def _long_run(self, log: Log) -> LongRunSpec | None:

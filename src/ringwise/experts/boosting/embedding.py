@@ -124,12 +124,13 @@ def _untrained(training: TrainingSet) -> Embedding:
     """Assign rows of the embedding table to each feature.
 
     A date that advances with the batches is left out, because the network would memorise its days.
+    So is a monotone feature, because the network could not honour its constraint.
     """
     features = training.features
-    numbers = np.flatnonzero(~features.is_time_index)
+    numbers = np.setdiff1d(np.flatnonzero(~features.is_time_index), list(training.monotone))
     samples = [sorted_sample(training.X[source]) for source in numbers]
     knots = list(map(_knots, samples))
-    texts = range(features.n_numbers, features.width)
+    texts = [j for j in range(features.n_numbers, features.width) if j not in training.monotone]
     sizes = [len(numbers), *(len(own) + 1 for own in knots), *map(features.n_codes, texts)]
     return Embedding(
         np.array([*numbers, *texts], dtype=np.int64),

@@ -80,7 +80,11 @@ def with_linear_term(
     standardised = inputs / np.where(deviations > 0, deviations, np.inf)[:, None]
     strengths = np.abs((standardised * residuals * weights).sum(axis=1))
     best = np.argsort(-strengths, stable=True)[: min(n_columns, np.count_nonzero(strengths))]
+    directions = training.directions(term.sources)
     coefficients, scores = _fit_coefficients(sample, standardised[best])
+    while (is_against_constraint := coefficients * directions[best] < 0).any():
+        best = best[~is_against_constraint]
+        coefficients, scores = _fit_coefficients(sample, standardised[best])
     is_useful = _deviance(sample, scores) < (1 - least_explained) * _deviance(sample, sample.offset)
     if not (len(best) and is_useful):
         return training, ()

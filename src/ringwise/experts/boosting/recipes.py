@@ -54,7 +54,7 @@ class BoostedRecipe(Recipe):
     """Gradient-boosted trees, with embedding networks added to them if `networks`."""
 
     networks: bool = False
-    takes_weights = True
+    takes_weights = takes_constraints = True
 
     @property
     def identity(self) -> str:
@@ -89,7 +89,7 @@ class QuickBoostedRecipe(Recipe):
 
     total_shrinkage: float = 5.0
     n_trees: int = 20
-    takes_weights = True
+    takes_weights = takes_constraints = True
 
     @property
     def identity(self) -> str:
@@ -164,7 +164,10 @@ def training_set_of(
     weights, class_weight_offset = _with_class_weights_as_offset(rows, targets, weights)
     offset = np.repeat(class_weight_offset, len(rows), axis=1)
     X, weights = features.transform(rows.table), (weights / weights.mean()).astype(np.float32)
-    return TrainingSet(features, link, X, targets, offset, weights, folds, class_weight_offset)
+    signs, columns = rows.constraints.signs(classes), features.columns.tolist()
+    monotone = {feature: signs[column] for feature, column in enumerate(columns) if column in signs}
+    arrays = X, targets, offset, weights, folds, class_weight_offset
+    return TrainingSet(features, link, *arrays, monotone)
 
 
 def _prepared(

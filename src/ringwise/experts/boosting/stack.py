@@ -1,15 +1,16 @@
 """A sum of boosted trees and embedding networks, with weights chosen on validation rows."""
 
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ringwise._parallel import map_threads
 from ringwise.exceptions import require
-from ringwise.experts.boosting.embedding import Embedding, Schedule, train_embedding
+from ringwise.experts.boosting.embedding import Embedding, Schedule
 from ringwise.experts.boosting.linear import LinearTerm
+from ringwise.experts.boosting.monotone import train_networks
 from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.experts.boosting.trees import Trees, early_stopping, train_trees
 from ringwise.experts.text.update import TextCorrection
@@ -90,12 +91,13 @@ def train_stack(
     validation, by_parts = training.take(np.concatenate(splits)), list(map(np.hstack, added))
     weights = _best_weights(validation, *by_parts) if networks else (1.0, 0.0)
 
-    def train(part: int) -> Part:
+    def train(part: int) -> list[Part]:
         if part:
-            return train_embedding(training, _schedule(training), seed).times(weights[1])
-        return train_trees(training, float(np.mean(shrinkages)), seed).times(weights[0])
+            trained = train_networks(training, _schedule(training), seed)
+            return [each.times(weights[1]) for each in trained]
+        return [train_trees(training, float(np.mean(shrinkages)), seed).times(weights[0])]
 
-    parts = (*baseline, *map_threads(train, np.flatnonzero(weights).tolist(), n_jobs))
+    parts = tuple(chain(baseline, *map_threads(train, np.flatnonzero(weights).tolist(), n_jobs)))
     # Each part is unbiased, but their weighted sum need not be, so the intercepts are fitted again.
     sample = training.thinned(_INTERCEPT_ROWS)
     scores = Additive(training.link, intercepts, parts).scores(sample.X)
@@ -155,7 +157,8 @@ def _validated(
         if networks:
             schedule = _schedule(rest)
             schedule = replace(schedule, n_groups=(schedule.n_groups + 1) // 2)
-            train_embedding(rest, schedule, seed).add_scores(validation.X, added)
+            for each in train_networks(rest, schedule, seed):
+                each.add_scores(validation.X, added)
         return 0.0, added
 
     (total_shrinkage, by_trees), (_, by_networks) = map_threads(train, range(2), n_jobs)

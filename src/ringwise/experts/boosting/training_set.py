@@ -157,4 +157,4 @@ class TrainingSet:
             return 1.0
         means = self.link.means(scores + self.shift(scores))
         squares = np.square(means - self.targets) / (means + 0.01 if self.link.kind == LOG else 1)
-        return float(squares.mean())
+        return float(np.average(squares[0], weights=self.weights))

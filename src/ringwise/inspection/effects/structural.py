@@ -47,6 +47,13 @@ def structural_effects(
             used.append((member, part, outputs, cells, factors))
     gains = _through_output(ensemble, weights, own_sums, reference_sums, explained) / LANES
     effects = np.zeros(table.values.shape)
+    if (exposure := ensemble.constraints.exposure) is not None:
+        # The Shapley value of each factor in a product is its change times the other's mean.
+        own, others = paired(ensemble.constraints.exposures(both)[:, None])
+        sums = np.dstack([own_sums, reference_sums]).T.swapaxes(1, 2)
+        rates = np.dstack([ensemble.output.outputs(each, weights) for each in sums])
+        changes = (own - others) * (rates[:, :, :1] + rates[:, :, 1:]) / 2
+        effects[:, exposure], gains = changes.mean(axis=(1, 2)), gains * (own + others) / 2
     for member, part, outputs, cells, factors in used:
         effects[cells[0][:, 0]] += _member_effects(member, part, outputs, factors * gains[cells])
     return effects
