@@ -11,6 +11,7 @@ from ringwise import RingwiseWarning
 NAMES = [
     "dated",
     "amounts",
+    "text",
     "decisions",
     "streams",
     "growth",

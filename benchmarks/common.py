@@ -18,6 +18,7 @@ DATA = Path(os.environ.get("RINGWISE_DATA", HERE.parents[1] / "shared" / "data")
 ENVIRONMENTS = {
     "deslib": ["deslib==0.3.7", "scikit-learn==1.6.1"],
     "streams": ["river==0.27.0", "capymoa==0.15.1", "lightgbm==4.7.0"],
+    "text": ["lightgbm==4.7.0", "catboost==1.2.10", "skrub==0.11.0", "pyarrow==27.0.0"],
     "tuned": [
         "lightgbm==4.7.0",
         "catboost==1.2.10",

@@ -86,7 +86,7 @@ class TextEncoder:
 
     def extended(self, table: Table) -> Table:
         """Return the table that `encoder` takes."""
-        return with_scores(table, self.hidden, [each.transform(table) for each in self.scorers])
+        return scored_table(table, self.scorers, self.hidden)
 
     def transform(self, table: Table, dtype: type) -> np.ndarray:
         return self.encoder.transform(self.extended(table), dtype)
@@ -104,6 +104,11 @@ def distinct_cells(table: Table, column: int) -> tuple[list[str], np.ndarray]:
     codes = np.fmax(table.values[:, column], -1).astype(np.intp)
     used, rows = np.unique(codes, return_inverse=True)
     return [table.levels[column][code] if code >= 0 else "" for code in used.tolist()], rows
+
+
+def scored_table(table: Table, scorers: Sequence[ColumnScorer], hidden: np.ndarray) -> Table:
+    """Give new rows the columns that `with_text_scores` gave to the training rows."""
+    return with_scores(table, hidden, [scorer.transform(table) for scorer in scorers])
 
 
 def with_scores(table: Table, hidden: np.ndarray, scores: Sequence[np.ndarray]) -> Table:
