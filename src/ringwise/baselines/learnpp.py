@@ -14,12 +14,12 @@ from ringwise.tables.labels import merge_classes
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
-#: The weight of a module that is no better than chance but must be kept, having no rival.
+#: A classifier that is no better than chance gets this weight if it is the only one of its batch.
 _LEAST_WEIGHT = 1e-6
 
 
 def _odds(error: float, n_rows: int) -> float:
-    """Return the papers' normalised error, beta. No error counts as half a wrong row."""
+    """Return the papers' normalised error, beta. An error of 0 is raised to half a wrong row."""
     error = min(max(error, 0.5 / (n_rows + 1)), 0.5)
     return error / (1 - error)
 
@@ -32,20 +32,21 @@ class _Voters(Baseline):
 
 
 class LearnPPClassifier(_Voters):
-    """Learn++: each batch adds several modules, and all modules vote with fixed weights.
+    """Learn++, which boosts several classifiers on each batch, and lets all of them vote.
 
-    A module learns a sample of the batch, drawn mostly from the rows that the batch's earlier
-    modules together get wrong. It is kept if neither it nor they together err on more than half of
-    that distribution, and then votes with weight log((1 - error) / error).
+    Each classifier is trained on a weighted sample of the batch. The sample favours the rows that
+    the vote of the batch's earlier classifiers gets wrong. A classifier is kept if its weighted
+    error, and that of the vote with it, are under one half. Its vote then has the fixed weight
+    log((1 - error) / error).
 
     Parameters
     ----------
     estimator : str or classifier, default="svm"
-        A module, as for `AdaptiveClassifier`.
+        The base classifier, given as for `AdaptiveClassifier`.
     n_estimators : int, default=5
-        The most modules per batch. Twice as many are tried.
+        The largest number of classifiers for one batch. Up to twice as many are tried.
     scale : bool, default=True
-        Whether each module standardises its columns.
+        Whether each classifier standardises the columns.
     random_state : int, RandomState or None, default=None
 
     References
@@ -96,7 +97,7 @@ class LearnPPClassifier(_Voters):
             joint = votes + weight * (own[:, None] == np.arange(len(rows.classes)))
             right = joint.argmax(axis=1) == rows.y
             joint_error = distribution[~right].sum()
-            # A module that changes no joint answer leaves that error at one half, but for rounding.
+            # If the vote has not changed, its error is one half. The margin allows for rounding.
             if error >= 0.5 or joint_error > 0.5 + 1e-9:
                 continue
             experts, weights, votes = [*experts, expert], [*weights, float(weight)], joint
@@ -108,19 +109,21 @@ class LearnPPClassifier(_Voters):
 
 
 class LearnPPNSEClassifier(_Voters):
-    """Learn++.NSE: a module per batch, each weighted by its errors on recent batches.
+    """Learn++.NSE, which trains a classifier on each batch, and weights it by its recent errors.
 
-    Errors count for more on rows that the ensemble got wrong, and a module's errors are averaged
-    over time with sigmoid weights that favour the latest.
+    In measuring an error, the rows that the ensemble got wrong have more weight. A classifier's
+    errors on past batches are averaged with sigmoid weights, which favour the newest batches.
 
     Parameters
     ----------
     estimator : str or classifier, default="svm"
-        A module, as for `AdaptiveClassifier`.
-    slope, crossing : float, default=0.5 and 10
-        The sigmoid's slope, and the age in batches at which it is half way: the paper's a and b.
+        The base classifier, given as for `AdaptiveClassifier`.
+    slope : float, default=0.5
+        The slope of the sigmoid. It is called a in the paper.
+    crossing : float, default=10
+        A classifier's age, in batches, at which the sigmoid is one half. It is b in the paper.
     scale : bool, default=True
-        Whether each module standardises its columns.
+        Whether each classifier standardises the columns.
     random_state : int, RandomState or None, default=None
 
     References

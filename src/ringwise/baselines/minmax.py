@@ -18,26 +18,29 @@ _MANY_MODULES = 2_000
 
 
 class _Module(NamedTuple):
-    """Tells two parts apart. They are positions in the model's `parts_`."""
+    """A binary classifier for two parts, which are given as positions in the model's `parts_`."""
 
     parts: tuple[int, int]
     expert: Expert
 
 
 class MinMaxModularClassifier(Baseline):
-    """A module for every two parts of different classes, joined by minimum and maximum.
+    """The min-max modular classifier, which combines many small binary classifiers.
 
-    A part is one batch's rows of one class. Between two classes, a part of the first scores its
-    worst result against the parts of the second, and the class scores its best part. The answer is
-    the class whose worst score against any other is highest. All rows are kept, and t batches of k
-    classes take t² k (k - 1) / 2 modules.
+    A *part* is the rows of one class in one batch. A binary classifier, or *module*, is trained for
+    each pair of parts with different classes. All rows are kept, and t batches of k classes need
+    t² k (k - 1) / 2 modules.
+
+    To compare the classes A and B, each part of A takes its minimum probability against the parts
+    of B. The score of A is the maximum of those. The predicted class is the one whose lowest score
+    against any other class is highest.
 
     Parameters
     ----------
     estimator : str or classifier, default="svm"
-        A module, as for `AdaptiveClassifier`.
+        The binary classifier, given as for `AdaptiveClassifier`.
     scale : bool, default=True
-        Whether each module standardises its columns.
+        Whether each module standardises the columns.
     random_state : int, RandomState or None, default=None
 
     References
@@ -95,5 +98,5 @@ class MinMaxModularClassifier(Baseline):
             score = np.max(list(worst.values()), axis=0)
             support[:, first] = np.minimum(support[:, first], score)
             support[:, second] = np.minimum(support[:, second], 1 - score)
-        support[:, labels] += 1e-12  # modules without probabilities can beat every class
+        support[:, labels] += 1e-12  # with hard votes, every class can score 0
         return support
