@@ -1,6 +1,7 @@
 """Confidence intervals: the influences are derivatives, and the intervals cover the truth."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from ringwise.metrics import classification
 from ringwise.metrics.classification import ClassPredictions
 from ringwise.metrics.influence import class_estimates, regression_estimates
 from ringwise.metrics.intervals import Estimate, ratio_of_shares
-from ringwise.metrics.regression import RegressionPredictions, regression_scores
+from ringwise.metrics.regression import EXPOSURE_METRICS, RegressionPredictions, regression_scores
 
 
 def classified(rng, n_rows, n_classes=2, digits=9, weights=None):
@@ -26,6 +27,10 @@ def counted(rng, n_rows, weights=None):
     mean = rng.gamma(2, 1, n_rows)
     truth = rng.poisson(1.1 * mean).astype(float)
     return RegressionPredictions(truth, mean, weights, np.abs(truth - mean) < 2)
+
+
+def of_counts(predictions):
+    return regression_estimates(predictions, EXPOSURE_METRICS)
 
 
 def derivatives(scores, predictions, row):
@@ -45,15 +50,15 @@ def test_an_influence_is_the_derivative_by_a_rows_weight(seed, classes, digits):
     )
     for row in range(4):
         expected = derivatives(lambda each: classification.scores(each, positive), predictions, row)
-        expected |= derivatives(regression_scores, amounts, row)
+        expected |= derivatives(partial(regression_scores, metrics=EXPOSURE_METRICS), amounts, row)
         del expected["lift"]  # its influence is smoothed around the cut-off
-        found = class_estimates(predictions, positive) | regression_estimates(amounts)
+        found = class_estimates(predictions, positive) | of_counts(amounts)
         assert {n: found[n].influence[row] for n in expected} == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(
     ("draw", "estimates"),
-    [(classified, lambda each: class_estimates(each, 1)), (counted, regression_estimates)],
+    [(classified, lambda each: class_estimates(each, 1)), (counted, of_counts)],
 )
 def test_the_intervals_of_every_metric_cover_its_true_value(draw, estimates):
     rng = np.random.default_rng(0)

@@ -1,15 +1,20 @@
 """Each row's influence on each metric, from which `intervals` makes confidence intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ringwise.metrics import classification
-from ringwise.metrics.base import weights_of
+from ringwise.metrics.base import Metric, weights_of
 from ringwise.metrics.classification import LIFT_SHARE, ClassPredictions, Ranking
 from ringwise.metrics.intervals import Estimate, Scale
-from ringwise.metrics.regression import RegressionPredictions, regression_scores
+from ringwise.metrics.regression import (
+    REGRESSION_METRICS,
+    RegressionPredictions,
+    poisson_deviances,
+    regression_scores,
+)
 
 Estimates = dict[str, Estimate | None]
 
@@ -33,7 +38,9 @@ def class_estimates(predictions: ClassPredictions, positive: Any) -> Estimates:
     return {name: None if value is None else estimate(name, value) for name, value in scores}
 
 
-def regression_estimates(predictions: RegressionPredictions) -> Estimates:
+def regression_estimates(
+    predictions: RegressionPredictions, metrics: Mapping[str, Metric] = REGRESSION_METRICS
+) -> Estimates:
     """Return what `regression_scores` does, with the influences."""
     weights = weights_of(predictions)
 
@@ -41,7 +48,7 @@ def regression_estimates(predictions: RegressionPredictions) -> Estimates:
         function, scale = _REGRESSION[name]
         return Estimate(value, function(predictions, weights), weights, scale)
 
-    scores = regression_scores(predictions).items()
+    scores = regression_scores(predictions, metrics).items()
     return {name: None if value is None else estimate(name, value) for name, value in scores}
 
 
@@ -113,6 +120,13 @@ def _r2(predictions: RegressionPredictions, weights: np.ndarray) -> np.ndarray:
     return -squares.over(variance).influence
 
 
+def _actual_over_expected(predictions: RegressionPredictions, weights: np.ndarray) -> np.ndarray:
+    actual, expected = (
+        Estimate.mean(v, weights) for v in (predictions.truth, predictions.predicted)
+    )
+    return actual.over(expected).influence
+
+
 _CLASSIFICATION: dict[str, tuple[Callable[..., np.ndarray], Scale]] = {
     "accuracy": (_mean_of(lambda each: each.predicted == each.truth), "share"),
     "balanced_accuracy": (_balanced_accuracy, "logit"),
@@ -129,4 +143,6 @@ _REGRESSION: dict[str, tuple[Callable[..., np.ndarray], Scale]] = {
     "r2": (_r2, "linear"),
     "bias": (_mean_of(lambda each: each.errors), "linear"),
     "coverage": (_mean_of(lambda each: each.covered), "share"),
+    "poisson_deviance": (_mean_of(poisson_deviances), "log"),
+    "actual_over_expected": (_actual_over_expected, "log"),
 }

@@ -10,7 +10,7 @@ from ringwise.metrics.base import Metric, effective_rows, in_order, weights_of
 from ringwise.metrics.classification import CLASSIFICATION_METRICS, ClassPredictions
 from ringwise.metrics.influence import Estimates, class_estimates, regression_estimates
 from ringwise.metrics.intervals import Estimate
-from ringwise.metrics.regression import REGRESSION_METRICS
+from ringwise.metrics.regression import EXPOSURE_METRICS, REGRESSION_METRICS
 from ringwise.tables.labels import class_positions
 
 #: A segment is too small to judge with fewer effective rows than this...
@@ -125,10 +125,15 @@ class ScoredRows:
         return _OF_AMOUNTS if self.exposure is None else _OF_AMOUNTS | _OF_RATES
 
     @property
+    def _metrics(self) -> Mapping[str, Metric]:
+        if self.has_classes:
+            return CLASSIFICATION_METRICS
+        return REGRESSION_METRICS if self.exposure is None else EXPOSURE_METRICS
+
+    @property
     def figures(self) -> dict[str, Metric]:
         """What `estimates` gives, with each figure's title and format."""
-        metrics = CLASSIFICATION_METRICS if self.has_classes else REGRESSION_METRICS
-        return {**self._of_outcomes, **in_order(metrics)}
+        return {**self._of_outcomes, **in_order(self._metrics)}
 
     def estimates(self) -> Estimates:
         """Estimate every figure. One that the rows cannot give is None."""
@@ -140,7 +145,7 @@ class ScoredRows:
             found |= {name: each.function(outcomes) for name, each in self._of_outcomes.items()}
         if self.has_classes:
             return found | class_estimates(self.predictions, self.positive)
-        return found | regression_estimates(self.predictions)
+        return found | regression_estimates(self.predictions, self._metrics)
 
     @property
     def has_enough_rows(self) -> bool:
