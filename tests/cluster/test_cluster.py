@@ -65,7 +65,9 @@ def opened(monkeypatch):
     """The files that this process, and not a worker, has opened."""
     paths, open_table = [], files.open_table
     monkeypatch.setattr(
-        files, "open_table", lambda path, how: paths.append(path) or open_table(path, how)
+        files,
+        "open_table",
+        lambda path, *how, **more: paths.append(path) or open_table(path, *how, **more),
     )
     return paths
 

@@ -178,7 +178,8 @@ class FileReader:
 
     def _start(self, table: RawTable) -> None:
         schema = self._first_schema
-        self._roles = Roles(table, schema, self.options, self._use)
+        # The open file is left out, so that a cluster's worker can send this reader back.
+        self._roles = Roles(replace(table, pieces=iter(())), schema, self.options, self._use)
         remembered = schema.decimal if schema and schema.separator == table.separator else None
         self._numbers = NumberReader(
             self.options.decimal, remembered, table.separator, self.remarks
