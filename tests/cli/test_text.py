@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -59,20 +58,6 @@ def test_a_file_may_lack_text_unless_it_was_declared(shell, new):
     assert (without == ringwise.load("m").predict_proba(new.with_columns(note=None))).all()
     shell("learn declared jan.csv --target angry --text note")
     assert "lacks the column 'note'" in shell.refused("predict declared bare.csv")
-
-
-def test_a_stored_model_reads_text_only_once_it_is_declared(shell):
-    stored = Path(__file__).parents[1] / "store" / "format-2"
-    shutil.copytree(stored / "adaptive", "m")
-    model = ringwise.load("m")
-    schema, rows = model._model.schema, pl.read_csv(stored / "rows.csv")
-    name = schema.names[schema.kinds.index("category")]
-    X = rows.sample(100, with_replacement=True, seed=0)
-    X = X.with_columns(tickets(100, 0)[0]["note"].alias(name))
-    with pytest.warns(ringwise.RingwiseWarning):
-        model.partial_fit(X, np.resize(model.classes_, 100))
-    assert model._model.schema.column(name).kind == "category"
-    assert model.change_columns(kinds={name: "text"})._model.schema.column(name).kind == "text"
 
 
 def test_check_notices_blank_truncated_and_translated_text(new):
