@@ -44,7 +44,7 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
 
     def _add(self, X: Any, y: Any, classes: Any, weights: Any) -> Self:
         first = not hasattr(self, "classes_")
-        schema = Schema.infer(X) if first else self.schema_.settle(X)
+        schema = Schema.infer(X, text=None) if first else self.schema_.settle(X)
         table = schema.read(X, type(self).__name__)
         seed = draw_seed(self.random_state) if first else self.seed_
         target = ClassTarget.read(y, len(table)).weighted(read_weights(weights, len(table)))

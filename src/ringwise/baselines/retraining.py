@@ -12,6 +12,8 @@ from ringwise.experts.estimators import recipe_for
 from ringwise.experts.expert import Expert
 from ringwise.experts.recipes import encode
 from ringwise.experts.rows import Rows
+from ringwise.experts.text.training import with_text_scores
+from ringwise.tables.encodings.encoder import Scaling
 from ringwise.tables.estimator import check_number
 from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
@@ -102,6 +104,9 @@ class SupportVectorRetrainClassifier(_Retrained):
         if len(rows.classes) == 1:  # no boundary yet, so any row may turn out to support it
             expert, _ = recipe_for(svm, self.scale).train(rows, schema.kinds, seed, False)
             return {"kept_": [rows], "experts_": [expert]}
-        encoder, X = encode(rows, schema.kinds, "standard" if self.scale else "none", np.float64)
-        expert = Expert(rows.classes, encoder, to_learner(svm.fit(X, rows.y), X))
+        scored = with_text_scores(rows, schema.kinds)
+        scaling: Scaling = "standard" if self.scale else "none"
+        encoder, X = encode(scored.rows, scored.kinds, scaling, np.float64)
+        learner = to_learner(svm.fit(X, rows.y), X)
+        expert = scored.for_raw_rows(Expert(rows.classes, encoder, learner))
         return {"kept_": [rows.take(np.sort(svm.support_))], "experts_": [expert]}

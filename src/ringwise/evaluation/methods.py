@@ -13,27 +13,32 @@ from sklearn.pipeline import make_pipeline
 from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
 from ringwise.evaluation.ensembles import BaselineEnsemble
 from ringwise.exceptions import InputError
+from ringwise.experts.recipes import encode
+from ringwise.experts.rows import keyed_rows
+from ringwise.experts.text.encoder import TextEncoder
+from ringwise.experts.text.training import with_text_scores
 from ringwise.neural.dbnne import DBNNEClassifier
 from ringwise.neural.network import NetworkClassifier
-from ringwise.tables.encodings.encoder import Encoder
 from ringwise.tables.estimator import check_choice
-from ringwise.tables.labels import read_labels
 from ringwise.tables.schema import Schema
+from ringwise.tables.targets import ClassTarget
 
 
 class TableEncoder(BaseEstimator):
-    """A pipeline step that encodes categories and imputes missing values for other classifiers."""
+    """A pipeline step that encodes categories and text, and imputes missing values."""
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any) -> np.ndarray:
-        self.schema_ = Schema.infer(X)
+        self.schema_ = Schema.infer(X, text=None)
         table = self.schema_.read(X)
-        codes = read_labels(y, len(table))[1]
-        self.encoder_ = Encoder.fit(table, self.schema_.kinds, "standard", codes)
-        return self.encoder_.transform(table, np.float64, codes)
+        rows = keyed_rows(table, ClassTarget.read(y, len(table)), seed=0)[1]
+        scored = with_text_scores(rows, self.schema_.kinds)
+        encoder, encoded = encode(scored.rows, scored.kinds, "standard", np.float64)
+        self.encoder_ = TextEncoder(scored.scorers, scored.hidden, encoder)
+        return encoded
 
     def transform(self, X: Any) -> np.ndarray:
         return self.encoder_.transform(self.schema_.read(X), np.float64)

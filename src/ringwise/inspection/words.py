@@ -9,6 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from ringwise._parallel import block_rows
+from ringwise.experts.text.features import blocks_of
 from ringwise.model.model import Model
 from ringwise.monitoring.profiles import pooled_shares, spread_rows
 from ringwise.tables.cells import as_categories
@@ -20,7 +21,8 @@ _WORDS_PER_ROW = 3
 _MIN_SHARE = 0.2
 #: A text with more distinct words than this has them tried in this many groups first.
 _MAX_TRIALS, _GROUPS_KEPT = 64, 8
-_ROWS_AT_ONCE = 100
+#: Texts are varied in blocks of about this many characters, which bounds the memory.
+_BLOCK_CHARACTERS = 50_000
 _MAX_CANDIDATES, _CONTEXT_ROWS = 1_500, 6
 
 
@@ -38,19 +40,22 @@ def heaviest_words(
     signs : ndarray of shape (n_rows,)
         1 to find words that raise that output, and -1 to find words that lower it.
     """
+    cells = [table.levels[column][int(c)] if c == c else "" for c in table.values[:, column]]
     found: list[list[str]] = []
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        part = table.view(rows.start, rows.stop)
-        found += _heaviest_words(model, part, column, outputs[rows], signs[rows])
+    for rows in blocks_of(cells, size=_BLOCK_CHARACTERS) if cells else ():
+        part, texts = table.view(rows.start, rows.stop), list(map(_Text, cells[rows]))
+        found += _heaviest_words(model, part, column, texts, outputs[rows], signs[rows])
     return found
 
 
 def _heaviest_words(
-    model: Model, table: Table, column: int, outputs: np.ndarray, signs: np.ndarray
+    model: Model,
+    table: Table,
+    column: int,
+    texts: list["_Text"],
+    outputs: np.ndarray,
+    signs: np.ndarray,
 ) -> list[list[str]]:
-    cells = (table.levels[column][int(c)] if c == c else "" for c in table.values[:, column])
-    texts = [_Text(cell) for cell in cells]
     pending = list(range(len(table)))
     while pending:
         variants = [texts[row].variants() for row in pending]

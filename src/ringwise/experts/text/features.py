@@ -148,10 +148,10 @@ class VectorFeatures:
 CellFeatures = NgramFeatures | VectorFeatures
 
 
-def blocks_of(cells: Sequence[str], min_blocks: int = 1) -> list[slice]:
-    """Cut cells into runs of about `_BLOCK_CHARACTERS` at most."""
+def blocks_of(cells: Sequence[str], min_blocks: int = 1, size: int | None = None) -> list[slice]:
+    """Cut cells into runs of at most about `size` characters, by default `_BLOCK_CHARACTERS`."""
     ends = np.cumsum(np.fromiter(map(len, cells), np.int64, len(cells)) + 1)
-    size = min(_BLOCK_CHARACTERS, ends[-1] // min_blocks + 1)
+    size = min(size or _BLOCK_CHARACTERS, ends[-1] // min_blocks + 1)
     starts = np.flatnonzero(np.diff(ends // size, prepend=-1)).tolist()
     return list(map(slice, starts, [*starts[1:], len(cells)]))
 
