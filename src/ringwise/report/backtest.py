@@ -16,37 +16,36 @@ from ringwise.evaluation.backtesting import (
 from ringwise.evaluation.contenders import AMOUNT_MEANINGS, MEANINGS
 from ringwise.metrics.base import in_order
 from ringwise.report import plots
+from ringwise.report.glossary import glossary
 from ringwise.report.page import Page, capital, measure_cells
 from ringwise.report.quality import add_quality
 
-_NOTES = {
-    "classification": "AP is average precision, and lift is in the top tenth. Balanced accuracy "
-    "counts each class alike. Log loss, Brier score and calibration error are lower for better "
-    "probabilities.",
-    "regression": "Bias is the prediction less the truth. Coverage is that of 90% intervals.",
-}
 
 
 def page(result: Backtest) -> Page:
-    """Report on a backtest. Its first method is the one that the others are set against."""
+    """Report on a backtest. The other methods are compared with the first."""
     n_rows = result.scores.filter(method=result.methods[0])["rows"].sum()
     page = Page(
         "Backtest",
-        f"{n_rows:,} rows in {len(result.batches):,} batches. Each method predicted a batch before "
-        "learning it.",
+        f"{n_rows:,} rows in {len(result.batches):,} batches. Each method predicted each batch "
+        "before it learned that batch, so all scores are out of sample.",
     )
     title, meanings = task_of(result).metrics[ranked_by(result)].title, MEANINGS | AMOUNT_MEANINGS
-    page.text(" ".join(findings(result)))
+    first, *rest = findings(result)
+    page.lead(first)
+    if rest:
+        page.text(" ".join(rest))
     page.chart(
         partial(plots.draw_ranking, result),
-        f"Mean {title} over all batches but the first.",
+        f"Each bar is a method's mean {title} over all batches but the first. The best method is "
+        "at the top.",
         height=0.3 + 0.25 * len(result.methods),
     )
     _add_summary(page, result)
     page.heading("Batch by batch")
     for caption, methods in _groups(result, capital(title)).items():
         page.chart(partial(_draw, result, methods), caption)
-    page.heading(f"All the answers of {result.methods[0]}")
+    page.heading(f"The predictions of {result.methods[0]} against the outcomes")
     add_quality(pooled_answers(result, result.methods[0]), page, result.positive)
     if said := cautions(result):
         page.heading("Warnings")
@@ -71,17 +70,20 @@ def _add_summary(page: Page, result: Backtest) -> None:
             [line["method"], *measure_cells(measures, line), line["seconds"]]
             for line in summary.to_dicts()
         ],
-        f"{_NOTES[task.name]} Seconds are for all learning and predicting.",
+        f"The best score in each column is bold. {glossary(measures)} Seconds are the total time "
+        "for learning and predicting.",
         digits=2,
         bold={(row, column) for row, column in best if row is not None},
     )
 
 
 def _groups(result: Backtest, title: str) -> dict[str, list[str]]:
-    """Split many lines over a few plots, each with the first method to hold them against."""
+    """Map captions to the methods of a few plots. The first method is in every plot."""
     own, *others = result.methods
+    better = "Higher" if task_of(result).metrics[ranked_by(result)].sign > 0 else "Lower"
+    how = f"Each line is a method, and the thick one is {own}. {better} is better."
     if len(others) < 5:
-        return {f"{title} on each batch.": result.methods}
+        return {f"{title} on each batch. {how}": result.methods}
     retraining = [name for name in others if name.startswith(("retrain-", "boosting"))]
     combiners = [name for name in others if name in COMBINERS]
     groups = {
@@ -90,7 +92,7 @@ def _groups(result: Backtest, title: str) -> dict[str, list[str]]:
         "the other methods": [name for name in others if name not in retraining + combiners],
     }
     return {
-        f"{title} on each batch: {own} against {kind}.": [own, *names]
+        f"{title} on each batch: {own} against {kind}. {how}": [own, *names]
         for kind, names in groups.items()
         if names
     }

@@ -29,11 +29,11 @@ def page(result: checking.Check, state: Model, table: Table, name: str, positive
     profiles.append(Profile.of(table, state.schema.kinds))
     batches = [info.name for info in state.log.learned.held[1 - len(profiles) :]]
     page = Page(
-        f"Check of {name}", f"{result.rows:,} rows, compared with the model's recent batches."
+        f"Check of {name}", f"The file's {result.rows:,} rows are compared with the model's recent batches.", fingerprint=state.fingerprint
     )
     findings = [Finding(*line) for line in result.findings.rows()]
     for sentence in checking.verdict(result):
-        page.warning(sentence) if findings else page.text(sentence)
+        page.warning(sentence) if findings else page.lead(sentence)
     page.heading("Expected scores")
     metrics = {name: state.task.metrics[name] for name in result.expected}
     page.facts(
@@ -41,7 +41,8 @@ def page(result: checking.Check, state: Model, table: Table, name: str, positive
     )
     page.text(checking.caveat(result))
     if result.psi is not None:
-        _add_predictions(page, result, state, table, positive)
+        page.heading("Distribution of the predictions")
+        add_predictions(page, result, state, table, positive)
     findings = [finding for finding in findings if finding.kind != "predictions"]
     for finding in findings[:_MOST_DRAWN]:
         at = state.schema.names.index(finding.column)
@@ -53,17 +54,16 @@ def page(result: checking.Check, state: Model, table: Table, name: str, positive
     return page
 
 
-def _add_predictions(
+def add_predictions(
     page: Page, result: checking.Check, state: Model, table: Table, positive: Any
 ) -> None:
     outputs = state.ensemble.outputs(table.part(spread_rows(len(table), PROFILED_ROWS)))
     now = Scores.unweighted(checking.watched_output(state, outputs, positive))
     candidates = map(Scores.concat, checking.references(state, positive))
     before = min(candidates, key=partial(psi, now))
-    page.heading("Distribution of the predictions")
     page.text(" ".join(checking.stability(result)))
     page.chart(
-        partial(draw_distributions, {"recent batches": before, "this file": now}),
+        partial(draw_distributions, {"recent batches": before, "new rows": now}),
         "Each line gives the share of rows whose prediction is at most the value on the horizontal "
         "axis. If the lines coincide, the predictions are distributed as before.",
         height=2.6,
@@ -73,7 +73,7 @@ def _add_predictions(
 def draw_distributions(named: Mapping[str, Scores], ax: Axes) -> None:
     for name, scores in named.items():
         ax.plot(scores.quantiles(_POINTS), (np.arange(_POINTS) + 0.5) / _POINTS, label=label(name))
-    ax.set(xlabel="prediction", ylabel="rows", ylim=(0, 1))
+    ax.set(xlabel="prediction", ylabel="share of rows", ylim=(0, 1))
     as_percent(ax.yaxis)
     ax.legend()
 
@@ -82,7 +82,7 @@ def _add_column(
     page: Page, finding: Finding, kind: Kind, columns: Sequence[ColumnProfile], names: Sequence[str]
 ) -> None:
     if finding.kind == "blank":
-        draw, caption = partial(_draw_blanks, columns), "The share of blank cells in each batch."
+        draw, caption = partial(_draw_blanks, columns), "Each bar is the share of blank cells in a batch. The red bar is this file."
     elif finding.kind == "language":
         draw = partial(_draw_shares, columns, with_others=False)
         caption = "Each bar is a batch. It shows the commonest words, as shares of all its words."

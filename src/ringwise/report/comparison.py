@@ -13,14 +13,15 @@ from ringwise.report.page import Figures, Page, percent
 from ringwise.report.style import COLOURS, GREY, as_percent, axes, label
 from ringwise.tables.estimator import check_choice
 
-_INTERVALS = "Bars are 95% intervals, widened for the rows that folds share."
+_INTERVALS = ("Each dot is a method's error rate, and the best method is at the top. The bars are 95% "
+"confidence intervals, which allow for the overlap between the folds' training sets.")
 _BUILT_IN = {
     "adaptive": "AdaptiveClassifier, the model that ringwise learn makes by default",
-    "dbnne": "DBNNEClassifier: networks made to differ by artificial rows",
+    "dbnne": "DBNNEClassifier: an ensemble of networks, made diverse by artificial training rows",
     "bagging": "Networks trained on bootstrap samples",
-    "adaboost": "Networks trained on rows that the earlier ones got wrong",
-    "seeds": "Networks that differ only by their seed",
-    "best-network": "Of those seeds, the one with the lowest training error",
+    "adaboost": "Networks trained in turn, with more weight on the rows that are still wrong",
+    "seeds": "An ensemble of networks that differ only in their random seed",
+    "best-network": "The network of that ensemble with the lowest training error",
     "network": "NetworkClassifier: one network",
     "random-forest": "scikit-learn's RandomForestClassifier",
     "logistic": "scikit-learn's LogisticRegression, on standardised columns",
@@ -80,12 +81,12 @@ def plot_comparison(
 
 def page(comparison: Comparison, against: str) -> Page:
     """Report a comparison, with every method tested against `against`."""
-    page = Page("Which method errs least?", describe(comparison))
+    page = Page("Which method has the lowest error?", describe(comparison))
     height = 0.9 + 0.24 * len(comparison.methods)
     if len(comparison.tables) > 1:
         page.heading("All tables")
         page.chart(
-            partial(_draw, comparison, None), f"Mean over the tables. {_INTERVALS}", height=height
+            partial(_draw, comparison, None), f"The mean over all tables. {_INTERVALS}", height=height
         )
         page.table(
             ["Method", "Mean error", "Corrected test", "Plain test"],
@@ -93,7 +94,7 @@ def page(comparison: Comparison, against: str) -> Page:
                 [method, percent(error), *(Figures(count or "-") for count in counts)]
                 for method, error, *counts in overall(comparison, against).rows()
             ],
-            f"Tables on which each method has a win / draw / loss against {against}.",
+            f"The tests count the tables on which a method wins / draws / loses against {against}.",
         )
     for table in comparison.tables:
         page.heading(table)
@@ -110,11 +111,12 @@ def _explain(page: Page, methods: list[str]) -> None:
         [
             "Error is the share of test rows that got the wrong class. All methods have the same "
             "folds.",
-            "Diversity is the share of the members' answers that are not their ensemble's.",
+            "Diversity is how often a member of an ensemble predicts another class than the ensemble.",
             "Seconds are the median time to fit one fold and predict it, on one thread.",
-            "Both tests are paired and two-tailed, at the 5% level. Trust the corrected one. The "
-            "plain one takes folds to be independent, so more repeats make any gap significant.",
-            "Rows were shuffled. For rows that arrive in time order, use ringwise backtest.",
+            "Both tests are paired, two-tailed t-tests at the 5% level. Trust the corrected one. The "
+            "plain one assumes that the folds are independent, so with enough repeats it finds any "
+            "difference significant.",
+            "The rows were shuffled. For rows that arrive in time order, use ringwise backtest.",
         ]
     )
     if known := [(name, _BUILT_IN[name]) for name in methods if name in _BUILT_IN]:

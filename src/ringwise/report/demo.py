@@ -1,4 +1,4 @@
-"""The demo's report, written as its story unfolds."""
+"""The demo's report, to which each step of the demo adds a section."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ from ringwise.inspection.reasons import ranked_columns
 from ringwise.metrics.base import weights_of
 from ringwise.report import model as sections
 from ringwise.report import plots, quality
-from ringwise.report.page import Figures, Page, percent
+from ringwise.report.page import Figures, Page, capital, percent
 
 RECALL = 0.8
 
@@ -33,20 +33,21 @@ class Story:
     def arrived(self, model: IncrementalClassifier) -> None:
         """Show the model that has just learned the bad month."""
         self._misled = self._figures(model)
-        self.page.heading("1. A month whose outcomes are not in yet is flagged")
+        self.page.heading("1. A month with incomplete outcomes gets a warning")
         self.page.text(
-            f"{BAD_MONTH} was exported before its cancellations were entered. Its accuracy looks "
-            "better than ever, but its class shares give it away."
+            f"{BAD_MONTH} was exported before its cancellations were entered. Its accuracy is "
+            "the highest of all months, because nobody seems to cancel. Ringwise warns that its "
+            "share of cancellations is far below the expected one."
         )
         sections.add_warnings(self.page, model)
         sections.add_history(self.page, model)
 
     def forgot(self, model: IncrementalClassifier) -> None:
         """Show the model just after the bad month was taken out."""
-        self.page.heading("2. It is forgotten")
+        self.page.heading("2. That month is removed from the model")
         self.page.code(f"ringwise forget model {BAD_MONTH}")
         self.page.table(
-            ["The model", "ROC AUC", "Expects to cancel"],
+            ["The model", "ROC AUC", "Predicted to cancel"],
             [["with the bad month", *self._misled], ["without it", *self._figures(model)]],
             f"On the {len(self._y):,} rows of new.csv, of which "
             f"{(self._y == POSITIVE).mean():.1%} cancel. No prediction now depends on that month.",
@@ -58,20 +59,23 @@ class Story:
 
     def decided(self, model: IncrementalClassifier) -> str:
         """Show how the final model ranks. Return a sentence on how its decision turned out."""
-        page, answers = self.page, recent_predictions(model_of(model))
+        page, recent = self.page, recent_predictions(model_of(model))
         flagged, true = model.decide(self._new, recall=RECALL) == POSITIVE, self._y == POSITIVE
         outcome = (
             f"In new.csv it flagged {flagged.mean():.1%} of rows, with precision "
             f"{true[flagged].mean():.1%} and recall {flagged[true].mean():.1%}."
         )
         page.heading("3. Customers are ranked, and a threshold is chosen")
-        scored = {POSITIVE: (*answers.of_class(POSITIVE), weights_of(answers))}
+        scored = {POSITIVE: (*recent.of_class(POSITIVE), weights_of(recent))}
         page.panels(
             {
-                "Cancellations found, by rows flagged": partial(_draw_gains, scored),
-                "The columns that it leans on": partial(_draw_columns, model),
+                "Cancellations found, by rows flagged": partial(quality.draw_gains, scored),
+                "The most important columns": partial(_draw_columns, model),
             },
-            "The gains are on recent months, before they were learned. The dashed line is chance.",
+            [
+                f"{quality.GAINS} The rows are from recent months, before they were learned.",
+                "A longer bar means that the predictions change more when that column is shuffled.",
+            ],
             name="overview",
         )
         page.code(f"ringwise predict model new.csv --recall {RECALL}")
@@ -79,7 +83,7 @@ class Story:
         return outcome
 
     def explained(self, model: IncrementalClassifier) -> tuple[str, list[str], list[list[str]]]:
-        """Return a sentence, a header and rows that give the reasons for one answer."""
+        """Return a sentence, a header and rows that give the reasons for one prediction."""
         chances = model.predict_proba(self._new)[:, 1]
         row = int(chances.argmax())
         lines = model.reasons(self._new[row], 4)
@@ -92,9 +96,9 @@ class Story:
             [column, value or "(blank)", Figures(f"{100 * effect:+.0f} points")]
             for column, value, effect in lines[header].rows()
         ]
-        self.page.heading("4. Each answer has its reasons")
+        self.page.heading("4. Each prediction comes with reasons")
         self.page.text(sentence)
-        self.page.table(header, rows)
+        self.page.table(list(map(capital, header)), rows, "An effect is how far that value moved the probability, in percentage points.")
         return sentence, header, rows
 
     def checked(self, model: IncrementalClassifier) -> None:
@@ -103,11 +107,6 @@ class Story:
         self.page.code("ringwise check model faulty.csv -o check.html")
         for sentence in checking.verdict(model.check(spoilt(self._new))):
             self.page.warning(sentence)
-
-
-def _draw_gains(scored: quality.Scored, ax: Axes) -> None:
-    quality.draw_gains(scored, ax)
-    ax.legend([], []).remove()
 
 
 def _draw_columns(model: IncrementalClassifier, ax: Axes) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtr
@@ -14,8 +15,10 @@ from ringwise.inspection.reasons import ranked_columns
 from ringwise.metrics.base import headline, in_order
 from ringwise.model.model import Model
 from ringwise.report import plots
+from ringwise.inspection.validation.figures import ScoredRows
+from ringwise.report.glossary import glossary
 from ringwise.report.page import Page, capital, measure_cells
-from ringwise.report.quality import add_quality
+from ringwise.report.quality import achievement, add_quality
 from ringwise.report.style import span
 from ringwise.report.words import add_words
 from ringwise.tables.cells import as_text
@@ -25,57 +28,69 @@ _MOST_NAMES = 5
 _MOST_COLUMNS = 15
 
 
-def page(model: IncrementalEstimator, name: str = "") -> Page:
+def page(model: IncrementalEstimator, name: str = "", positive: Any = None) -> Page:
     """Report on a fitted model, which may be a predict-only copy."""
-    state, history = model_of(model), model.history_
-    summary = f"{type(model).__name__}, with the batches {span(history['batch'].to_list())}."
-    if (positive := state.class_of_interest()) is not None:
-        summary += f" The class of interest is {as_text(positive)!r}."
-    page = Page(f"Model {name}" if name else "Model report", summary)
-    _add_headline(page, state)
+    state = model_of(model)
+    title = f"Model {name}" if name else "Model report"
+    page = Page(title, purpose(state, state.schema.target, positive), fingerprint=state.fingerprint)
+    recent, positive = state.summary and recent_predictions(state), state.class_of_interest(positive)
+    if recent:
+        page.lead(achievement(ScoredRows(recent, positive), state.schema.target))
+    _add_headline(page, state, positive)
     add_warnings(page, model)
-    page.heading("Scores per batch")
-    add_history(page, model)
-    _SECTIONS[state.task.name](page, model)
+    if recent:
+        page.heading("Predictions against outcomes")
+        page.text(
+            f"These {len(recent):,} recent rows are out of sample: none of them was in the training "
+            "data of the model that predicted it. The first sentence of this page is about them."
+        )
+        add_quality(recent, page, positive)
     if state.summary:
-        add_recent_answers(page, state)
-        page.heading("The columns that it leans on")
+        page.heading("The most important columns")
         add_columns(page, state)
         add_words(page, state)
-    if not state.predicts_only:
+    page.heading("Scores by batch")
+    add_history(page, model, positive)
+    add_batches(page, state, positive)
+    _SECTIONS[state.task.name](page, model)
+    if state.predicts_only:
+        page.text("This copy can only predict. It has no batches on which to score its experts.")
+    elif state.n_experts > 1:
         page.heading("Each expert on each batch")
         add_experts(page, model)
-        page.heading("Which batches carry the weight now")
+        page.heading("Which batches the predictions rely on")
         add_weights(page, model)
-    else:
-        page.text("This copy can only predict. Without its batches, experts cannot be scored.")
-    page.heading("Batches")
-    measures = in_order(state.task.metrics)
-    page.table(
-        ["Batch", "Rows", *(capital(each.brief) for each in measures.values()), "Warning"],
-        [
-            [line["batch"], line["rows"], *measure_cells(measures, line), line["warning"] or ""]
-            for line in history.to_dicts()
-        ],
-    )
     return page
 
 
-def _add_headline(page: Page, state: Model) -> None:
-    history = state.history()
+def purpose(state: Model, target: str | None, positive: Any = None) -> str:
+    """Say what the model predicts, and what it has learned."""
+    positive, names = state.class_of_interest(positive), [i.name for i in state.log.learned.held]
+    subject = repr(target) if target else "a class" if len(state.classes) else "an amount"
+    sentences = [f"The model predicts {subject}."]
+    if positive is not None:
+        sentences.append(f"The class of interest is {as_text(positive)!r}.")
+    if names:
+        sentences.append(f"It has learned the batch{'es' * (len(names) > 1)} {span(names)}.")
+    return " ".join(sentences)
+
+
+def _add_headline(page: Page, state: Model, positive: Any) -> None:
+    history = state.history(positive)
     name = headline(history.to_dicts())
-    measure, scores = state.task.metrics[name], history[name].drop_nulls().to_numpy()
+    metric, scores = state.task.metrics[name], history[name].drop_nulls().to_numpy()
     earlier, recent = np.split(scores, [max(len(scores) - _RECENT_BATCHES, 0)])
     facts: dict[str, object] = {}
     if len(recent):
         which = f"last {len(recent)} batches" if len(recent) > 1 else "last batch"
-        facts[f"{capital(measure.title)}, {which}"] = measure.spell(recent.mean())
-    facts |= {"Batches": len(history), "Rows": history["rows"].sum(), "Experts": state.n_experts}
-    page.facts(facts)
+        facts[f"{capital(metric.title)}, {which}"] = metric.spell(recent.mean())
+    facts["Batches" if len(history) > 1 else "Batch"] = len(history)
+    facts["Rows learned"] = history["rows"].sum()
+    page.facts(facts | ({"Experts": state.n_experts} if state.n_experts > 1 else {}))
     if len(earlier) > 1:
         page.text(
-            f"On the {len(earlier):,} batches before those, the mean {measure.title} was "
-            f"{measure.spell(earlier.mean())}. The difference is "
+            f"On the {len(earlier):,} earlier batches, the mean {metric.title} was "
+            f"{metric.spell(earlier.mean())}. The change since then is "
             f"{'beyond' if _differ(earlier, recent) else 'within'} the noise between batches."
         )
 
@@ -88,19 +103,13 @@ def _differ(one: np.ndarray, other: np.ndarray) -> bool:
     return bool(2 * stdtr(freedom, -abs(one.mean() - other.mean()) / error) < LEVEL)
 
 
-def add_recent_answers(page: Page, state: Model) -> None:
-    if answers := recent_predictions(state):
-        page.heading("Its answers on recent rows")
-        page.text(f"These {len(answers):,} rows were each answered by a model that lacked them.")
-        add_quality(answers, page, state.class_of_interest())
-
-
 def add_columns(page: Page, state: Model, changed: Collection[str] = ()) -> None:
     shares = dict(list(ranked_columns(state).items())[:_MOST_COLUMNS])
     page.chart(
         partial(plots.draw_columns, shares, changed),
-        "How far the answers move when a column is shuffled among recent rows, as shares of all "
-        "columns." + " Changed columns are red." * bool(changed),
+        "Permutation importance. A longer bar means that the predictions change more when that "
+        "column is shuffled among recent rows. The shares of all columns add up to 100%."
+        + " The columns that have changed are red." * bool(changed),
         height=0.3 + 0.25 * len(shares),
     )
 
@@ -113,24 +122,41 @@ def add_warnings(page: Page, model: IncrementalEstimator) -> None:
         page.warning(f"Batch{'es' * (len(names) > 1)} {listed}: {warning}.")
 
 
-def add_history(page: Page, model: IncrementalEstimator) -> None:
+def add_history(page: Page, model: IncrementalEstimator, positive: Any = None) -> None:
     if model.history_[model_of(model).task.leading[1]].is_null().all():
-        page.text("A batch is scored before it is learned, so scores begin with the second.")
+        page.text("Each batch is scored before it is learned, so scores begin with the second one.")
         return
     page.chart(
-        lambda ax: plots.plot_history(model, ax=ax),
-        "Each batch was scored before it was learned, so the first has no score. A sudden change "
-        "means that the batch is faulty, or that the concept has changed.",
+        partial(plots.draw_history, model_of(model), positive),
+        "Each batch was predicted by the model of the batches before it, so the first has no "
+        "score. A sudden change means that the batch is faulty, or that the relation between the "
+        "columns and the target has changed (concept drift).",
+    )
+
+
+def add_batches(page: Page, state: Model, positive: Any = None) -> None:
+    """Add a table with each batch's scores from before it was learned."""
+    history, metrics = state.history(positive), in_order(state.task.metrics)
+    warned = ["warning"] if history["warning"].is_not_null().any() else []
+    page.table(
+        ["Batch", "Rows", *map(capital, [*(each.brief for each in metrics.values()), *warned])],
+        [
+            [line["batch"], line["rows"], *measure_cells(metrics, line)]
+            + [line[name] or "" for name in warned]
+            for line in history.to_dicts()
+        ],
+        glossary(metrics),
     )
 
 
 def add_coverage(page: Page, model: IncrementalEstimator) -> None:
     if model.history_["coverage"].is_not_null().any():
-        page.heading("Coverage reached")
+        page.heading("Coverage of the prediction intervals")
         page.chart(
             partial(plots.draw_coverage, model.history_),
-            "The share of each batch's amounts that fell within the 90% intervals given before it "
-            "was learned.",
+            "Each point is the share of a batch's values that fell inside their 90% prediction "
+            "intervals, before the batch was learned. Below the dashed line, the intervals were "
+            "too narrow.",
             height=2.3,
         )
 
@@ -139,24 +165,30 @@ def add_classes(page: Page, model: IncrementalEstimator) -> None:
     page.heading("Classes over time")
     page.chart(
         lambda ax: plots.plot_class_shares(model, ax=ax),
-        "Each class's share of a batch's rows. Classes that came later lie higher.",
+        "Each bar is a batch, divided by the shares of its classes. Look for a class that appears, "
+        "grows or vanishes.",
         height=2.6,
     )
 
 
-#: What only one task has to show.
+#: The section that only one task has.
 _SECTIONS = {"classification": add_classes, "regression": add_coverage}
 
 
 def add_experts(page: Page, model: IncrementalEstimator) -> None:
-    grid, task = plots.ExpertGrid.measure(model), model_of(model).task
+    grid = plots.ExpertGrid.measure(model)
+    page.text(
+        "The model combines several experts. Each expert was trained on a run of consecutive "
+        "batches, and is named after them."
+    )
     page.chart(
         grid.draw,
-        f"{capital(task.metrics[task.leading[1]].title)} of each expert (a row) on each batch (a "
-        "column), in percent. A frame marks what the expert learned; there it is scored on "
-        "held-out rows, except that a long-run expert is flattered on its older batches. Colour "
-        "that fades away from the frame is drift, colour that returns is a recurring concept, and "
-        "a pale column is an odd batch.",
+        f"Each row is an expert, each column is a batch, and each cell is the expert's "
+        f"{'accuracy' if len(model_of(model).classes) else 'R²'} on that batch, in percent. Darker "
+        "is better. An orange frame marks the batches that the expert learned. Scores in a frame "
+        "are out of fold, except that the expert of the whole history is scored on its own "
+        "training rows in older batches. Colour that fades with distance from the frame means "
+        "drift. Colour that returns means a recurring pattern. A pale column is an unusual batch.",
         height=min(1.3 + 0.24 * len(grid.experts), 6.0),
     )
 
@@ -164,7 +196,8 @@ def add_experts(page: Page, model: IncrementalEstimator) -> None:
 def add_weights(page: Page, model: IncrementalEstimator) -> None:
     page.chart(
         partial(plots.draw_weights, inspection.batch_weights(model_of(model))),
-        "Each batch's share in deciding rows like those of the newest batch. An expert's weight is "
-        "shared among the batches that it learned.",
+        "Each bar is a batch's share in the predictions for rows like those of the newest batch. "
+        "An expert's weight is divided among the batches that it learned. High bars on the right "
+        "mean that the model relies on recent batches.",
         height=2.3,
     )

@@ -1,5 +1,6 @@
-"""A report: one HTML file that needs no other, built block by block."""
+"""A self-contained HTML page, built block by block."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
@@ -9,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ringwise import __version__
-from ringwise._text import safe
+from ringwise._text import Ranged, safe
 from ringwise.report import svg
 
 if TYPE_CHECKING:
@@ -24,14 +25,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.tests["ranged"] = lambda value: isinstance(value, Ranged)
 
 
 class Figures(str):
-    """Text that a table sets to the right, like a number: "81.2%", "3 / 1 / 6"."""
+    """Text that a table aligns to the right like a number, such as "81.2%" or "3 / 1 / 6"."""
 
 
 def percent(share: float | None, digits: int = 1) -> Figures:
-    """Spell a share of 1 as a percentage.
+    """Format a proportion as a percentage.
 
     >>> percent(0.8123), percent(None)
     ('81.2%', '-')
@@ -45,11 +47,11 @@ def capital(title: str) -> str:
 
 
 def measure_cells(measures: Mapping[str, "Metric"], line: Mapping[str, Any]) -> list[Figures]:
-    """Spell a line's scores, in the order of `measures`."""
+    """Format a line's scores, in the order of `measures`."""
     return [Figures(each.spell(line[name])) for name, each in measures.items()]
 
 
-def _cell(value: Any, digits: int) -> str:
+def _cell(value: Any, digits: int) -> str | Ranged:
     if value is None or value != value:
         return "-"
     if isinstance(value, Integral):
@@ -58,14 +60,15 @@ def _cell(value: Any, digits: int) -> str:
 
 
 class Page:
-    """Collects blocks in order. Whatever text it is given stays text.
+    """Collects blocks in order. All text is escaped.
 
-    A plot is a function that draws on the axes it is handed, and may be called more than once. It
-    passes users' text through `style.label`. A legend that it makes is moved under the plot.
+    A plot is a function that draws on the axes that it is given, and may be called more than once.
+    It must pass users' text through `style.label`. Its legend is moved below the plot. A model's
+    `fingerprint` is shown at the foot of the page, and of every printed sheet.
     """
 
-    def __init__(self, title: str, summary: str = "") -> None:
-        self._title, self._summary = title, summary
+    def __init__(self, title: str, summary: str = "", *, fingerprint: str = "") -> None:
+        self._title, self._summary, self._fingerprint = title, summary, fingerprint
         self._blocks: list[dict[str, Any]] = []
         self._named: dict[str, tuple[Mapping[str, svg.Draw], float]] = {}
 
@@ -74,6 +77,21 @@ class Page:
 
     def heading(self, text: str) -> None:
         self._add("heading", text=text)
+
+    def subheading(self, text: str) -> None:
+        self._add("subheading", text=text)
+
+    def contents(self) -> None:
+        """Add a numbered list of links to all headings, and number those headings."""
+        self._add("contents")
+
+    def lead(self, text: str) -> None:
+        """Add a paragraph in large type."""
+        self._add("lead", text=text)
+
+    def details(self, details: Mapping[str, Any]) -> None:
+        """Add a list of names, each with its value beside it."""
+        self._add("details", details=details)
 
     def text(self, text: str) -> None:
         self._add("text", text=text)
@@ -105,7 +123,8 @@ class Page:
     ) -> None:
         """Add a table, which scrolls sideways on a phone. `bold` holds (row, column) pairs."""
         cells = [[_cell(value, digits) for value in row] for row in rows]
-        right = [any(isinstance(row[at], Figures) for row in cells) for at in range(len(header))]
+        columns = ([row[at] for row in cells] for at in range(len(header)))
+        right = [any(isinstance(c, Figures | Ranged) for c in own) or set(own) == {"-"} for own in columns]
         self._add("table", header=header, rows=cells, right=right, bold=bold, caption=caption)
 
     def chart(self, draw: svg.Draw, caption: str, *, height: float = 3.0, name: str = "") -> None:
@@ -117,16 +136,21 @@ class Page:
         self._named[name] = ({"": draw}, height)
 
     def panels(
-        self, draws: Mapping[str, svg.Draw], caption: str, *, height: float = 2.7, name: str = ""
+        self, draws: Mapping[str, svg.Draw], caption: str | Sequence[str], *, height: float = 2.7, name: str = ""
     ) -> None:
-        """Add small titled plots over one legend: two to a row, or one on a phone."""
+        """Add small titled plots with one legend: two to a row, or one on a phone.
+
+        There is one `caption` for all the plots, or one for each.
+        """
         pictures, keys = [], svg.Keys()
         for position, (title, draw) in enumerate(draws.items()):
             salt = f"{len(self._blocks)} {position}"
             picture, own = svg.inline(draw, (svg.NARROW, height), salt, title)
             pictures.append(picture)
             keys |= own
-        self._add("panels", pictures=pictures, keys=self._legend(keys), caption=caption)
+        shared, each = (caption, [""] * len(draws)) if isinstance(caption, str) else ("", caption)
+        panels = list(zip(draws, pictures, each, strict=True))
+        self._add("panels", panels=panels, keys=self._legend(keys), caption=shared)
         self._named[name] = (draws, height)
 
     def _legend(self, keys: svg.Keys) -> dict[str, Markup]:
@@ -137,7 +161,8 @@ class Page:
 
     def html(self) -> str:
         return _TEMPLATES.get_template("page.html").render(
-            title=self._title, summary=self._summary, blocks=self._blocks, version=__version__
+            title=self._title, summary=self._summary, blocks=self._blocks, version=__version__,
+            fingerprint=self._fingerprint, digits=re.sub("[^0-9a-f]", "", self._fingerprint)[:12],
         )
 
     def write(self, path: str | Path) -> None:

@@ -16,6 +16,7 @@ from ringwise.evaluation.backtesting import Backtest, ranked_by, task_of
 from ringwise.exceptions import InputError
 from ringwise.inspection import experts as inspection
 from ringwise.metrics.regression import COVERAGE
+from ringwise.model.model import Model
 from ringwise.report.style import (
     ALARM,
     COLOURS,
@@ -33,16 +34,17 @@ from ringwise.tables.estimator import check_choice
 
 #: A line of more points than this has no markers.
 _MOST_MARKERS = 40
-#: A heat map of more cells than this is one picture, not a shape for each.
+#: A heat map of more cells than this is embedded as a bitmap, to keep the page small.
 _MOST_CELLS = 200
-#: For each task, the measures that a history shows, the leading one first, and their scale.
+#: For each task's leading metric: the metrics that a history shows, and the range of its axis.
 _HISTORIES = {
-    "classification": (("roc_auc", "balanced_accuracy", "accuracy"), (0, 1)),
-    "regression": (("rmse", "mae", "bias"), None),
+    "roc_auc": (("roc_auc", "balanced_accuracy", "accuracy"), (0, 1)),
+    "rmse": (("rmse", "mae", "bias"), None),
+    "poisson_deviance": (("poisson_deviance", "actual_over_expected"), None),
 }
 
 
-def _checked(model: IncrementalEstimator) -> IncrementalEstimator:
+def checked_model(model: IncrementalEstimator) -> IncrementalEstimator:
     if not isinstance(model, IncrementalEstimator):
         raise InputError(
             f"Expected an AdaptiveClassifier, an AdaptiveRegressor or a ModularClassifier, "
@@ -54,7 +56,8 @@ def _checked(model: IncrementalEstimator) -> IncrementalEstimator:
 def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw the scores on each batch from before it was learned, with warnings marked.
 
-    They are ROC AUC, balanced accuracy and accuracy, or for amounts RMSE, MAE and bias.
+    They are ROC AUC, balanced accuracy and accuracy. For regression they are RMSE, MAE and bias,
+    or with an exposure the Poisson deviance and actual over expected.
 
     Parameters
     ----------
@@ -72,9 +75,13 @@ def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes
     >>> [tick.get_text() for tick in ax.get_xticklabels()]
     ['a', 'b', 'c']
     """
-    history, ax = _checked(model).history_, axes(ax)
-    task, marker = model_of(model).task, "o" if len(history) <= _MOST_MARKERS else ""
-    names, scale = _HISTORIES[task.name]
+    return draw_history(model_of(checked_model(model)), None, axes(ax))
+
+
+def draw_history(model: Model, positive: Any, ax: Axes) -> Axes:
+    history = model.history(positive)
+    task, marker = model.task, "o" if len(history) <= _MOST_MARKERS else ""
+    names, scale = _HISTORIES[task.leading[0]]
     looks: list[dict[str, Any]] = [{"marker": marker, "zorder": 3}, {"ls": "--"}, {"ls": ":"}]
     for name, colour, own in zip(names, COLOURS, looks, strict=False):
         title = task.metrics[name].title
@@ -100,8 +107,8 @@ def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes
 
 def draw_coverage(history: pl.DataFrame, ax: Axes) -> None:
     marker = "o" if len(history) <= _MOST_MARKERS else ""
-    ax.plot(history["coverage"].to_numpy(), marker=marker, label="reached", clip_on=False)
-    ax.axhline(COVERAGE, color=GREY, linestyle="--", linewidth=1, label="asked for")
+    ax.plot(history["coverage"].to_numpy(), marker=marker, label="observed coverage", clip_on=False)
+    ax.axhline(COVERAGE, color=GREY, linestyle="--", linewidth=1, label="nominal coverage")
     ax.set(xlim=(-0.5, len(history) - 0.5), ylim=(min(ax.get_ylim()[0], 0.7), 1))
     as_percent(ax.yaxis)
     name_ticks(ax, history["batch"].to_list())
@@ -126,7 +133,7 @@ def plot_class_shares(model: IncrementalEstimator, *, ax: Axes | None = None) ->
 
     The parameters are those of `plot_history`.
     """
-    if not is_classifier(_checked(model)):
+    if not is_classifier(checked_model(model)):
         raise InputError("The model predicts amounts, so it has no classes to draw.")
     counts, ax = inspection.class_counts(model_of(model)), axes(ax)
     batches = model.history_["batch"].to_list()
@@ -174,7 +181,7 @@ class ExpertGrid(NamedTuple):
 
     @classmethod
     def measure(cls, model: IncrementalEstimator) -> "ExpertGrid":
-        scores = inspection.expert_accuracy(model_of(_checked(model)))
+        scores = inspection.expert_accuracy(model_of(checked_model(model)))
         batches = scores["batch"].unique(maintain_order=True).to_list()  # those with labels
         accuracy = scores["accuracy"].to_numpy().reshape(len(batches), -1).T
         spans = [
@@ -218,18 +225,18 @@ def _points(share: float) -> str:
 def plot_expert_accuracy(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw a heat map of each expert (a row) on each batch (a column).
 
-    A frame marks the batches that an expert learned, on which it is scored by held-out answers.
+    A frame marks the batches that an expert learned, on which it is scored out of fold.
     The parameters are those of `plot_history`.
     """
     return ExpertGrid.measure(model).draw(axes(ax))
 
 
 def plot_batch_weights(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
-    """Draw each batch's share in deciding rows like those of the newest batch.
+    """Draw each batch's share in the predictions for rows like those of the newest batch.
 
     The parameters are those of `plot_history`.
     """
-    return draw_weights(inspection.batch_weights(model_of(_checked(model))), axes(ax))
+    return draw_weights(inspection.batch_weights(model_of(checked_model(model))), axes(ax))
 
 
 def draw_weights(weights: pl.DataFrame, ax: Axes) -> Axes:
@@ -254,7 +261,7 @@ def plot_backtest(
     backtest : Backtest
         What `backtest` returned.
     metric : str, default="accuracy"
-        A measure in `backtest.scores`, such as "roc_auc". For amounts the default draws R².
+        A metric in `backtest.scores`, such as "roc_auc". For regression the default draws R².
     methods : list of str, optional
         By default, all.
     ax : Axes, optional

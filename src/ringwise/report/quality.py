@@ -1,65 +1,130 @@
-"""Plots of answers against outcomes: how well they rank, and whether their sizes can be trusted."""
+"""Predictions against outcomes: how well they rank the rows, and how well they are calibrated."""
 
 from collections.abc import Callable
-from functools import partial, singledispatch
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from ringwise.inspection.validation.figures import ScoredRows
 from ringwise.metrics.base import weights_of
-from ringwise.metrics.classification import Ranking
-from ringwise.metrics.regression import RegressionPredictions
+from ringwise.metrics.classification import LIFT_SHARE, ClassPredictions, Ranking
+from ringwise.metrics.regression import REGRESSION_METRICS, RegressionPredictions
 from ringwise.monitoring.profiles import spread_rows
 from ringwise.report.page import Page
 from ringwise.report.style import COLOURS, GREY, as_percent, label
 from ringwise.tables.cells import as_text
 
-_MOST_CLASSES = 6
+_MOST_CLASSES, _FEW_VALUES = 6, 20
 _POINTS, _DOTS, _BINS = 200, 1_500, 10
-_IDEAL: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
+IDEAL: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 
-#: For each class, the rows' probabilities of it, whether they are of it, and their weights.
+#: For each class: the rows' probabilities of it, whether it is their true class, and their weights.
 Scored = dict[str, tuple[np.ndarray, ...]]
 
+GAINS = (
+    "Flag the rows from the highest probability down. The curve gives the share of the class that "
+    "has been found. The dashed line is what flagging at random finds."
+)
+PRECISION = (
+    "Each point is a threshold. Recall is the share of the class that is flagged. Precision is the "
+    "share of the flagged rows that are of the class. Higher is better."
+)
+_CALIBRATION = (
+    "Each point is a tenth of the rows. On the dashed line, the predicted probability equals the "
+    "observed rate."
+)
 
-@singledispatch
-def add_quality(answers: Any, page: Page, positive: Any) -> None:
-    """Add the plots that suit these answers. Without `positive`, of the commonest classes."""
-    counts = np.bincount(answers.truth, minlength=len(answers.classes))
-    common = answers.classes[np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])].tolist()
-    labels = common if positive is None else [positive]
-    every = {as_text(each): (*answers.of_class(each), weights_of(answers)) for each in labels}
-    if not (scored := {name: own for name, own in every.items() if Ranking.of(*own).is_mixed}):
-        page.text("These rows are all of one kind, so they cannot show how well it ranks.")
-        return
-    page.panels(
-        {
+
+def achievement(scored: ScoredRows, target: str | None) -> str:
+    """Say in plain words what some predictions achieve."""
+    if not scored.has_classes:
+        return _achievement_on_amounts(scored, "the target" if target is None else repr(target))
+    predictions, weights = scored.predictions, weights_of(scored.predictions)
+    if scored.has_outcomes and (ranking := Ranking.of(*scored.outcomes[:3])).is_mixed:
+        name, found = as_text(scored.positive), ranking.gains(LIFT_SHARE)
+        rows = f"of the class {name!r}" if target is None else f"where {target!r} is {name!r}"
+        rate = ranking.precision[-1]
+        return (
+            f"The top {LIFT_SHARE:.0%} of rows by predicted probability hold {found:.0%} of the rows "
+            f"{rows}. Among them, {found * rate / LIFT_SHARE:.1%} are {name!r}, against {rate:.1%} "
+            "of all rows."
+        )
+    right = np.average(predictions.predicted == predictions.truth, weights=weights)
+    commonest = np.bincount(predictions.truth, weights).max() / weights.sum()
+    return (
+        f"The model predicts the right class for {right:.1%} of the rows. Always predicting the "
+        f"commonest class would be right for {commonest:.1%}."
+    )
+
+
+def _achievement_on_amounts(scored: ScoredRows, target: str) -> str:
+    own, spell = scored.predictions, REGRESSION_METRICS["mae"].spell
+    mean = own.mean(own.truth)
+    if (ranking := ranked_amounts(scored)) and np.mean(own.truth == 0) > 0.5:
+        ratio = mean / (own.mean(own.predicted) or np.nan)
+        what = "rows" if scored.exposure is None else "the exposure"
+        return (
+            f"The top {LIFT_SHARE:.0%} of {what} by prediction hold{'s' * (what != 'rows')} "
+            f"{ranking.gains(LIFT_SHARE):.0%} of the total of {target}. Over all rows, the observed "
+            f"total is {ratio:.1%} of the predicted total."
+        )
+    return (
+        f"The predictions of {target} are off by {spell(own.mean(np.abs(own.errors)))} on average. "
+        f"Always predicting its mean of {spell(mean)} would be off by "
+        f"{spell(own.mean(np.abs(own.truth - mean)))}."
+    )
+
+
+def ranked_amounts(scored: ScoredRows) -> Ranking | None:
+    """Rank rows by their predicted rate, unless the target has negative values or is all 0."""
+    predicted, observed, weights = scored.outcomes.per_unit()
+    is_total = observed.min() >= 0 and np.sum(observed * weights) > 0
+    return Ranking.of(predicted, observed, weights) if is_total else None
+
+
+def by_class(predictions: ClassPredictions, positive: Any) -> Scored:
+    """Pick the classes to draw: `positive`, or else the commonest. Each must have both outcomes."""
+    labels = [positive]
+    if positive is None:
+        counts = np.bincount(predictions.truth, minlength=len(predictions.classes))
+        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
+        labels = predictions.classes[common].tolist()
+    weights = weights_of(predictions)
+    every = {as_text(each): (*predictions.of_class(each), weights) for each in labels}
+    return {name: own for name, own in every.items() if Ranking.of(*own).is_mixed}
+
+
+def add_quality(predictions: Any, page: Page, positive: Any) -> None:
+    """Add the plots that suit these predictions."""
+    if isinstance(predictions, RegressionPredictions):
+        draws = {
+            "Predicted against observed": partial(draw_amounts, predictions),
+            "Errors": partial(draw_errors, predictions),
+        }
+        captions = [
+            "Each orange point is the mean of a tenth of the rows, and any blue dots are single "
+            "rows. On the dashed line, the prediction equals the observed value.",
+            "An error is the prediction minus the observed value, so bars to the right of 0 are "
+            "predictions that were too high. The outermost bars include all larger errors.",
+        ]
+        page.panels(draws, captions)
+    elif scored := by_class(predictions, positive):
+        draws = {
             "Gains": partial(draw_gains, scored),
             "Precision and recall": partial(draw_precision, scored),
             "Calibration": partial(draw_calibration, scored),
-        },
-        "Gains: how much of the class is among the rows ranked highest; the dashed line is chance. "
-        "Precision and recall: what each threshold gives. Calibration: rows in tenths by their "
-        "probability, which can be taken at its word on the dashed line.",
-    )
-
-
-@add_quality.register
-def _(answers: RegressionPredictions, page: Page, positive: Any) -> None:
-    page.panels(
-        {
-            "Predicted against true": partial(draw_amounts, answers),
-            "Errors": partial(draw_errors, answers),
-        },
-        "The dots are a sample of the rows, and the line joins the means of all in tenths by "
-        "prediction. An error is the prediction less the truth; the outer bars hold all beyond.",
-    )
+        }
+        page.panels(draws, [GAINS, PRECISION, _CALIBRATION])
+    else:
+        page.text("These rows all have the same outcome, so they cannot show how well it ranks.")
 
 
 def _draw_each(scored: Scored, curve: Callable[..., Any], ax: Axes, **looks: Any) -> None:
     lines = [ax.plot(*curve(*own), clip_on=False, **looks)[0] for own in scored.values()]
-    ax.legend(lines, [f"class {label(name)}" for name in scored])
+    if len(scored) > 1:
+        ax.legend(lines, [f"class {label(name)}" for name in scored])
     as_percent(ax.xaxis)
     as_percent(ax.yaxis)
 
@@ -67,8 +132,8 @@ def _draw_each(scored: Scored, curve: Callable[..., Any], ax: Axes, **looks: Any
 def draw_gains(scored: Scored, ax: Axes) -> None:
     shares = np.linspace(0, 1, _POINTS + 1)
     _draw_each(scored, lambda *own: (shares, Ranking.of(*own).gains(shares)), ax)
-    ax.plot([0, 1], [0, 1], **_IDEAL)
-    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="rows flagged", ylabel="recall")
+    ax.plot([0, 1], [0, 1], **IDEAL)
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="share of rows flagged", ylabel="share of the class found")
 
 
 def draw_precision(scored: Scored, ax: Axes) -> None:
@@ -83,34 +148,35 @@ def draw_precision(scored: Scored, ax: Axes) -> None:
 def draw_calibration(scored: Scored, ax: Axes) -> None:
     _draw_each(scored, _binned, ax, marker="o")
     top = min(1.05 * max(ax.dataLim.max), 1)
-    ax.plot([0, top], [0, top], **_IDEAL)
-    ax.set(xlim=(0, top), ylim=(0, top), xlabel="probability given", ylabel="share of the class")
+    ax.plot([0, top], [0, top], **IDEAL)
+    ax.set(xlim=(0, top), ylim=(0, top), xlabel="predicted probability", ylabel="observed rate")
 
 
-def _binned(said: np.ndarray, true: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
-    """Return the means of both, in tenths of the rows by what was said. Ties stay together."""
-    bins = np.searchsorted(np.quantile(said, np.arange(1, _BINS) / _BINS), said)
+def _binned(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Return the means of both in each decile of the predictions. Ties stay together."""
+    bins = np.searchsorted(np.quantile(predicted, np.arange(1, _BINS) / _BINS), predicted)
     totals = np.bincount(bins, weights)
-    return [np.bincount(bins, weights * v)[totals > 0] / totals[totals > 0] for v in (said, true)]
+    return [np.bincount(bins, weights * v)[totals > 0] / totals[totals > 0] for v in (predicted, true)]
 
 
-def draw_amounts(answers: RegressionPredictions, ax: Axes) -> None:
-    few = answers.take(spread_rows(len(answers), _DOTS))
-    ax.plot(few.predicted, few.truth, ".", color=COLOURS[0], alpha=0.25, mew=0, rasterized=True)
-    means = _binned(answers.predicted, answers.truth, weights_of(answers))
-    ax.plot(*means, color=COLOURS[1], marker="o", label="mean")
-    ends = [few.predicted.min(), few.predicted.max()]
-    ax.plot(ends, ends, label="no error", **_IDEAL)
-    ax.set(xlabel="predicted", ylabel="true")
+def draw_amounts(predictions: RegressionPredictions, ax: Axes) -> None:
+    means = _binned(predictions.predicted, predictions.truth, weights_of(predictions))
+    ends = [means[0].min(), means[0].max()]
+    if len(np.unique(predictions.truth)) > _FEW_VALUES:  # dots of small counts hide the means
+        few = predictions.take(spread_rows(len(predictions), _DOTS))
+        ax.plot(few.predicted, few.truth, ".", color=COLOURS[0], alpha=0.25, mew=0, rasterized=True)
+        ends = [few.predicted.min(), few.predicted.max()]
+    ax.plot(*means, color=COLOURS[1], marker="o")
+    ax.plot(ends, ends, **IDEAL)
+    ax.set(xlabel="predicted", ylabel="observed")
     ax.locator_params(nbins=5)
-    ax.legend()
 
 
-def draw_errors(answers: RegressionPredictions, ax: Axes) -> None:
-    errors, weights = answers.errors, weights_of(answers)
+def draw_errors(predictions: RegressionPredictions, ax: Axes) -> None:
+    errors, weights = predictions.errors, weights_of(predictions)
     errors = np.clip(errors, *np.quantile(errors, [0.005, 0.995]))
     ax.hist(errors, 40, weights=weights / weights.sum(), color=COLOURS[0])
-    ax.axvline(0, **_IDEAL)
-    ax.set(xlabel="error", ylabel="rows")
+    ax.axvline(0, **IDEAL)
+    ax.set(xlabel="error", ylabel="share of rows")
     ax.locator_params("x", nbins=5)
     as_percent(ax.yaxis)

@@ -1,0 +1,1 @@
+"""The model document: one page with everything that a model validator files."""
