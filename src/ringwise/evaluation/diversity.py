@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from ringwise.exceptions import InputError
 from ringwise.tables.labels import class_positions, read_labels
 
-#: The members of these predict positions in the ensemble's classes, not with labels.
+#: The members of these predict positions in the ensemble's classes, instead of labels.
 _RELABELLERS = (
     BaggingClassifier,
     ExtraTreesClassifier,

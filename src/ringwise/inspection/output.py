@@ -1,4 +1,4 @@
-"""The table of answers that `ringwise predict` writes and a server returns: a line for each row."""
+"""The table that `ringwise predict` writes and a server returns: a line for each row."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class OutputOptions:
 
 
 def answer_columns(model: Model, X: Any, options: OutputOptions) -> list[pl.Series]:
-    """Return the answers for some rows, a column at a time."""
+    """Return the output columns for some rows."""
     columns = _PREDICTORS[model.task.name](model, X, options)
     if options.explain:
         columns += _line_per_row(experts.explain(model, X))
@@ -65,7 +65,7 @@ def _proba_names(model: Model) -> list[str]:
 def with_decisions(
     frame: pl.DataFrame, model: Model, positive: Any, flag: Callable[[np.ndarray], np.ndarray]
 ) -> pl.DataFrame:
-    """Replace the predictions by decisions. `flag` marks rows by their chance of `positive`."""
+    """Replace the predictions by decisions. `flag` marks rows by their probability of `positive`."""
     proba = np.column_stack([frame.get_column(name) for name in _proba_names(model)])
     (column,) = class_positions(np.array([positive]), model.classes)
     said = decisions.decided(proba, column, flag(proba[:, column]))
@@ -90,14 +90,14 @@ def _side_by_side(lines: pl.DataFrame, count: int) -> Iterator[pl.Series]:
 
 
 def _rounded(name: str, kind: pl.DataType) -> pl.Expr:
-    """Shorten shares to three places, and amounts, which may be of any size, to five figures."""
+    """Round shares to three decimals, and other floats to five significant digits."""
     if name in ("weight", "local_accuracy"):
         return pl.col(name).round(3)
     return pl.col(name).cast(pl.Float64).round_sig_figs(5) if kind.is_float() else pl.col(name)
 
 
 def _line_per_row(explanation: pl.DataFrame) -> list[pl.Series]:
-    """List each row's deciding experts in its cells, heaviest first."""
+    """Join each row's experts into one line, the expert with the most weight first."""
     names = pl.col("batches").list
     span = pl.format("{} to {}", names.first(), names.last())
     cells = {

@@ -10,7 +10,8 @@ class Metric(NamedTuple):
     """One metric.
 
     If it `ranks`, its function takes one class's `Ranking`. Otherwise it takes the predictions,
-    and for classification also the weights. `sign` is 1 if more is better, and -1 if less is.
+    and for classification also the weights. `sign` is 1 if higher is better, -1 if lower is better,
+    and 0 if neither is. `brief` is the short title for a table's header.
     """
 
     title: str
@@ -54,7 +55,7 @@ def weights_of(predictions: Any) -> np.ndarray:
 
 
 def effective_rows(weights: np.ndarray) -> float:
-    """Return Kish's effective sample size: how many equally weighted rows would say as much.
+    """Return Kish's effective sample size: the number of unweighted rows that is as precise.
 
     >>> effective_rows(np.full(4, 0.25)), effective_rows(np.array([2.0, 2.0, 0.0]))
     (4.0, 2.0)
@@ -66,5 +67,5 @@ def effective_rows(weights: np.ndarray) -> float:
 
 
 def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: Any) -> np.ndarray:
-    """Return, for each of `shares`, the lowest value up to which the rows have that weight."""
+    """Return the weighted quantiles at `shares`. Each is one of the `values`."""
     return np.quantile(values, shares, weights=weights, method="inverted_cdf")

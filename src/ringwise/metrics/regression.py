@@ -9,7 +9,7 @@ from ringwise.exceptions import require
 from ringwise.metrics.base import Metric, weights_of
 from ringwise.tables.targets import joined_weights
 
-#: The history has the share of amounts that fell within intervals of this coverage.
+#: The nominal coverage of the prediction intervals that the metric "coverage" tests.
 COVERAGE = 0.9
 #: Poisson deviance clips predictions here, as log loss clips probabilities.
 _LEAST_PREDICTION = 1e-15
@@ -17,7 +17,7 @@ _LEAST_PREDICTION = 1e-15
 
 @dataclass(frozen=True, eq=False)
 class RegressionPredictions:
-    """Amounts, with what was `predicted` for them. `covered` marks those within their intervals."""
+    """True and predicted values. `covered` marks the true values inside their intervals."""
 
     truth: np.ndarray
     predicted: np.ndarray
@@ -46,13 +46,13 @@ class RegressionPredictions:
         return self.predicted - self.truth
 
     def columns(self) -> dict[str, np.ndarray]:
-        """Name the truth and the answers, for a table with a line per row."""
+        """Return the true and the predicted values as named columns."""
         return {"label": self.truth, "prediction": self.predicted}
 
     def check(self) -> None:
-        """Validate stored estimates."""
+        """Validate stored predictions."""
         shapes = {self.truth.shape, self.predicted.shape, weights_of(self).shape, (len(self),)}
-        require(len(shapes) == 1, "recent answers are malformed")
+        require(len(shapes) == 1, "recent predictions are malformed")
 
 
 def _r2(each: RegressionPredictions) -> float | None:

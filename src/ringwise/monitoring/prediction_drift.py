@@ -10,8 +10,9 @@ from ringwise.monitoring.column_drift import LEAST_ROWS, Finding
 
 #: The name under which a `Finding` about the predictions is listed among the columns.
 PREDICTIONS = "(predictions)"
-#: By convention, a population stability index above this is a large change.
-LARGE_PSI = 0.25
+#: By convention, a population stability index below the first is stable, and one above the second
+#: is a large change.
+SMALL_PSI, LARGE_PSI = 0.1, 0.25
 #: The predictions must also move by this many times their mean absolute deviation.
 _LEAST_SHIFT = 0.5
 _N_BINS = 10
@@ -56,8 +57,12 @@ def psi(now: Scores, before: Scores) -> float:
     """
     edges = weighted_quantiles(before.values, before.weights, np.arange(1, _N_BINS) / _N_BINS)
     edges = np.unique(edges[edges < before.values.max()])
-    one, other = now.shares(edges), before.shares(edges)
-    return float(np.sum((one - other) * np.log(one / other)))
+    return psi_of_shares(now.shares(edges), before.shares(edges))
+
+
+def psi_of_shares(now: np.ndarray, before: np.ndarray) -> float:
+    """Return the population stability index, given the share of each bin. No share may be 0."""
+    return float(np.sum((now - before) * np.log(now / before)))
 
 
 def usual(measure: Callable[[Scores, Scores], float], recent: Sequence[Scores]) -> float | None:

@@ -1,4 +1,4 @@
-"""What to tell the user about a batch before it is learned."""
+"""Warnings about a batch, which are given before it is learned."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

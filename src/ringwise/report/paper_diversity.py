@@ -46,8 +46,8 @@ def page(findings: Findings, run: Run) -> Page:
     page.heading("Claims")
     page.text(
         "Verdicts use the paper's test, a two-tailed paired t-test over all folds at the 5% level. "
-        "It speaks for these very rows; the stricter, corrected test allows for other rows of "
-        'their kind. "Give or take" is a 95% interval.'
+        "That test applies only to the rows of these data sets. The corrected test is stricter, and "
+        'also applies to new rows from the same source. "Give or take" marks a 95% interval.'
     )
     page.claims(findings.claims)
     _errors(page, tables["table-1"])
@@ -66,7 +66,7 @@ def _per_data_set(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
 
 
 def _beside(line: dict[str, Any]) -> Figures:
-    """Spell our error, the outcome of its test if it has one, and the printed error."""
+    """Format our error, the outcome of its test if it has one, and the paper's error."""
     paper = "" if line["printed_error"] is None else f" ({100 * line['printed_error']:.4g})"
     return Figures(
         f"{100 * line['error']:.1f}{_MARKS.get(line.get('dbnne_outcome', ''), '')}{paper}"
@@ -86,8 +86,9 @@ def _errors(page: Page, table: pl.DataFrame) -> None:
     page.table(
         ["Data", *(NAMES[method] for method in METHODS), "DBNNE's members"],
         rows,
-        "Error %, with the printed figure in brackets. ▲ errs significantly more than DBNNE, and ▼ "
-        f"less. DBNNE asks for {MEMBERS} members, and keeps fewer when its trials run out.",
+        "Error rates in percent, with the paper's figure in brackets. ▲ marks an error that is "
+        "significantly higher than DBNNE's, and ▼ one that is lower. DBNNE tries to build "
+        f"{MEMBERS} members. It keeps fewer if too many candidates are rejected.",
         digits=1,
     )
 
@@ -102,10 +103,12 @@ def _shares(page: Page, table: pl.DataFrame) -> None:
             [name, NAMES[method], *map(_beside, part.iter_rows(named=True))]
             for (name, method), part in parts.items()
         ],
-        "Error % on a share of the training rows, with the printed figure in brackets.",
+        "Error rates in percent after training on a share of the rows. The paper's figure is in "
+        "brackets.",
     )
     draws = {name: partial(_draw_shares, part) for name, part in _per_data_set(table).items()}
-    page.panels(draws, "Error by the share of the training rows that is learned.", name="shares")
+    caption = "Each line is a method's error as it gets more training rows. Lower is better."
+    page.panels(draws, caption, name="shares")
 
 
 def _draw_shares(table: pl.DataFrame, ax: Axes) -> None:
@@ -125,8 +128,9 @@ def _diversity(page: Page, table: pl.DataFrame, main: pl.DataFrame, folds: pl.Da
             [NAMES[rival], *map(Figures, table.filter(against=rival).select(counts).to_series())]
             for rival in RIVALS
         ],
-        "Data sets on which DBNNE is significantly more / less diverse than each method, on test "
-        "rows, with the printed counts in brackets. R_size is artificial rows per real row. "
+        "The number of data sets on which DBNNE is significantly more / less diverse than each "
+        "method, on test rows. The paper's counts are in brackets. R_size is the number of "
+        "artificial rows for each real row. "
         f"This uses at most {SWEEP_REPEATS} runs of cross-validation.",
     )
     page.table(
@@ -135,14 +139,18 @@ def _diversity(page: Page, table: pl.DataFrame, main: pl.DataFrame, folds: pl.Da
             [name, *(percent(part.filter(method=each)["diversity"].item()) for each in _ENSEMBLES)]
             for name, part in _per_data_set(main).items()
         ],
-        f"Members' answers that are not the ensemble's, at an R_size of {ARTIFICIAL_SIZE}.",
+        "Diversity: how often a member predicts another class than its ensemble does, at an R_size "
+        f"of {ARTIFICIAL_SIZE}.",
     )
     usual = swept_runs(folds).filter(share=1.0, size=MEMBERS)
     draws = {
         "Diversity": partial(_draw_sweep, usual, "diversity"),
         "Error": partial(_draw_sweep, usual, "error"),
     }
-    page.panels(draws, "The mean over all data sets, by R_size.", name="artificial-rows")
+    caption = (
+"The means over all data sets, as DBNNE is given more artificial rows. The other methods use "
+"none, so their dashed lines are level.")
+    page.panels(draws, caption, name="artificial-rows")
 
 
 def _draw_sweep(folds: pl.DataFrame, measure: str, ax: Axes) -> None:
@@ -162,21 +170,21 @@ def _sizes(page: Page, table: pl.DataFrame) -> None:
     sizes = table["size"].unique(maintain_order=True)
     page.heading("The number of members")
     page.text(
-        "On larger tables DBNNE rejects most candidates. That follows from the paper's rule: "
-        "Weka's Decorate keeps 9, 2 and 1 on three folds of segment, and is no better than its own "
-        "Bagging."
+        "On larger tables DBNNE rejects most candidates. That follows from the paper's rule for "
+        "accepting them. Weka's Decorate has the same rule. On three folds of the segment data it "
+        "keeps 9, 2 and 1 members, and is no better than Weka's Bagging."
     )
     draws = {name: partial(_draw_sizes, part) for name, part in parts.items()}
     draws["Members kept"] = partial(_draw_kept, parts)
     caption = (
-        "DBNNE's error by the members asked for, and how many it kept. Bars are 95% intervals of "
-        f"the change from {MEMBERS} members."
+        "DBNNE's error as it is asked for more members. The bars are 95% confidence intervals of "
+        f"the change from {MEMBERS} members. The last plot shows how many members it kept."
     )
     page.panels(draws, caption, name="sizes")
     page.table(
         ["Members asked for", *map(str, sizes)],
         [[name, *(100 * part["error"])] for name, part in parts.items()],
-        "Error %.",
+        "Error rates in percent.",
         digits=1,
     )
 

@@ -56,18 +56,23 @@ def page(findings: Findings, run: Run) -> Page:
         page.warning(f"Skipped {name}. {reason}")
     page.heading("Claims")
     page.text(
-        "Each claim is a set of paired differences in points of accuracy, with 95% intervals over "
-        f"the repetitions. Curves are compared by their mean over batches 2 to {STEPS}, and count "
-        f"as alike within {MARGIN:g} point. A claim holds only if it does on every data set. "
-        "In the figures, MV is the majority vote, EC one SVM on all rows so far, and HC and LC the "
-        "best and the worst single expert. comparisons.csv has every difference."
+        "Each claim is tested by paired differences of accuracy, in percentage points, with 95% "
+        "confidence intervals over the repetitions. Two curves are compared by their means over "
+        f"batches 2 to {STEPS}. They count as equal if they are within {MARGIN:g} point. A claim "
+        "holds only if it holds on every data set. comparisons.csv has every difference."
+    )
+    page.text(
+        "DCS, BoD and BKS are the paper's rules for combining the experts, and MV is the majority "
+        "vote. EC is one SVM trained on all rows so far. HC and LC are the best and the worst "
+        "single expert."
     )
     page.claims(findings.claims)
     _add_papers_figures(page, tables)
     page.heading("Questions that the paper leaves open")
     page.text(
-        f"Accuracy after the last batch, on up to {TEST_ROWS:,} test rows, over "
-        f"{tables['systems']['repeat'].n_unique()} repetitions. MV is left out for the Gaussians."
+        f"These sections give the accuracy after the last batch, on up to {TEST_ROWS:,} test rows. "
+        f"It is the mean of {tables['systems']['repeat'].n_unique()} repetitions. MV is left out "
+        "for the drifting Gaussians, where it is no better than chance."
     )
     _add_settings(page, tables)
     _add_systems(page, tables["systems"])
@@ -95,7 +100,7 @@ def _draw(table: pl.DataFrame, x: str, methods: Sequence[str], ax: Axes) -> None
 
 
 def _panels(table: pl.DataFrame, x: str, methods: Sequence[str]) -> dict[str, Any]:
-    """As in the paper, MV is left out under drift, where it is at chance and flattens the rest."""
+    """As in the paper, MV is left out under drift. It is at chance, and would stretch the axis."""
     draws = {}
     for name, title in _present(table).items():
         shown = [method for method in methods if method != "vote" or not PROBLEMS[name].drifts]
@@ -122,17 +127,19 @@ def _add_papers_figures(page: Page, tables: dict[str, pl.DataFrame]) -> None:
     )
     page.panels(
         _panels(curves.filter(~drifts), "step", list(NAMES)),
-        "Figure 3. Test accuracy as batches arrive.",
+        "Figure 3. Each line is a method's test accuracy as batches arrive. Higher is better.",
         name="figure-3",
     )
     page.chart(
         partial(_draw, curves.filter(drifts), "step", ("dcs", "bod", "bks", "ec")),
-        "Figure 4. The drifting Gaussians, tested on the rows of all steps so far.",
+        "Figure 4. Accuracy on the drifting Gaussians. The test rows come from all steps so far, so "
+"a line falls if its method forgets the earlier steps.",
         name="figure-4",
     )
     page.chart(
         partial(_draw_selected, tables["selected"]),
-        "Figure 5. How many experts BoD consults, over the rows on which the experts disagree.",
+        "Figure 5. The mean number of experts that BoD consults, which the paper calls the size of "
+"S. Only the rows on which the experts disagree are counted.",
         name="figure-5",
     )
 
@@ -150,7 +157,8 @@ def _add_settings(page: Page, tables: dict[str, pl.DataFrame]) -> None:
     sweep = tables["neighbourhoods"]
     fixed, dcs = sweep.filter(rule="fixed"), sweep.filter(method="dcs")
     page.heading("A rule for q")
-    page.panels(_panels(fixed, "q", ("dcs", "bod")), "Accuracy by q.", height=2.2, name="q")
+    caption = "Accuracy as more neighbours are searched. A flat line means that q matters little."
+    page.panels(_panels(fixed, "q", ("dcs", "bod")), caption, height=2.2, name="q")
     rows = []
     for name, title in _present(dcs).items():
         own = dcs.filter(data=name)
@@ -165,21 +173,22 @@ def _add_settings(page: Page, tables: dict[str, pl.DataFrame]) -> None:
     page.table(
         ["", "The paper's q", "auto", "Best of those plotted"],
         rows,
-        'DCS, with the q in brackets. n_neighbors="auto" takes the q that best predicted the last '
-        "three batches, and sees no test rows.",
+        'The accuracy of DCS, with its q in brackets. n_neighbors="auto" takes the q that best '
+        "predicted the last three batches. It sees no test rows.",
     )
     page.heading("Batch size")
     page.panels(
         _panels(tables["batch_sizes"], "batches", _COMBINERS),
-        "The same training rows, in fewer or more batches.",
+        "Accuracy when the same training rows are cut into more, and so smaller, batches.",
         height=2.2,
         name="batch-size",
     )
     page.heading("Forgetting part of the memory")
     page.panels(
         _panels(tables["memory"], "share", _COMBINERS),
-        "Experts learn whole batches, but the validation set keeps a random share of each, and at "
-        "least 16 rows of a class. q shrinks by the same share. MV needs no memory.",
+        "Accuracy when the validation set keeps only a random share of each batch, but at least 16 "
+        "rows of each class. q is reduced by the same share. The experts still learn whole batches. "
+        "MV uses no validation set.",
         height=2.2,
         name="memory",
     )
@@ -194,7 +203,7 @@ def _add_systems(page: Page, systems: pl.DataFrame) -> None:
     page.heading("Other systems")
     for column, spelling, caption in (
         ("accuracy", ".2%", "Accuracy. All but AdaptiveClassifier use the paper's SVM."),
-        ("modules", ".0f", "Modules that prediction consults."),
+        ("modules", ".0f", "The number of models that a prediction uses."),
         ("learn_seconds", ".1f", "Seconds to learn all ten batches, on one core."),
     ):
         rows = [
@@ -207,8 +216,10 @@ def _add_systems(page: Page, systems: pl.DataFrame) -> None:
 def _add_failures(page: Page, failures: pl.DataFrame) -> None:
     page.heading("When experts fail")
     for failure, caption in {
-        "recorded": "Failed experts toss a coin, and did so for the validation set too.",
-        "silent": "Failed experts toss a coin, but their stored answers date from before.",
+        "recorded": "Accuracy as more experts fail and predict at random. Their predictions on the "
+"validation set are random too, so a combiner can notice the failure.",
+        "silent": "The same, but the predictions on the validation set were stored before the "
+"failure, so a combiner cannot notice it.",
     }.items():
         draws = _panels(failures.filter(failure=failure), "failed", _COMBINERS)
         page.panels(draws, caption, height=2.2, name=f"failures-{failure}")

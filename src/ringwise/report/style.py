@@ -1,4 +1,4 @@
-"""How plots look, and how users' text gets into them unharmed."""
+"""The style of plots, and the escaping of users' text in them."""
 
 import re
 import unicodedata
@@ -61,12 +61,12 @@ def label(value: object, width: int = 24) -> str:
 
 def line_style(position: int) -> dict[str, Any]:
     """Return `plot`'s keywords for the nth line. Markers keep lines apart on grey paper."""
-    colour = COLOURS[position and 1 + (position - 1) % (len(COLOURS) - 1)]  # the first has its own
+    colour = COLOURS[position and 1 + (position - 1) % (len(COLOURS) - 1)]  # 0 is never reused
     return {"color": colour, "marker": _MARKERS[position % len(_MARKERS)]}
 
 
 def span(names: Sequence[str]) -> str:
-    """Name a run of things by its ends."""
+    """Name a sequence by its first and last item, as in "jan to mar"."""
     return " to ".join(dict.fromkeys([names[0], names[-1]]))
 
 
@@ -80,7 +80,7 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def as_percent(axis: Axis) -> None:
-    """Show shares of 1 as percentages, on round ticks with grid lines."""
+    """Show proportions as percentages, on round ticks with grid lines."""
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6) + 0:g}%")
     axis.grid(True)
@@ -92,7 +92,7 @@ def inches(ax: Axes) -> tuple[float, float]:
 
 
 def without_stem(names: Sequence[str]) -> tuple[str, list[str]]:
-    """Split off the words that long names all begin with.
+    """Split off the prefix that long names share.
 
     >>> without_stem(["sales-north-9", "sales-north-10"]), without_stem(["2026-01", "2026-02"])
     (('sales-north-', ['9', '10']), ('', ['2026-01', '2026-02']))

@@ -37,13 +37,14 @@ def _markup(figure: Figure) -> Markup:
     nothing = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(out, format="svg", dpi=200, metadata=nothing)
     text = out.getvalue()
-    # Groups' ids would repeat in a page. Matplotlib has escaped each "<" in users' text.
+    # Remove the ids of groups, which would repeat in a page.
+    # Matplotlib has escaped each "<" in users' text.
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
     return Markup(re.sub(r"\s*\n\s*", "\n", text))
 
 
 def _draw(draw: Draw, ax: Axes, title: str) -> Keys:
-    """Draw, and take the legend away to be set where it hides nothing."""
+    """Draw a plot and return its legend's entries. The page shows those below the plot."""
     draw(ax)
     if title:
         ax.set_title(label(title, 44))

@@ -14,6 +14,7 @@ from ringwise.metrics.base import Metric
 from ringwise.metrics.intervals import Interval
 
 INTERVALS = "The ranges are 95% confidence intervals."
+MARK = " *"
 TOO_SMALL = (
     f"* Too small to judge: under {LEAST_ROWS} rows, or under {LEAST_EVENTS} rows outside the "
     "commonest outcome."
@@ -35,10 +36,11 @@ _DIFFERENCES = {
 
 
 class TextTable(NamedTuple):
-    """A cell is text, a count, a `Ranged` figure, or None for a figure that cannot be given."""
+    """A table that shows some `figures`. A cell is text, a count, a `Ranged` figure, or None."""
 
     header: list[str]
     rows: list[list[Any]]
+    figures: Sequence[str] = ()
 
 
 def spelled(metric: Metric, figure: Interval | None) -> Ranged | None:
@@ -75,7 +77,7 @@ def table_of(result: Validation, title: str, lines: list[Line], names: Sequence[
         ]
         for line in lines
     ]
-    return TextTable([title, "rows", *(metric.brief for metric in metrics.values())], rows)
+    return TextTable([title, "rows", *(metric.brief for metric in metrics.values())], rows, names)
 
 
 def predictions_table(result: Validation, column: str) -> TextTable:
@@ -158,4 +160,4 @@ def has_small_segments(result: Validation) -> bool:
 
 
 def _marked(segment: Segment, too_small: bool) -> str:
-    return segment.name + " *" * (too_small and segment.column is not None)
+    return segment.name + MARK * (too_small and segment.column is not None)
