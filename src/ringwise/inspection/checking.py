@@ -25,6 +25,8 @@ from ringwise.tables.table import Table
 CHECKED_ROWS = 20_000
 #: A change in the predictions is looked for in a sample of this many rows. It has to be large.
 _WATCHED_ROWS = 400
+#: The PSI's reference has up to this many rows from each of this many batches.
+_REFERENCE_ROWS, _REFERENCE_BATCHES = 2_000, 3
 _MOST_PROBABILITIES = 2_000_000
 #: The calibration is shrunk towards no correction, as if by this many rows with even odds.
 _PRIOR_ROWS = 20.0
@@ -50,8 +52,8 @@ class Check:
     expected_range : dict
         For regression, a (low, high) pair for each score. It holds about nine times in ten.
     psi : float or None
-        The population stability index of the predictions, against the out-of-sample predictions
-        for recent batches. By convention, under 0.1 is stable and over 0.25 is a large change.
+        The population stability index of the predictions, against those for the rows of recent
+        batches. By convention, under 0.1 is stable and over 0.25 is a large change.
     usual_psi : float or None
         The largest PSI of one of those batches against the others.
     """
@@ -98,7 +100,7 @@ def caveat(result: Check) -> str:
     """Say how far the expected scores can be trusted."""
     return (
         "These estimates assume that the model is as reliable as it was on recent batches. Only "
-        "labels can show a change of concept, in which the same rows have other outcomes."
+        "labels can show concept drift, in which the same rows have other outcomes."
     ) + " The table has changed, so the estimates may be far off." * (len(result.findings) > 0)
 
 
@@ -159,14 +161,36 @@ def check(
 
 
 def _stability(model: Model, outputs: np.ndarray, positive: Any) -> tuple[float | None, ...]:
-    """Return the PSI of `outputs` against the nearer of the `references`, and its usual PSI."""
-    if len(outputs) < LEAST_ROWS or not (candidates := references(model, positive)):
+    """Return the PSI of `outputs` against the recent batches, and the largest PSI among those."""
+    if len(outputs) < LEAST_ROWS:
         return None, None
     now = Scores.unweighted(watched_output(model, outputs, positive))
-    indexes = [prediction_drift.psi(now, Scores.concat(recent)) for recent in candidates]
-    return min(indexes), prediction_drift.usual(
-        prediction_drift.psi, candidates[np.argmin(indexes)]
-    )
+    recent = nearest_reference(model, now, positive)
+    index = prediction_drift.psi(now, Scores.concat(recent))
+    return index, prediction_drift.usual(prediction_drift.psi, recent)
+
+
+def nearest_reference(model: Model, now: Scores, positive: Any) -> list[Scores]:
+    """Return predictions for each recent batch, of the kind that is most like those `now`.
+
+    Today's model has learned those rows, which can make its predictions for them more extreme. The
+    out-of-sample predictions came from earlier models, which may have been less sure. A change in
+    the rows themselves shows against both.
+    """
+    candidates = [*_todays_predictions(model, positive), *_earlier_predictions(model, positive)]
+    return min(candidates, key=lambda recent: prediction_drift.psi(now, Scores.concat(recent)))
+
+
+def _todays_predictions(model: Model, positive: Any) -> list[list[Scores]]:
+    """Predict samples of the last batches. A copy without batches has only its background rows."""
+    samples: list[tuple[Table, np.ndarray | None]] = [(model.recent().background, None)]
+    if not model.predicts_only:
+        batches = model.log.learned.held[-_REFERENCE_BATCHES:]
+        rows = (model.rows(info).lowest(_REFERENCE_ROWS) for info in batches)
+        samples = [(each.table, each.weights) for each in rows]
+    outputs = (model.ensemble.outputs(table) for table, _ in samples)
+    values = [watched_output(model, each, positive) for each in outputs]
+    return _with_and_without_weights(values, [weights for _, weights in samples])
 
 
 def _sample(table: Table, weights: np.ndarray | None, size: int) -> Table:
@@ -191,20 +215,25 @@ def watched_output(model: Model, outputs: np.ndarray, positive: Any) -> np.ndarr
     return outputs[:, class_positions(np.array([label]), model.classes)[0]]
 
 
-def references(model: Model, positive: Any) -> list[list[Scores]]:
-    """Return the `watched_output` of each recent batch: with its sample weights, and without.
-
-    A new table may be sampled as those batches were, or be the population that they stand for.
-    """
+def _earlier_predictions(model: Model, positive: Any) -> list[list[Scores]]:
+    """Return the out-of-sample `watched_output` of each recent batch."""
     parts = [part for artifact in model.recent().predictions if len(part := artifact.get())]
     if model.task.has_intervals:
         values = [part.predicted for part in parts]
     else:
         values = [part.of_class(_watched_class(model, positive))[0] for part in parts]
-    weighted = list(map(Scores, values, map(weights_of, parts)))
-    if any(part.weights is not None for part in parts):
-        return [weighted, list(map(Scores.unweighted, values))]
-    return [weighted] if parts else []
+    return _with_and_without_weights(values, [part.weights for part in parts]) if parts else []
+
+
+def _with_and_without_weights(
+    values: list[np.ndarray], weights: list[np.ndarray | None]
+) -> list[list[Scores]]:
+    """A new table may be sampled as the batches were, or be the population that they stand for."""
+    plain = list(map(Scores.unweighted, values))
+    if all(own is None for own in weights):
+        return [plain]
+    pairs = zip(plain, weights, strict=True)
+    return [[each if own is None else Scores(each.values, own) for each, own in pairs], plain]
 
 
 def _changed_predictions(
@@ -217,7 +246,7 @@ def _changed_predictions(
         for each in (outputs, response.outputs)
     )
     found = [
-        prediction_drift.find_change(now, each, background) for each in references(model, label)
+        prediction_drift.find_change(now, each, background) for each in _earlier_predictions(model, label)
     ]
     return list(filter(None, found))[:1] if all(found) else []
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from ringwise.inspection import checking
 from ringwise.model.model import Model
 from ringwise.monitoring.column_drift import CHANGES, Finding
-from ringwise.monitoring.prediction_drift import Scores, psi
+from ringwise.monitoring.prediction_drift import Scores
 from ringwise.monitoring.profiles import PROFILED_ROWS, ColumnProfile, Profile, spread_rows
 from ringwise.report.model import add_columns
 from ringwise.report.page import Page, capital
@@ -59,8 +59,7 @@ def add_predictions(
 ) -> None:
     outputs = state.ensemble.outputs(table.part(spread_rows(len(table), PROFILED_ROWS)))
     now = Scores.unweighted(checking.watched_output(state, outputs, positive))
-    candidates = map(Scores.concat, checking.references(state, positive))
-    before = min(candidates, key=partial(psi, now))
+    before = Scores.concat(checking.nearest_reference(state, now, positive))
     page.text(" ".join(checking.stability(result)))
     page.chart(
         partial(draw_distributions, {"recent batches": before, "new rows": now}),

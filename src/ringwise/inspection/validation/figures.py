@@ -37,6 +37,11 @@ class Outcomes(NamedTuple):
     def share(self, events: np.ndarray, among: Any = True) -> Estimate | None:
         return Estimate.share(events, self.weights * among)
 
+    def per_unit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the predicted and the observed rates, and weights that include the exposure."""
+        divisors = np.where(self.exposure > 0, self.exposure, 1)
+        return self.predicted / divisors, self.observed / divisors, self.weights * self.exposure
+
     def rate(self, values: np.ndarray) -> Estimate | None:
         """Estimate the total of `values` per unit of exposure."""
         exposure = self.mean(self.exposure)
@@ -107,6 +112,13 @@ class ScoredRows:
     def has_outcomes(self) -> bool:
         """Whether a row has one predicted number, which among classes needs a class of interest."""
         return not self.has_classes or self.positive is not None
+
+    @property
+    def compared_figures(self) -> tuple[str, str]:
+        """The names of the predicted and the observed figure to show side by side."""
+        if self.exposure is None:
+            return "predicted", "observed"
+        return "predicted_rate", "observed_rate"
 
     @property
     def outcomes(self) -> Outcomes:
