@@ -13,6 +13,7 @@ NAMES = [
     "amounts",
     "text",
     "decisions",
+    "validation",
     "streams",
     "growth",
     "small_tables",

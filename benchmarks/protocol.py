@@ -68,16 +68,16 @@ class Dated:
             times.append(time.process_time() - start)
         return Run(answers, float(np.mean(times[self.checkpoints[0] :])))
 
-    def peer(self, method):
-        """Run a method of `peers/tuned.py`, unless its answers are kept from an earlier run."""
+    def peer(self, method, script="tuned.py"):
+        """Run a method of a script in `peers/`, unless its answers are kept from an earlier run."""
         kept = ANSWERS / f"{self.name}-{method}.npz"
         if not kept.exists():
             ANSWERS.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory() as folder:
                 table = Path(folder) / "table.parquet"
                 self.X.select(pl.all(), period=self.periods, last=self.y).write_parquet(table)
-                script = [python_of("tuned"), HERE / "peers" / "tuned.py", method, table, kept]
-                subprocess.run([*script, *map(str, self.checkpoints)], check=True)
+                command = [python_of("tuned"), HERE / "peers" / script, method, table, kept]
+                subprocess.run([*command, *map(str, self.checkpoints)], check=True)
         with np.load(kept) as results:
             seconds = np.mean([results[f"seconds {step}"] for step in self.checkpoints])
             return Run([results[f"answers {step}"] for step in self.checkpoints], float(seconds))
