@@ -7,7 +7,15 @@ from difflib import get_close_matches
 from typing import Literal
 
 #: What a scheduler may act on. Messages may be reworded, but these stay.
-Code = Literal["input", "model", "warning", "doubtful-outcomes", "changed-columns", "repeated-rows"]
+Code = Literal[
+    "input",
+    "model",
+    "warning",
+    "doubtful-outcomes",
+    "changed-columns",
+    "repeated-rows",
+    "recurring-entities",
+]
 
 
 class _Coded(Exception):

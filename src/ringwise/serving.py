@@ -25,6 +25,7 @@ from ringwise import __version__
 from ringwise._files import user_files
 from ringwise.exceptions import InputError, ModelError, warn
 from ringwise.inspection.output import OutputOptions, answer_columns
+from ringwise.log.lags.prediction import RowsAhead
 from ringwise.model.model import Model
 from ringwise.reading.requests import checked_request, input_columns
 from ringwise.store import models
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 
 #: The libraries whose versions affect predictions, or how requests are parsed.
 _PINNED = ("mlflow-skinny", "numba", "numpy", "pandas", "polars", "pyarrow")
+#: MLflow needs a default for each parameter. This one stands for `ahead=None`.
+_AHEAD_BY_DATE = -1
 #: The folder inside the destination in which an export is assembled.
 _DRAFT = "unfinished-ringwise-export"
 #: What MLflow writes. MLmodel comes last, because a folder without it cannot be loaded.
@@ -142,6 +145,8 @@ def _signature(served: "_ServedModel", with_inputs: bool) -> Any:
     example = served.predictions(row, {})
     outputs: list[Any] = [types.ColSpec(_output_type(each.dtype), each.name) for each in example]
     params = [types.ParamSpec("reasons", "long", 0)]
+    if model.lagger:
+        params.append(types.ParamSpec("ahead", "long", _AHEAD_BY_DATE))
     if model.task.has_intervals:
         params.append(types.ParamSpec("interval", "double", 0.0))
     return ModelSignature(
@@ -200,6 +205,10 @@ class _ServedModel:
         options = OutputOptions(
             proba=True, interval=interval or None, reasons=reasons, positive=positive
         )
+        ahead = params.get("ahead", _AHEAD_BY_DATE)
+        if ahead != _AHEAD_BY_DATE:
+            check_number("ahead", ahead, 0, whole=True)
+            X = RowsAhead(X, ahead)
         return answer_columns(self.model, X, options)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> "pd.DataFrame":

@@ -26,7 +26,49 @@ _USUAL_ROUNDS, _LEAST_TO_STOP = 100, 20
 #: If the newest batch is no larger, the one before it is held out too.
 _SMALL_BATCH_ROWS = 1_500
 #: Rarer categories count as blank. scikit-learn does not smooth them, and takes at most 255.
-_LEAST_CATEGORY_ROWS, _MOST_CATEGORIES = 30, 254
+#: The least number of rows grows from the first figure to the second with the table.
+_LEAST_CATEGORY_ROWS, _MOST_CATEGORIES = (10, 30), 254
+#: Target encoding gives each category a share of this many classes, the commonest.
+_MOST_ENCODED_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class _TargetEncoding:
+    """The mean outcome of each category of a column, for those too rare to be split on.
+
+    Attributes
+    ----------
+    means : ndarray of shape (n_categories + 2, n_outputs)
+        The last two rows are for a blank cell and for an unknown category.
+    ordered : ndarray of shape (n_rows, n_outputs)
+        For each training row, the mean of the rows before it. Its own outcome does not leak.
+    """
+
+    column: int
+    names: tuple[str, ...]
+    means: np.ndarray
+    ordered: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: Rows, column: int) -> "_TargetEncoding":
+        names, outcomes = rows.table.levels[column], rows.target.perfect_outputs(rows.classes)
+        commonest = np.argsort(-outcomes.sum(axis=0), kind="stable")
+        outcomes = outcomes[:, commonest[: np.clip(len(commonest) - 1, 1, _MOST_ENCODED_CLASSES)]]
+        codes = rows.table.positions(column, names)
+        order = np.argsort(codes, kind="stable")
+        sums = np.cumsum(np.vstack([0 * outcomes[:1], outcomes[order]]), axis=0, dtype=float)
+        starts = np.searchsorted(codes[order], np.arange(len(names) + 2))
+
+        def mean(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+            return (sums[stop] - sums[start]) / np.where(stop > start, stop - start, np.nan)[
+                :, None
+            ]
+
+        means = mean(starts, np.append(starts[1:], starts[-1]))
+        return cls(column, names, means, mean(starts[codes], np.argsort(order)))
+
+    def transform(self, table: Table) -> np.ndarray:
+        return self.means[table.positions(self.column, self.names)]
 
 
 @dataclass(frozen=True)
@@ -35,21 +77,25 @@ class _Columns:
 
     categories: dict[int, tuple[str, ...]]
     dates: list[int]
-    used: np.ndarray
+    encodings: list[_TargetEncoding]
+    used: Any
 
     @classmethod
-    def fit(cls, table: Table, schema: Schema) -> "_Columns":
-        least, categories = min(_LEAST_CATEGORY_ROWS, len(table) // 20), {}
+    def fit(cls, rows: Rows, schema: Schema) -> "_Columns":
+        table, categories, encodings = rows.table, {}, []
+        least = min(np.clip(len(table) // 1_000, *_LEAST_CATEGORY_ROWS), len(table) // 20)
         for column in (at for at, kind in enumerate(schema.kinds) if kind in STRING_KINDS):
             names = table.levels[column]
             counts = np.bincount(table.positions(column, names), minlength=len(names) + 1)[:-1]
             common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
             categories[column] = tuple(names[code] for code in common if counts[code] >= least)
+            if schema.kinds[column] == "category" and len(categories[column]) < len(names):
+                encodings.append(_TargetEncoding.fit(rows, column))
         dates = [at for at, kind in enumerate(schema.kinds) if kind == "date"]
-        every = cls(categories, dates, np.arange(len(schema.kinds) + 3 * len(dates)))
-        return cls(categories, dates, np.flatnonzero(~np.isnan(every.matrix(table)).all(axis=0)))
+        every = cls(categories, dates, encodings, slice(None)).matrix(table, is_training=True)
+        return cls(categories, dates, encodings, np.flatnonzero(~np.isnan(every).all(axis=0)))
 
-    def matrix(self, table: Table) -> np.ndarray:
+    def matrix(self, table: Table, is_training: bool = False) -> np.ndarray:
         values, days = table.values.copy(), table.values[:, self.dates]
         for column, names in self.categories.items():
             codes = table.positions(column, names)
@@ -57,7 +103,8 @@ class _Columns:
         whole = np.nan_to_num(np.floor(days)).astype(np.int64)
         months = whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
         parts = np.where(np.isnan(days), np.nan, [months, (whole + 3) % 7, days % 1 * 24])
-        return np.hstack([values, *parts])[:, self.used]
+        means = (each.ordered if is_training else each.transform(table) for each in self.encodings)
+        return np.hstack([values, *parts, *means])[:, self.used]
 
 
 @dataclass(frozen=True)
@@ -75,11 +122,12 @@ class Booster:
         rows, newest = Rows.concat(kept), kept[-1]
         n_newest = 2 if len(newest) <= _SMALL_BATCH_ROWS and len(kept) > 2 else 1
         n_held = sum(map(len, kept[-n_newest:])) if len(kept) > 1 else len(newest) // 5
-        columns, trees = _Columns.fit(rows.table, schema), None
+        columns, trees = _Columns.fit(rows, schema), None
         if _can_teach(rows, columns):
             rounds = _best_rounds(rows, len(rows) - n_held, schema, seed)
             trees = _trees(rows, columns, seed, max_iter=rounds, early_stopping=False)
-            trees.fit(columns.matrix(rows.table), _y(rows, rows.classes), rows.weights)
+            X = columns.matrix(rows.table, is_training=True)
+            trees.fit(X, _y(rows, rows.classes), rows.weights)
         usual = np.average(rows.target.perfect_outputs(rows.classes), axis=0, weights=rows.weights)
         return cls(rows.classes, usual, columns, trees)
 
@@ -123,7 +171,7 @@ def _trees(rows: Rows, columns: _Columns, seed: int, **more: Any) -> Any:
     kind = HistGradientBoostingClassifier if len(rows.classes) else HistGradientBoostingRegressor
     return kind(
         categorical_features=np.isin(columns.used, list(columns.categories)),
-        min_samples_leaf=int(np.clip(len(rows) // 20, 1, 40)),
+        min_samples_leaf=int(np.clip(len(rows) // 100, 2, 40)),
         random_state=seed,
         **_SETTINGS,
         **more,
@@ -136,7 +184,7 @@ def _best_rounds(rows: Rows, split: int, schema: Schema, seed: int) -> int:
     late = np.arange(split, len(rows))
     if len(early.classes):  # a class that only the later rows have cannot be scored
         late = late[rows.codes_in(early.classes)[late] >= 0]
-    columns = _Columns.fit(early.table, schema)
+    columns = _Columns.fit(early, schema)
     if min(split, len(late)) < _LEAST_TO_STOP or not _can_teach(early, columns):
         return _USUAL_ROUNDS
     X, y = columns.matrix(rows.table), _y(rows, early.classes)
@@ -146,5 +194,5 @@ def _best_rounds(rows: Rows, split: int, schema: Schema, seed: int) -> int:
     trees = _trees(early, columns, seed, max_iter=_MOST_ROUNDS, **stopping)
     weights = None if rows.weights is None else rows.weights[late]
     held = {"X_val": X[late], "y_val": y[late], "sample_weight_val": weights}
-    trees.fit(X[:split], y[:split], early.weights, **held)
+    trees.fit(columns.matrix(early.table, is_training=True), y[:split], early.weights, **held)
     return max(int(trees.validation_score_.argmax()), _LEAST_ROUNDS)

@@ -1,5 +1,6 @@
 """Predicting files a part at a time, locally or on a cluster."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -65,12 +66,24 @@ class Answerer:
     options: FileOptions
     use: FileUse
     outputs: OutputOptions
+    ahead: int | None = None
 
     def reader(self, path: str) -> FileReader:
         return FileReader(path, self.options, self.model.schema, self.use)
 
     def slices(self, reader: FileReader) -> Iterator[Slice]:
         """Yield a file's rows in slices that are small enough to predict at once."""
+        waiting = deque[pl.DataFrame]()
+
+        def tables() -> Iterator[Table]:
+            for table, kept in self._raw_slices(reader):
+                waiting.append(kept)
+                yield table
+
+        # To recognise a pending batch, the model may read several slices before it yields one.
+        return ((table, waiting.popleft()) for table in self.model.with_lags(tables(), self.ahead))
+
+    def _raw_slices(self, reader: FileReader) -> Iterator[Slice]:
         explains = self.outputs.explain or self.outputs.reasons
         size = _EXPLAINED_ROWS if explains else _PROBABILITIES // self.model.n_outputs
         for part in reader:

@@ -23,7 +23,7 @@ from ringwise.cli.options import (
     Weight,
 )
 from ringwise.cli.outputs import check_report, check_table
-from ringwise.cli.printing import counted, note, print_json, progress, say
+from ringwise.cli.printing import Figure, counted, note, print_json, print_table, progress, say
 from ringwise.cli.settings import configured, with_monotonic_class
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.catalogue import ExpertName
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 #: An SVM's time grows with the square of its rows. On larger batches it would take hours.
 _MOST_SVM_ROWS = 5_000
 _MOST_WARNINGS = 5
+_LAG_PARAMETERS = ("entity_columns", "outcome_delay", "horizon")
 
 
 def backtest(
@@ -70,7 +71,7 @@ def backtest(
         Run only this method; may be repeated. By default adaptive, dcs, bod, bks, vote,
         retrain-last, retrain-window, retrain-all, boosting, neighbours and commonest. There are
         also learnpp, learnpp-nse, min-max and support-vectors. For regression: adaptive,
-        boosting and mean.
+        boosting and mean. With --entity, also last-value, entity-mean and year-before.
     expert
         The kind of model to train, for the methods that offer a choice.
     window
@@ -88,18 +89,25 @@ def backtest(
         raise InputError("Pass only one of --batches, --by and --rows-per-batch.")
 
     from ringwise.evaluation import backtesting
-    from ringwise.evaluation.contenders import USUAL, contender
+    from ringwise.evaluation.contenders import contender, usual_methods
     from ringwise.reading.batches import BatchReader
     from ringwise.reading.roles import FileUse
+    from ringwise.tables.columns import folded
     from ringwise.tables.estimator import check_number
 
     check_number("--window", window, 1, whole=True)
     kind = task or "classification"
-    methods = {name: contender(name, expert, window, kind) for name in method or USUAL[kind]}
-    _configure(methods, with_monotonic_class(flags.parameters(), positive))
-    if flags.id_column is not None:
-        reading = replace(reading, drop=(*reading.drop, flags.id_column))
-    use = FileUse(task=kind, target=target, weight=weight, by=by)
+    names = method or usual_methods(kind, bool(flags.entity_columns))
+    methods = {name: contender(name, expert, window, kind) for name in names}
+    parameters = with_monotonic_class(flags.parameters(), positive)
+    lags = {name: parameters.pop(name, None) for name in _LAG_PARAMETERS}
+    _configure(methods, parameters)
+    id_column, entities = flags.id_column, flags.entity_columns
+    if id_column is not None and not entities:
+        entities = (id_column,)  # read only to see whether the ids recur
+    elif id_column is not None and folded(id_column) not in map(folded, entities):
+        reading = replace(reading, drop=(*reading.drop, id_column))
+    use = FileUse(task=kind, target=target, weight=weight, entities=entities, by=by)
     reader = BatchReader(reading, use, rows_per_batch=rows_per_batch)
     with cluster(scheduler):
         read = list(reader.read(files))
@@ -112,6 +120,10 @@ def backtest(
         if len(files) == 1 and batches is by is rows_per_batch is None:
             batches = 10
         stream = _named(read) if batches is None else _cut(read, batches)
+        if flags.entity_columns:
+            lags["entity_columns"] = list(read[-1].schema.entity_names)
+        elif entities:
+            stream = _without_ids(stream, read[-1].schema.entity_names[0])
         if not method and expert is None:
             _spare_svms(methods, max(len(y) for _, y, _ in stream.values()))
         with progress("Replaying methods", len(methods)) as advance:
@@ -120,6 +132,7 @@ def backtest(
                 methods=methods,
                 task=kind,
                 positive=positive,
+                **lags,
                 random_state=seed,
                 progress=lambda *_: advance(),
             )
@@ -170,6 +183,17 @@ def _cut(batches: list["IncomingBatch"], count: int) -> dict[str, tuple[Any, Any
     return {name: (X[rows], y[rows], weights[rows]) for name, rows in cut_evenly(len(y), count)}
 
 
+def _without_ids(stream: dict[str, Any], column: str) -> dict[str, tuple[Any, Any, Any]]:
+    """Drop the column of ids. If they recur from batch to batch, advise making them an entity."""
+    from ringwise.monitoring import entities
+    from ringwise.tables.schema import Schema
+
+    ids = [Schema.of([column], ["category"]).read(X[[column]]) for X, *_ in [*stream.values()][-2:]]
+    if len(ids) == 2 and entities.recur(*ids):
+        warn(entities.advice([column]), "recurring-entities")
+    return {name: (X.drop(column), y, weights) for name, (X, y, weights) in stream.items()}
+
+
 def _spare_svms(methods: dict[str, Any], largest: int) -> None:
     from ringwise.ensembles.modular.combiners import COMBINERS
 
@@ -183,7 +207,14 @@ def _spare_svms(methods: dict[str, Any], largest: int) -> None:
 
 
 def _show(result: "Backtest", as_json: bool) -> None:
-    from ringwise.evaluation.backtesting import cautions, findings
+    from ringwise.evaluation.backtesting import (
+        by_distance,
+        cautions,
+        findings,
+        has_horizon,
+        ranked_by,
+        task_of,
+    )
 
     said = cautions(result)
     for caution in said[:_MOST_WARNINGS]:
@@ -194,11 +225,17 @@ def _show(result: "Backtest", as_json: bool) -> None:
     if as_json:
         scores = result.scores.to_dicts()
         facts = {"seed": result.seed, "positive": result.positive, "findings": findings(result)}
+        facts["by_distance"] = by_distance(result).to_dicts() if has_horizon(result) else None
         print_json(facts | {"summary": summary.to_dicts(), "scores": scores})
         return
     say(f"{counted(len(result.batches), 'batch')}, each predicted before it was learned.")
     say()
     print_measures(summary.to_dicts(), ["method"], result.positive, after=["seconds"])
     say()
+    if has_horizon(result):
+        metric, distances = task_of(result).metrics[ranked_by(result)], by_distance(result)
+        lines = [(name, *(Figure(metric.spell(x)) for x in own)) for name, *own in distances.rows()]
+        print_table([metric.brief, *distances.columns[1:]], lines)
+        say()
     for sentence in findings(result):
         say(sentence)

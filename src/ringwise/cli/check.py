@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ringwise.cli.figures import Positive
-from ringwise.cli.options import OPENING, Files, Flag, Json, ModelPath, Opening, Target, Trust
+from ringwise.cli.options import (
+    OPENING,
+    Ahead,
+    Files,
+    Flag,
+    Json,
+    ModelPath,
+    Opening,
+    Target,
+    Trust,
+)
 from ringwise.cli.outputs import check_report
 from ringwise.cli.printing import Figure, counted, note, print_json, print_table, progress, say
 from ringwise.cli.stored import open_fitted
@@ -23,6 +33,7 @@ def check(
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    ahead: Ahead = None,
     strict: Flag = False,
     positive: Positive = None,
     target: Target = None,
@@ -60,7 +71,8 @@ def check(
     label = fitted.class_of_interest(positive)
     reader = FileReader(file, opening, fitted.schema, FileUse(purpose="predict", target=target))
     with progress("Checking"):
-        parts = (Sample.of(fitted, part.table, checking.CHECKED_ROWS) for part in reader)
+        tables = fitted.with_lags((part.table for part in reader), ahead)
+        parts = (Sample.of(fitted, table, checking.CHECKED_ROWS) for table in tables)
         sample = Sample.join(parts, checking.CHECKED_ROWS)
         result = replace(checking.check(fitted, sample.table, label), rows=sample.n_rows)
     for remark in reader.remarks:

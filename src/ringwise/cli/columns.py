@@ -106,7 +106,7 @@ def _describe(column: "Column") -> tuple[str, str]:
         return kind, column.explanation or "learned from its words, and stored in the folder"
     if kind == "vector":
         return kind, f"{column.length:,} numbers in each cell"
-    if kind in ("weight", "id"):
+    if kind in ("weight", "id") and not column.is_entity:
         return kind, "not used as a feature"
     if column.sign:
         return kind, "12.5% is 0.125" if column.sign == "%" else f"in {column.sign}"

@@ -143,6 +143,7 @@ def learn(
                 target=target,
                 weight=weight,
                 id=flags.id_column,
+                entities=flags.entity_columns,
                 by=by,
                 add=add,
                 renamed=renamed,
@@ -173,6 +174,8 @@ def learn(
             unused = (column for column in reader.schema.columns if column.role == "unused")
             draft.set_schema(draft.schema.with_columns(unused))
             estimator.set_params(id_column=draft.schema.id_column)
+            if old_schema is None and flags.entity_columns:  # a flag may give a position
+                estimator.set_params(entity_columns=list(draft.schema.entity_names))
             tallies = _edit_by_ids(draft, outcomes, labels, erase, reading)
             with progress("Training"):
                 draft.derive()

@@ -1,6 +1,6 @@
 """The flags that shape a model, which `learn` and `backtest` share."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -11,11 +11,18 @@ from ringwise.exceptions import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConstraintFlags:
+class RebuildFlags:
     """The flags that `rebuild` takes too.
 
     Parameters
     ----------
+    entity_columns
+        A column that says whom a row is about, such as a customer or a store. The model then also
+        learns from each entity's earlier batches. It may be the --id column. May be repeated.
+    outcome_delay
+        How many later batches arrive before a batch's outcomes do. By default none.
+    horizon
+        Train for rows that lie up to this many batches ahead. By default 1.
     increasing
         Guarantee that raising this column never lowers the prediction. For two classes, that is
         the probability of --positive, or else of the class that sorts last, such as 1 or yes. May
@@ -27,28 +34,36 @@ class ConstraintFlags:
         years that a policy was in force.
     """
 
+    entity_columns: Annotated[Columns, Parameter(name="--entity")] = ()
+    outcome_delay: Annotated[int | None, Parameter(metavar="N")] = None
+    horizon: Annotated[int | None, Parameter(metavar="N")] = None
     increasing: Columns = ()
     decreasing: Columns = ()
     exposure_column: Annotated[str | None, Parameter(name="--exposure", metavar="COLUMN")] = None
 
-    def constraints(self) -> dict[str, Any]:
+    def changes(self) -> dict[str, Any]:
         """Return the estimator's parameters that these flags set."""
         if both := sorted({*self.increasing} & {*self.decreasing}):
             raise InputError(f"Column {both[0]!r} cannot be both --increasing and --decreasing.")
         signs = dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
-        parameters = {"monotonic_cst": signs, "exposure_column": self.exposure_column}
-        return {name: value for name, value in parameters.items() if value not in (None, {})}
+        parameters: dict[str, Any] = {
+            "monotonic_cst": signs,
+            "exposure_column": self.exposure_column,
+        }
+        parameters |= {"outcome_delay": self.outcome_delay, "horizon": self.horizon}
+        parameters["entity_columns"] = list(dict.fromkeys(self.entity_columns))
+        return {name: value for name, value in parameters.items() if value not in (None, {}, [])}
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelFlags(ConstraintFlags):
-    """Each field after `settings` is named like the estimator's parameter that it sets.
+class ModelFlags(RebuildFlags):
+    """The flags of `learn` and `backtest`.
 
     Parameters
     ----------
     id_column
         A column that identifies rows. With it, rows can be erased, and can be learned before their
-        labels are known. It is not used as a feature.
+        labels are known. It is not used as a feature, unless it is also an --entity.
     """
 
     id_column: Annotated[str | None, Parameter(name="--id", metavar="COLUMN")] = None
@@ -56,20 +71,12 @@ class ModelFlags(ConstraintFlags):
 
     def parameters(self, seed: int | None = None) -> dict[str, Any]:
         """Return the estimator's parameters that the flags set, except for `id_column`."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        for name in ("id_column", "settings", *(field.name for field in fields(ConstraintFlags))):
-            del values[name]
-        given = {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in values.items()
-            if value not in (None, ())
-        }
-        return parse_settings(self.settings, seed) | given | self.constraints()
+        return parse_settings(self.settings, seed) | self.changes()
 
 
 Shaping = Annotated[
     ModelFlags, Parameter(name="*", group=Group("The model", sort_key=0), show_default=False)
 ]
 SHAPING = ModelFlags()
-Constraining = Annotated[ConstraintFlags, Parameter(name="*", show_default=False)]
-CONSTRAINING = ConstraintFlags()
+Rebuilding = Annotated[RebuildFlags, Parameter(name="*", show_default=False)]
+REBUILDING = RebuildFlags()

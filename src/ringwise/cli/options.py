@@ -60,6 +60,14 @@ Renames = Annotated[
         show_default=False,
     ),
 ]
+Ahead = Annotated[
+    int | None,
+    Parameter(
+        help="How many batches after the model's newest the rows lie: 1 is the next batch, and 0 "
+        "the newest itself. By default it is read from a date column, or else it is 1.",
+        metavar="N",
+    ),
+]
 RowsPerBatch = Annotated[int | None, Parameter(help="Split each file into batches of this size.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
 Scheduler = Annotated[

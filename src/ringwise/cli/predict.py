@@ -15,6 +15,7 @@ from ringwise.cli.deciding import NO_DECISION, Deciding
 from ringwise.cli.figures import Positive
 from ringwise.cli.options import (
     OPENING,
+    Ahead,
     Files,
     Flag,
     Json,
@@ -48,6 +49,7 @@ def predict(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     proba: Flag = False,
     interval: Annotated[float | None, Parameter(metavar="P")] = None,
+    ahead: Ahead = None,
     explain: Flag = False,
     reasons: Annotated[int | None, Parameter(metavar="N")] = None,
     adverse: Flag = False,
@@ -114,11 +116,10 @@ def predict(
     fitted = open_fitted(model, trust, summarised)
     _check_flags(fitted.task.name, {"proba": proba or None, "interval": interval, **vars(deciding)})
     label, proba = fitted.class_of_interest(positive), bool(proba or goal or reasons)
-    codes = ReasonCodes.of(reason_codes, fitted.schema, opening.encoding) if reason_codes else None
+    codes = ReasonCodes.of(reason_codes, fitted, opening.encoding) if reason_codes else None
     outputs = OutputOptions(proba, interval, explain, reasons, label, adverse, codes)
-    answerer = Answerer(
-        fitted, opening, FileUse(purpose="predict", target=target, keep=keep), outputs
-    )
+    use = FileUse(purpose="predict", target=target, keep=keep)
+    answerer = Answerer(fitted, opening, use, outputs, ahead)
     watch, facts = _Watch(fitted, strict), dict[str, Any]()
     with cluster(scheduler):
         frames: Iterable[pl.DataFrame] = answer_files(answerer, files, watch)

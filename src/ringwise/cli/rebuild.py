@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ringwise.cli.cluster import cluster
 from ringwise.cli.columns import tell_constraints
-from ringwise.cli.model_flags import CONSTRAINING, Constraining
+from ringwise.cli.model_flags import REBUILDING, Rebuilding
 from ringwise.cli.options import Columns, ModelPath, Scheduler, Settings, Trust
 from ringwise.cli.printing import counted, progress, say
 from ringwise.cli.settings import configured, parse_settings, with_monotonic_class
@@ -26,7 +26,7 @@ def rebuild(
     category: Columns = (),
     date: Columns = (),
     text: Columns = (),
-    constraining: Constraining = CONSTRAINING,
+    flags: Rebuilding = REBUILDING,
     scheduler: Scheduler = None,
     trust: Trust = False,
 ) -> None:
@@ -34,7 +34,8 @@ def rebuild(
 
     Use it after an upgrade, to repair a damaged folder, or to change a setting or a column.
     Monotone constraints are added to those that the model has. To remove those, pass
-    --set monotonic_cst=none.
+    --set monotonic_cst=none. --entity replaces the model's entities, and
+    --set entity_columns=none removes them.
 
     Parameters
     ----------
@@ -54,15 +55,15 @@ def rebuild(
     if "random_state" in changes:
         raise InputError("A model keeps its seed. For another, start a new model with --seed.")
 
-    flags = {"drop": drop, "number": number, "category": category, "date": date, "text": text}
-    asked = [(name, flag) for flag, names in flags.items() for name in names]
+    by_flag = {"drop": drop, "number": number, "category": category, "date": date, "text": text}
+    asked = [(name, flag) for flag, names in by_flag.items() for name in names]
     with (
         cluster(scheduler),
         progress("Rebuilding"),
         editing_existing(model, trust, batches_only=True) as edit,
     ):
         configured(edit.estimator, changes)
-        configured(edit.estimator, _added(constraining.constraints(), edit.estimator, edit.model))
+        configured(edit.estimator, _added(flags.changes(), edit.estimator, edit.model))
         with edit.change() as draft:
             _change_columns(draft, asked)
             draft.rebuild()

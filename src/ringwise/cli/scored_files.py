@@ -84,14 +84,15 @@ def score_files(
     with progress("Scoring rows") as advance:
         files = []
         for name in names:
-            files.append(file := _File(name, Scorer(model)))
+            files.append(file := _File(name, Scorer(model, ahead=flags.ahead)))
             for own, part, outcomes in reader.labelled(name):
                 file.scorer.add(part.table, outcomes)
                 file.targets.append(outcomes)
                 file.places.append(_places(name, part.kept.rows, own.ids_of(part)))
                 file.segments.append([own.kept_column(part, each, bool(bins)) for each in by])
                 file.scores += [own.kept_column(part, column, True)] if column else []
-                sample = Sample.of(model, part.table, CHECKED_ROWS)
+                (table,) = model.with_lags([part.table], flags.ahead)
+                sample = Sample.of(model, table, CHECKED_ROWS)
                 file.sample = [Sample.join([*file.sample, sample], CHECKED_ROWS)]
                 advance(len(part))
     predictions = model.task.joined([file.scorer.predictions(file.name) for file in files])
@@ -100,7 +101,9 @@ def score_files(
     _advise_bins(segments, bins)
     result = Validation.of(model, predictions, None, segments, goal, positive)
     if other is not None:
-        theirs = other.task.joined([_predicted_by(other, file, opening) for file in files])
+        theirs = other.task.joined(
+            [_predicted_by(other, file, opening, flags.ahead) for file in files]
+        )
         name = f"the model {flags.against}"
         result = result.against(champion.of_model(result.scored, other, theirs, goal, name))
     elif column:
@@ -146,9 +149,10 @@ def _advise_bins(segments: list[Segment], bins: Bins | None) -> None:
             note(f"Column {column!r} has {len(own):,} values. --bins 5 cuts numbers into 5 ranges.")
 
 
-def _predicted_by(model: Model, file: _File, opening: FileOptions) -> object:
+def _predicted_by(model: Model, file: _File, opening: FileOptions, ahead: int | None) -> object:
     """Read a file again by the champion's own columns, and predict the rows that have a label."""
-    scorer, target = Scorer(model, name="The champion"), type(file.targets[0]).concat(file.targets)
+    scorer = Scorer(model, name="The champion", ahead=ahead)
+    target = type(file.targets[0]).concat(file.targets)
     numbers = np.concatenate([places["row"] for places in file.places])
     reader = FileReader(file.name, opening, model.schema, FileUse(purpose="predict"))
     try:

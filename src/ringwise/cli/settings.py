@@ -9,8 +9,19 @@ from ringwise.exceptions import InputError, near_match
 from ringwise.experts.catalogue import EXPERTS, name_of, named_estimator
 
 _WORDS = {"true": True, "false": False, "none": None}
+#: The flags by which `rebuild` changes these settings.
+_FLAGS = {
+    "entity_columns": "--entity",
+    "outcome_delay": "--outcome-delay",
+    "horizon": "--horizon",
+    "monotonic_cst": "--increasing or --decreasing",
+    "exposure_column": "--exposure",
+}
 #: Why a model does not have one of these settings.
 _NEEDS = {
+    "entity_columns": "--entity needs the adaptive method.",
+    "outcome_delay": "--outcome-delay needs the adaptive method.",
+    "horizon": "--horizon needs the adaptive method.",
     "monotonic_cst": "--increasing and --decreasing need the adaptive method.",
     "exposure_column": "--exposure is for counts and totals, so it needs --task regression.",
 }
@@ -31,6 +42,8 @@ def parse_settings(assignments: Sequence[str], seed: int | None = None) -> dict[
             raise InputError("Name such columns with --category.")
         if name == "text_features":
             raise InputError("Name such columns with --text, and others with --category or --drop.")
+        if name == "entity_columns" and text.lower() != "none":
+            raise InputError("Name such columns with --entity.")
         if name == "id_column":
             raise InputError("Name the column of ids with ringwise learn --id.")
         settings[name] = _WORDS.get(text.lower(), text)
@@ -109,6 +122,11 @@ def check_unchanged(
     }
     configured(clone(model), settings)
     held |= _all_settings(model)
+    if "entity_columns" in settings and hasattr(model, "schema_"):
+        schema, wanted = model.schema_, settings["entity_columns"] or ()
+        names = {column.name if (column := schema.column(str(each))) else each for each in wanted}
+        held["entity_columns"] = sorted(schema.entity_names) or None
+        settings = settings | {"entity_columns": sorted(names) or None}
     for name, value in (asked | settings).items():
         if held.get(name) != value:
             now = "the default" if held.get(name) is None else repr(held[name])
@@ -117,8 +135,8 @@ def check_unchanged(
                 if name in (*asked, "random_state")
                 else "use ringwise rebuild --set"
             )
-            if name in _NEEDS:
-                remedy = "use ringwise rebuild with --increasing, --decreasing or --exposure"
+            if name in _FLAGS:
+                remedy = f"use ringwise rebuild with {_FLAGS[name]}"
             if name == "max_batches":
                 remedy += ". A lower limit deletes the rows of older batches for good"
             raise InputError(

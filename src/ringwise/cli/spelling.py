@@ -24,6 +24,13 @@ FLAGS = {
     "before={!r}": "--before {}",
     "before=BATCH": "--before BATCH",
     "id_column": "--id COLUMN",
+    "ahead": "--ahead",
+    "entity_columns": "--entity COLUMN",
+    "entity_columns={!r}": "--entity {}",
+    "horizon": "--horizon",
+    "model.set_params(entity_columns={!r}).rebuild()": "ringwise rebuild {model} --entity {}",
+    "model.set_params(horizon={}).rebuild()": "ringwise rebuild {model} --horizon {}",
+    "model.set_params(outcome_delay={}).rebuild()": "ringwise rebuild {model} --outcome-delay {}",
     "max_rows": "max_rows with ringwise rebuild {model} --set",
 }
 
@@ -34,10 +41,18 @@ def spelled_as_flags(model: object) -> Iterator[None]:
     folder = "MODEL" if model is None else shlex.quote(str(model))
 
     def spell(in_python: str, *values: object) -> str:
-        return FLAGS[in_python].format(*(shlex.quote(str(v)) for v in values), model=folder)
+        template = FLAGS[in_python]
+        return template.format(*(_quoted(value, template) for value in values), model=folder)
 
     before = SPELLING.set(spell)
     try:
         yield
     finally:
         SPELLING.reset(before)
+
+
+def _quoted(value: object, template: str) -> str:
+    """Quote a value for the shell. A list repeats the flag that ends `template`."""
+    if isinstance(value, list):
+        return f" {template.split()[-2]} ".join(map(shlex.quote, value))
+    return shlex.quote(str(value))

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
+from ringwise.cli.options import Ahead
+
 
 @dataclass(frozen=True, kw_only=True)
 class ValidationFlags:
@@ -27,6 +29,7 @@ class ValidationFlags:
     bins: Annotated[int | None, Parameter(metavar="N")] = None
     against: Annotated[Path | None, Parameter(metavar="MODEL")] = None
     against_column: Annotated[str | None, Parameter(metavar="COLUMN")] = None
+    ahead: Annotated[Ahead, Parameter(group="Parameters")] = None
 
     @property
     def has_champion(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ringwise.experts.boosting.recipes import History, validation_losses
 from ringwise.experts.rows import Rows
-from ringwise.log.lags.layout import DISTANCE, OUTCOME, LagLayout
+from ringwise.log.lags.layout import LagLayout
 from ringwise.log.log import BatchInfo, Log
 from ringwise.tables.cells import Kind
 from ringwise.tables.table import Table
@@ -37,12 +37,12 @@ def select_features(
     parts: list[Rows], layout: LagLayout, kinds: tuple[Kind, ...], seed: int
 ) -> np.ndarray:
     """Return a mask of the columns to train on. `parts` has a sample of each batch, in order."""
-    sources = np.concatenate([np.full(len(layout.kinds), DISTANCE), layout.sources])
-    chosen = sources == DISTANCE  # the table's own columns too
+    of_entities, of_columns = layout.mask("outcome", "presence"), layout.mask("past", "change")
+    sources = np.where(of_columns, layout.owners, -1)
     if len(parts) < 2 or sum(map(len, parts)) < _LEAST_ROWS:
-        return chosen | (sources == OUTCOME) | (len(np.unique(sources)) <= _LEAST_COLUMNS + 2)
-    trials = _Trials(parts, kinds, seed, chosen)
-    trials.consider(trials.chosen | (sources == OUTCOME), _TO_KEEP_OUTCOMES)
+        return ~of_columns | (len(np.unique(sources[of_columns])) <= _LEAST_COLUMNS)
+    trials = _Trials(parts, kinds, seed, ~(of_entities | of_columns))
+    trials.consider(trials.chosen | of_entities, _TO_KEEP_OUTCOMES)
     promising = _promising_columns(trials.validation_values, trials.residuals, sources)
     trials.consider(trials.chosen | np.isin(sources, promising), _TO_ADD_COLUMNS)
     is_entity = np.isin(np.arange(len(sources)), layout.entities)

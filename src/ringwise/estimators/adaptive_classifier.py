@@ -5,6 +5,7 @@ from typing import Any
 
 from ringwise.ensembles.adaptive.objectives import BrierScore
 from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
+from ringwise.estimators.base import LagsMixin
 from ringwise.estimators.base_classifier import IncrementalClassifier
 from ringwise.exceptions import InputError, warn
 from ringwise.experts.boosting.recipes import BoostedRecipe
@@ -17,7 +18,7 @@ from ringwise.tables.constraints import ConstraintOptions
 from ringwise.tables.estimator import check_choice, check_number
 
 
-class AdaptiveClassifier(IncrementalClassifier):
+class AdaptiveClassifier(LagsMixin, IncrementalClassifier):
     """Learns batch after batch with bounded work, follows drift, and needs no tuning.
 
     A long-run expert of boosted trees and networks learns all of the past. While the concept moves,
@@ -54,7 +55,15 @@ class AdaptiveClassifier(IncrementalClassifier):
         The class that `monotonic_cst` refers to. By default it is `classes_[1]`, as in
         scikit-learn.
     id_column : str or int, optional
-        A column that is stored and never learned from, by which rows are labelled or erased.
+        A column by which rows are labelled or erased. It is no feature, unless it is an entity.
+    entity_columns : list of str or int, optional
+        Columns that say whom a row is about, such as a customer or a store. The model then also
+        learns from each entity's earlier batches. The `id_column` may be one.
+    outcome_delay : int, default=0
+        How many later batches arrive before a batch's outcomes do. Lag features and scores use
+        only the outcomes that would have been known.
+    horizon : int, default=1
+        Train for rows that lie up to this many batches ahead.
     n_jobs : int or None, default=-1
         Threads. The result does not depend on their number.
     random_state : int, RandomState or None, default=None
@@ -97,6 +106,9 @@ class AdaptiveClassifier(IncrementalClassifier):
         monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
         monotonic_class: Any = None,
         id_column: str | int | None = None,
+        entity_columns: Sequence[str | int] | None = None,
+        outcome_delay: int = 0,
+        horizon: int = 1,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -109,6 +121,9 @@ class AdaptiveClassifier(IncrementalClassifier):
         self.monotonic_cst = monotonic_cst
         self.monotonic_class = monotonic_class
         self.id_column = id_column
+        self.entity_columns = entity_columns
+        self.outcome_delay = outcome_delay
+        self.horizon = horizon
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from ringwise.ensembles.adaptive.objectives import SquaredError
 from ringwise.ensembles.adaptive.trainer import AdaptiveTrainer
-from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.estimators.base import IncrementalEstimator, LagsMixin, model_of
 from ringwise.experts.boosting.recipes import BoostedRecipe
 from ringwise.log.placing import LearnOptions
 from ringwise.model.tasks import REGRESSION
@@ -16,7 +17,7 @@ from ringwise.tables.constraints import ConstraintOptions
 from ringwise.tables.estimator import check_number
 
 
-class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
+class AdaptiveRegressor(RegressorMixin, LagsMixin, IncrementalEstimator):
     """Predicts amounts batch after batch with bounded work, with intervals, and needs no tuning.
 
     It works as `AdaptiveClassifier` does, with boosted trees and networks for every expert. Amounts
@@ -44,7 +45,15 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         force. Twice the exposure gives twice the prediction. Scores then include
         `poisson_deviance` and `actual_over_expected`.
     id_column : str or int, optional
-        A column that is stored and never learned from, by which rows are labelled or erased.
+        A column by which rows are labelled or erased. It is no feature, unless it is an entity.
+    entity_columns : list of str or int, optional
+        Columns that say whom a row is about, such as a customer or a store. The model then also
+        learns from each entity's earlier batches. The `id_column` may be one.
+    outcome_delay : int, default=0
+        How many later batches arrive before a batch's outcomes do. Lag features and scores use
+        only the outcomes that would have been known.
+    horizon : int, default=1
+        Train for rows that lie up to this many batches ahead.
     n_jobs : int or None, default=-1
         Threads. The result does not depend on their number.
     random_state : int, RandomState or None, default=None
@@ -84,6 +93,9 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
         exposure_column: str | int | None = None,
         id_column: str | int | None = None,
+        entity_columns: Sequence[str | int] | None = None,
+        outcome_delay: int = 0,
+        horizon: int = 1,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
@@ -94,6 +106,9 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         self.monotonic_cst = monotonic_cst
         self.exposure_column = exposure_column
         self.id_column = id_column
+        self.entity_columns = entity_columns
+        self.outcome_delay = outcome_delay
+        self.horizon = horizon
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -136,35 +151,51 @@ class AdaptiveRegressor(RegressorMixin, IncrementalEstimator):
         how = {"weights": sample_weight, "add": add, "allow_missing": allow_missing}
         return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), **how)
 
-    def predict(self, X: Any, *, check: bool = False, strict: bool = False) -> np.ndarray:
+    def predict(
+        self, X: Any, *, ahead: Any = None, check: bool = False, strict: bool = False
+    ) -> np.ndarray:
         """Return the expected value of the target for each row.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
+        ahead : int or array of shape (n_rows,), optional
+            How many batches after the newest one the rows lie: 1 is the next batch, and 0 is the
+            newest itself. By default it is read from a date column that advances with the batches.
+            Without one it is 1, unless the rows are exactly those of a pending batch.
         check : bool, default=False
             Warn if the rows are unlike recent batches, as `ringwise predict` does.
         strict : bool, default=False
             Check the rows, and raise `InputError` instead of warning.
         """
-        self._screen(X, check, strict)
+        X = self._screened(X, ahead, check, strict)
         return model_of(self).outputs(X, *self._caller)[:, 0]
 
     def predict_interval(
-        self, X: Any, coverage: float = 0.9, *, check: bool = False, strict: bool = False
+        self,
+        X: Any,
+        coverage: float = 0.9,
+        *,
+        ahead: Any = None,
+        check: bool = False,
+        strict: bool = False,
     ) -> np.ndarray:
         """Return bounds, of shape (n_rows, 2), that hold about `coverage` of the true amounts.
 
         They come from the errors on recent batches before those were learned, or on held-out rows
-        of a first batch, and are wider for rows like those that the model got further wrong.
-        `check` and `strict` are as for `predict`.
+        of a first batch, and are wider for rows like those that the model got further wrong. They
+        widen with the distance `ahead`. The other parameters are those of `predict`.
         """
         check_number("coverage", coverage, 0.001, 0.999)
-        self._screen(X, check, strict)
+        X = self._screened(X, ahead, check, strict)
         return model_of(self).intervals(X, coverage, *self._caller)[:, 1:]
 
     def _constraints(self) -> ConstraintOptions:
         return ConstraintOptions(self.monotonic_cst, exposure_column=self.exposure_column)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, ahead: Any = None) -> float:
+        """Return the coefficient of determination, R². `ahead` is as for `predict`."""
+        return float(r2_score(y, self.predict(X, ahead=ahead), sample_weight=sample_weight))
 
     def _trainer(self) -> AdaptiveTrainer:
         if self.max_rows is not None:

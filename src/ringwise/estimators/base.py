@@ -16,12 +16,13 @@ from ringwise.estimators.views import ViewsMixin
 from ringwise.exceptions import InputError, option, warn
 from ringwise.log.batch import IncomingBatch
 from ringwise.log.edits import LabelOptions
+from ringwise.log.lags.prediction import RowsAhead
 from ringwise.log.naming import batch_name, look_like_weights, split_batches
 from ringwise.log.placing import LearnOptions
 from ringwise.model import journal
 from ringwise.model.draft import Draft
 from ringwise.model.model import Model
-from ringwise.model.settings import Settings
+from ringwise.model.settings import LagOptions, Settings
 from ringwise.model.tasks import REGRESSION_WITH_EXPOSURE, Task
 from ringwise.reading.frames import read_batch
 from ringwise.tables.cells import as_text
@@ -62,6 +63,10 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     def _constraints(self) -> ConstraintOptions:
         raise NotImplementedError
+
+    def _lags(self) -> LagOptions | None:
+        """Check the parameters of lag features. Return None if the estimator has none."""
+        return None
 
     def _review(self, y: Any) -> None:
         """Warn of suspicious values in the target that is passed to `fit`."""
@@ -284,6 +289,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             target_type=self._task.target_type,
             categorical=self.categorical_features,
             id_column=self.id_column,
+            entities=draft.settings.lags and draft.settings.lags.entities,
             text=self.text_features,
             owner=type(self).__name__,
             **how,
@@ -310,6 +316,7 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
             self.n_jobs,
             self.categorical_features,
             self.id_column,
+            self._lags(),
             self.text_features,
             constraints=constraints,
         )
@@ -332,6 +339,34 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._model is not None and bool(self._model.log.held)
+
+
+class LagsMixin:
+    """The parameters and the view that the adaptive estimators have for lag features."""
+
+    entity_columns: Any
+    outcome_delay: int
+    horizon: int
+
+    def lag_features(self: Any, X: Any, *, ahead: Any = None) -> "pl.DataFrame":
+        """Return what the model derives from the history of each row's entities.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+        ahead : int or array of shape (n_rows,), optional
+            As for `predict`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each row of `X`, and a column for each lag feature, whether or not it was
+            found to help. A cell is null if the entity has no such history.
+        """
+        return model_of(self).lag_features(RowsAhead(X, ahead), type(self).__name__)
+
+    def _lags(self) -> LagOptions | None:
+        return LagOptions.checked(self.entity_columns, self.outcome_delay, self.horizon)
 
 
 def model_of(estimator: IncrementalEstimator, summarised: bool = False) -> Model:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ringwise.estimators.base import IncrementalEstimator, model_of
 from ringwise.inspection import decisions
+from ringwise.log.lags.prediction import RowsAhead
 from ringwise.log.placing import LearnOptions
 from ringwise.model.tasks import CLASSIFICATION
 from ringwise.tables.estimator import TableClassifier
@@ -82,27 +83,39 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
             draft.set_positive(positive)
         return self
 
-    def predict_proba(self, X: Any, *, check: bool = False, strict: bool = False) -> np.ndarray:
+    def predict_proba(
+        self, X: Any, *, ahead: Any = None, check: bool = False, strict: bool = False
+    ) -> np.ndarray:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`.
 
         The parameters are those of `predict`.
         """
-        self._screen(X, check, strict)
+        X = self._screened(X, ahead, check, strict)
         return model_of(self).outputs(X, *self._caller)
 
-    def predict(self, X: Any, *, check: bool = False, strict: bool = False) -> np.ndarray:
+    def predict(
+        self, X: Any, *, ahead: Any = None, check: bool = False, strict: bool = False
+    ) -> np.ndarray:
         """Return the most probable class of each row.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
+        ahead : int or array of shape (n_rows,), optional
+            How many batches after the newest one the rows lie: 1 is the next batch, and 0 is the
+            newest itself. By default it is read from a date column that advances with the batches.
+            Without one it is 1, unless the rows are exactly those of a pending batch.
         check : bool, default=False
             Warn if the rows are unlike recent batches, as `ringwise predict` does.
         strict : bool, default=False
             Check the rows, and raise `InputError` instead of warning.
         """
-        self._screen(X, check, strict)
+        X = self._screened(X, ahead, check, strict)
         return model_of(self).labels(X, *self._caller)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, ahead: Any = None) -> float:
+        """Return the accuracy. `ahead` is as for `predict`."""
+        return super().score(RowsAhead(X, ahead), y, sample_weight)
 
     def choose_threshold(
         self,
@@ -141,6 +154,7 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         recall: float | None = None,
         costs: tuple[float, float] | None = None,
         positive: Any = None,
+        ahead: Any = None,
         check: bool = False,
         strict: bool = False,
     ) -> np.ndarray:
@@ -155,10 +169,10 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
             Flag this many rows, the likeliest.
         precision, recall, costs, positive : optional
             As for `choose_threshold`.
-        check, strict : bool, default=False
+        ahead, check, strict : optional
             As for `predict`.
         """
-        self._screen(X, check, strict)
+        X = self._screened(X, ahead, check, strict)
         goal = decisions.Goal(threshold, top, precision, recall, costs)
         model = self._viewed(summarised=goal.needs_answers)
         return decisions.decide(model, model.outputs(X, *self._caller), goal, positive)

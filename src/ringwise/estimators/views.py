@@ -14,13 +14,17 @@ from ringwise.inspection.scoring import Scorer
 from ringwise.inspection.validation.frames import Request, validate
 from ringwise.inspection.validation.result import HeadToHead, Validation
 from ringwise.inspection.validation.segments import Bins
+from ringwise.log.lags.prediction import RowsAhead
 from ringwise.model.model import Model
 from ringwise.tables.estimator import check_number
 from ringwise.tables.targets import read_weights
 
 
 class ViewsMixin:
-    """Wherever `positive` is None, it is that of `set_positive`, or else the rarer of two."""
+    """Wherever `positive` is None, it is that of `set_positive`, or else the rarer of two.
+
+    `ahead` is always as for `predict`.
+    """
 
     n_jobs: int | None
 
@@ -28,7 +32,7 @@ class ViewsMixin:
         raise NotImplementedError
 
     def evaluate(
-        self, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None, ahead: Any = None
     ) -> dict[str, float | None]:
         """Measure the model on labelled rows, and warn if it has learned them.
 
@@ -41,7 +45,7 @@ class ViewsMixin:
             `rmse`, `mae`, `r2`, `bias`, and the `coverage` that 90% intervals reached.
         """
         model = self._viewed(summarised=False)
-        label, scorer = model.class_of_interest(positive), Scorer(model, self.n_jobs)
+        label, scorer = model.class_of_interest(positive), Scorer(model, self.n_jobs, ahead=ahead)
         table = model.schema.read(X, type(self).__name__)
         target = model.task.target_type.read(y, len(table), declared=True)
         scorer.add(table, target.weighted(read_weights(sample_weight, len(table))))
@@ -61,6 +65,7 @@ class ViewsMixin:
         precision: float | None = None,
         recall: float | None = None,
         costs: tuple[float, float] | None = None,
+        ahead: Any = None,
     ) -> pl.DataFrame:
         """Measure the model on each segment of some labelled rows, with confidence intervals.
 
@@ -80,6 +85,8 @@ class ViewsMixin:
         threshold, top, precision, recall, costs : optional
             A rule for flagging rows, as for `decide`. By default a row is flagged if the class of
             interest is its most probable class.
+        ahead : int or array of shape (n_rows,), optional
+            As for `predict`.
 
         Returns
         -------
@@ -102,7 +109,7 @@ class ViewsMixin:
         ['7.691 to 12.94', '12.96 to 27.42']
         """
         goal = Goal.if_given(threshold, top, precision, recall, costs)
-        request = Request(by, Bins.of(bins), goal, positive)
+        request = Request(by, Bins.of(bins), goal, positive, ahead=ahead)
         return validation_of(self, X, y, sample_weight, request).frame()
 
     def evaluate_against(
@@ -120,6 +127,7 @@ class ViewsMixin:
         precision: float | None = None,
         recall: float | None = None,
         costs: tuple[float, float] | None = None,
+        ahead: Any = None,
     ) -> HeadToHead:
         """Compare the model with a champion on the same labelled rows.
 
@@ -133,6 +141,8 @@ class ViewsMixin:
             of interest, scores on any other scale, or classes.
         by, bins, positive, sample_weight, threshold, top, precision, recall, costs : optional
             As for `evaluate_by`.
+        ahead : int or array of shape (n_rows,), optional
+            As for `predict`. It applies to a Ringwise champion too.
 
         Returns
         -------
@@ -143,10 +153,10 @@ class ViewsMixin:
         if against is None:
             raise InputError("against must be a fitted estimator, a column's name or an array.")
         goal = Goal.if_given(threshold, top, precision, recall, costs)
-        request = Request(by, Bins.of(bins), goal, positive, against)
+        request = Request(by, Bins.of(bins), goal, positive, against, ahead)
         return validation_of(self, X, y, sample_weight, request).head_to_head()
 
-    def explain(self, X: Any) -> pl.DataFrame:
+    def explain(self, X: Any, *, ahead: Any = None) -> pl.DataFrame:
         """Say which batches decide each row.
 
         Returns
@@ -160,7 +170,7 @@ class ViewsMixin:
             "selected" if one of them decided, "tied" if several had an equal claim, and otherwise
             "mixed".
         """
-        return experts.explain(self._viewed(summarised=False), X, *self._caller)
+        return experts.explain(self._viewed(summarised=False), RowsAhead(X, ahead), *self._caller)
 
     def reasons(
         self,
@@ -170,6 +180,7 @@ class ViewsMixin:
         *,
         adverse: bool = False,
         reason_codes: Any = None,
+        ahead: Any = None,
     ) -> pl.DataFrame:
         """Say which columns moved each row's prediction, by estimates of their Shapley values.
 
@@ -186,7 +197,10 @@ class ViewsMixin:
         reason_codes : dict or path, optional
             Your own codes, as in `{"debt": "R01", "income": ("R02", "Income is too low")}`, or a
             file with the columns `column`, `code` and `text`. Columns that share a code are one
-            reason, and their effects are added up.
+            reason, and their effects are added up. A lag feature has the code of the column or
+            the entity that it describes.
+        ahead : int or array of shape (n_rows,), optional
+            As for `predict`.
 
         Returns
         -------
@@ -200,11 +214,13 @@ class ViewsMixin:
         if n is not None:
             check_number("n", n, 1, whole=True)
         model = self._viewed()
-        codes = None if reason_codes is None else ReasonCodes.of(reason_codes, model.schema)
+        codes = None if reason_codes is None else ReasonCodes.of(reason_codes, model)
         options = reasons.ReasonOptions(n, of, bool(adverse), codes)
-        return reasons.reasons(model, X, options, *self._caller)
+        return reasons.reasons(model, RowsAhead(X, ahead), options, *self._caller)
 
-    def check(self, X: Any, *, positive: Any = None, sample_weight: Any = None) -> checking.Check:
+    def check(
+        self, X: Any, *, positive: Any = None, sample_weight: Any = None, ahead: Any = None
+    ) -> checking.Check:
         """Compare rows with the recent batches, and estimate their scores. No labels are needed.
 
         Parameters
@@ -214,6 +230,8 @@ class ViewsMixin:
             The class that the ranking scores and the PSI are about.
         sample_weight : array of shape (n_rows,), optional
             How many rows each row stands for.
+        ahead : int or array of shape (n_rows,), optional
+            As for `predict`.
 
         Returns
         -------
@@ -222,15 +240,17 @@ class ViewsMixin:
             recent ones, and `expected` holds the estimated scores.
         """
         model, (n_jobs, owner) = self._viewed(), self._caller
-        table = next(model.blocks(X, None, owner))
+        table = next(model.blocks(RowsAhead(X, ahead), None, owner))
         weights = read_weights(sample_weight, len(table))
         return checking.check(model, table, positive, n_jobs, weights)
 
-    def _screen(self, X: Any, check: bool, strict: bool) -> None:
-        """Act on the `check` and `strict` arguments of the methods that predict."""
+    def _screened(self, X: Any, ahead: Any, check: bool, strict: bool) -> Any:
+        """Act on `check` and `strict`, and return the rows as the model's methods take them."""
+        X = X if ahead is None else RowsAhead(X, ahead)
         if check or strict:
             model, (n_jobs, owner) = self._viewed(), self._caller
             checking.screen(model, next(model.blocks(X, None, owner)), "X", strict, n_jobs)
+        return X
 
     @property
     def feature_importances_(self) -> np.ndarray:

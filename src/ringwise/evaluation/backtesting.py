@@ -1,6 +1,7 @@
 """How a method would have done: replaying batches, and predicting each before learning it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -9,17 +10,21 @@ import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs
-from ringwise.evaluation.contenders import resolve_contenders
-from ringwise.evaluation.replaying import Replay, ReplayedBatch, takes_weights
+from ringwise.evaluation.contenders import resolve_contenders, with_lag_options
+from ringwise.evaluation.panel import NaiveForecast, Panel
+from ringwise.evaluation.replaying import Forecast, Replay, ReplayedBatch, takes_weights
 from ringwise.evaluation.significance import paired_test
 from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
-from ringwise.exceptions import InputError, warn
+from ringwise.exceptions import InputError, option, warn
 from ringwise.log.naming import group_rows
 from ringwise.metrics.base import headline
 from ringwise.metrics.classification import CLASSIFICATION_METRICS
+from ringwise.model.settings import LagOptions
 from ringwise.model.tasks import CLASSIFICATION, Task
+from ringwise.monitoring import entities
 from ringwise.tables.estimator import check_n_jobs, draw_seed
 from ringwise.tables.labels import merge_classes
+from ringwise.tables.schema import Schema
 from ringwise.tables.source import Source
 from ringwise.tables.targets import Target, read_weights
 
@@ -47,6 +52,7 @@ class Backtest:
     positive: Any = None
     _answers: Mapping[str, list[Any]] = field(default_factory=dict)
     _task: Task = CLASSIFICATION
+    _forecasts: Sequence[Forecast] = ()
 
     @property
     def methods(self) -> list[str]:
@@ -70,18 +76,19 @@ class Backtest:
         )
 
     def predictions(self) -> pl.DataFrame:
-        """Return a line per `method` and `row` of each `batch` but the first.
+        """Return a line per `method` and `row` of each `batch` that was predicted.
 
-        It has the true `label`, the `prediction`, and for classes `p_CLASS` for each.
+        It has the true `label`, the `prediction`, and for classes `p_CLASS` for each. With a
+        horizon, a row has a line for each distance `ahead`.
         """
-        frames = [
-            pl.DataFrame(
-                {"method": method, "batch": batch, "row": range(len(answers)), **answers.columns()}
-            )
-            for method, own in self._answers.items()
-            for batch, answers in zip(self.batches[1:], own, strict=True)
-        ]
-        return pl.concat(frames)
+        batches, frames = self.batches, []
+        for method, own in self._answers.items():
+            for (position, _, ahead), answers in zip(self._forecasts, own, strict=True):
+                place = {"method": method, "batch": batches[position], "ahead": ahead}
+                frames.append(
+                    pl.DataFrame(place | {"row": range(len(answers))} | answers.columns())
+                )
+        return pl.concat(frames).drop([] if has_horizon(self) else ["ahead"])
 
     def __repr__(self) -> str:
         with pl.Config(tbl_rows=-1, float_precision=4, tbl_hide_dataframe_shape=True):
@@ -91,6 +98,22 @@ class Backtest:
 def ranked_by(result: Backtest) -> str:
     """Name the measure that ranks the methods."""
     return headline(result.scores.to_dicts())
+
+
+def has_horizon(result: Backtest) -> bool:
+    """Tell whether batches were predicted from several distances."""
+    return len({each.position for each in result._forecasts}) < len(result._forecasts)
+
+
+def by_distance(result: Backtest) -> pl.DataFrame:
+    """Return a line per `method`, with the mean of the ranking score at each distance ahead."""
+    name, task, lines = ranked_by(result), result._task, []
+    for method in result.summary()["method"]:
+        for forecast, answers in zip(result._forecasts, result._answers[method], strict=True):
+            score = task.scores(answers, result.positive)[name]
+            lines.append((method, f"{forecast.ahead} ahead", score))
+    scores = pl.DataFrame(lines, {"method": str, "ahead": str, "score": float}, orient="row")
+    return scores.pivot("ahead", index="method", aggregate_function="mean")
 
 
 def task_of(result: Backtest) -> Task:
@@ -112,6 +135,9 @@ def backtest(
     task: str | None = None,
     positive: Any = None,
     sample_weight: Any = None,
+    entity_columns: Any = None,
+    outcome_delay: int | None = None,
+    horizon: int | None = None,
     n_jobs: int | None = -1,
     random_state: Any = None,
     progress: Callable[[int, int], object] | None = None,
@@ -131,13 +157,22 @@ def backtest(
         "retrain-all", "boosting", "neighbours" and "commonest". Also known are "learnpp",
         "learnpp-nse", "min-max" and "support-vectors". Any estimator with `partial_fit` will do.
         It is cloned, gets the rows as you gave them and, unless it is Ringwise's, is told all
-        classes up front. For amounts the methods are "adaptive", "boosting" and "mean".
+        classes up front. For amounts the methods are "adaptive", "boosting" and "mean". With
+        entities there are also the naive forecasts "last-value", "entity-mean" and "year-before".
     task : {"classification", "regression"}, optional
         By default that of the estimators among `methods`, or else classification.
     positive : label, optional
         The class of interest. By default the rarer of two, and among more the mean over all.
     sample_weight : array of shape (n_rows,), optional
         Counts in every method's scores, and in the training of those that take it.
+    entity_columns : list of str or int, optional
+        Columns whose values recur from batch to batch. The adaptive model learns from their
+        history, and "boosting" is given the same lag features.
+    outcome_delay : int, optional
+        Every method gets a batch's outcomes only this many batches later.
+    horizon : int, optional
+        Each batch is predicted from every distance up to this one, and scored on all of them.
+        These three parameters default to those of the first adaptive estimator among `methods`.
     n_jobs : int or None, default=-1
         Processes, each replaying one method on one thread. A lone method gets that many threads.
         Under joblib's Dask backend the cluster does the work.
@@ -161,15 +196,21 @@ def backtest(
     """
     check_n_jobs(n_jobs)
     seed = draw_seed(random_state)
-    kind, models = resolve_contenders(methods, task, seed, n_jobs)
+    kind, models = resolve_contenders(methods, task, seed, n_jobs, entity_columns is not None)
+    lags = with_lag_options(models, entity_columns, outcome_delay, horizon)
     stream = _stream(kind, _named_batches(kind, X, y, sample_weight, batches))
-    label = _positive(kind, stream, positive)
+    label, panel = _positive(kind, stream, positive), _panel(stream, lags, models)
+    if panel and not panel.spans_a_year and "last-value" in models:
+        models.pop("year-before", None)  # it would be the same forecast
+    if not (replay := Replay(kind, stream, label, lags, panel)).forecasts:
+        raise InputError(
+            f"With an outcome delay of {lags.delay}, a backtest needs at least {lags.delay + 2} "
+            f"batches. There are {len(stream)}."
+        )
     if any(batch.target.weights is not None for batch in stream):
         _warn_of_unweighted(models)
     lines, answers = [], {}
-    replays = map_jobs(
-        Replay(kind, stream, label), models.items(), n_jobs, processes=len(models) > 1
-    )
+    replays = map_jobs(replay, models.items(), n_jobs, processes=len(models) > 1)
     for done, (method, (own, answers_given)) in enumerate(zip(models, replays, strict=True), 1):
         lines += own
         answers[method] = answers_given
@@ -178,7 +219,7 @@ def backtest(
     figures = dict.fromkeys((*kind.metrics, "predict_seconds", "learn_seconds"), pl.Float64)
     types = {"method": pl.String, "batch": pl.String, "rows": pl.Int64, **figures}
     scores = pl.DataFrame(lines, schema=types | {"warning": pl.String}, orient="row")
-    return Backtest(scores, seed, label, answers, kind)
+    return Backtest(scores, seed, label, answers, kind, replay.forecasts)
 
 
 def _named_batches(
@@ -219,6 +260,20 @@ def _stream(task: Task, named: dict[str, tuple[Any, ...]]) -> list[ReplayedBatch
         ReplayedBatch(name, indexable(named[name][0]), t)
         for name, t in zip(named, wide, strict=True)
     ]
+
+
+def _panel(stream: list[ReplayedBatch], lags: LagOptions, models: dict[str, Any]) -> Panel | None:
+    """Return the history of the entities. If none are named, advise naming any that recur."""
+    if lags.entities is not None:
+        return Panel.of([each.X for each in stream], [each.target for each in stream], lags)
+    if naive := [name for name, model in models.items() if isinstance(model, NaiveForecast)]:
+        raise InputError(f"{naive[0]} needs entities. Name them with {option('entity_columns')}.")
+    with suppress(InputError):  # a user's estimator may take tables that Ringwise cannot read
+        schema = Schema.infer(stream[-1].X)
+        before, now = (schema.read(batch.X) for batch in stream[-2:])
+        if names := entities.recurring_categories(before, now, schema):
+            warn(entities.advice(names), "recurring-entities")
+    return None
 
 
 def _positive(task: Task, stream: list[ReplayedBatch], named: Any) -> Any:

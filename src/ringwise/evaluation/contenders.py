@@ -13,8 +13,11 @@ from ringwise.baselines.boosting import RetrainedBoosting
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
 from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
+from ringwise.estimators.base import LagsMixin
 from ringwise.estimators.modular_classifier import ModularClassifier
+from ringwise.evaluation.panel import NAIVE_MEANINGS, NaiveForecast
 from ringwise.exceptions import InputError
+from ringwise.model.settings import LagOptions
 from ringwise.model.tasks import CLASSIFICATION, REGRESSION, Task
 from ringwise.tables.estimator import check_choice
 
@@ -58,18 +61,20 @@ def contender(
     name: str, expert: str | None = None, window: int = 3, task: str = "classification"
 ) -> Any:
     """Return the estimator called `name`. `expert` replaces its learner, where that is a choice."""
+    if name in NAIVE_MEANINGS:
+        return NaiveForecast(name)
     return {"classification": _classifier, "regression": _regressor}[task](name, expert, window)
 
 
 def _regressor(name: str, expert: str | None, window: int) -> Any:
-    check_choice("method for amounts", name, _REGRESSORS)
+    check_choice("method for amounts", name, _REGRESSORS | NAIVE_MEANINGS)
     if expert is not None:
         raise InputError("The methods for amounts have no choice of expert.")
     return _REGRESSORS[name]()
 
 
 def _classifier(name: str, expert: str | None, window: int) -> Any:
-    check_choice("method", name, MEANINGS)
+    check_choice("method", name, MEANINGS | NAIVE_MEANINGS)
     learner = {} if expert is None else {"estimator": expert}
     retrain: Any = baselines.RetrainClassifier
     kinds: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -90,14 +95,36 @@ def _classifier(name: str, expert: str | None, window: int) -> Any:
     return kind(**settings)
 
 
+def usual_methods(task: str, has_entities: bool) -> list[str]:
+    """Name the methods that run by default."""
+    return [*USUAL[task], *(NAIVE_MEANINGS if has_entities else ())]
+
+
+def with_lag_options(
+    models: Mapping[str, Any], entities: Any, delay: int | None, horizon: int | None
+) -> LagOptions:
+    """Give the adaptive `models` these options, and return them. None means the first model's."""
+    adaptive = [model for model in models.values() if isinstance(model, LagsMixin)]
+    own = ((each.entity_columns, each.outcome_delay, each.horizon) for each in adaptive)
+    pairs = zip((entities, delay, horizon), next(own, LagOptions()), strict=True)
+    options = LagOptions.checked(*(usual if given is None else given for given, usual in pairs))
+    for model in adaptive:
+        given = model.entity_columns if entities is None else entities
+        # Without entities, a model need not know that the replay delays its outcomes.
+        own_options = options._replace(entities=LagOptions.checked(given, 0, 1).entities)
+        settings = own_options if own_options.entities else LagOptions()
+        model.entity_columns, model.outcome_delay, model.horizon = settings
+    return options
+
+
 def resolve_contenders(
-    methods: Any, task: str | None, seed: int, n_jobs: int | None
+    methods: Any, task: str | None, seed: int, n_jobs: int | None, has_entities: bool
 ) -> tuple[Task, dict[str, Any]]:
     """Return the task, and a fresh estimator per name, with `seed` where none was given."""
     if task is not None:
         check_choice("task", task, TASKS)
     if methods is None:
-        methods = USUAL[task or "classification"]
+        methods = usual_methods(task or "classification", has_entities)
     if not isinstance(methods, Mapping):
         several = isinstance(methods, Iterable) and not isinstance(methods, str)
         listed = list(methods) if several else [methods]
@@ -123,6 +150,8 @@ def _task_of(method: Any) -> str | None:
 
 def _prepared(method: Any, task: str, seed: int, n_jobs: int | None) -> Any:
     model = contender(method, task=task) if isinstance(method, str) else method
+    if isinstance(model, NaiveForecast):
+        return model
     if isinstance(model, type) or not hasattr(model, "partial_fit"):
         raise InputError(
             f"Cannot backtest {method!r}: it must be an object with partial_fit. Wrap any other "

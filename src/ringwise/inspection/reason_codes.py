@@ -12,6 +12,7 @@ from ringwise.exceptions import InputError, near_match, warn
 from ringwise.io.opening import check_files, open_table
 from ringwise.io.options import FileOptions
 from ringwise.io.raw import some_of
+from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.columns import folded
 from ringwise.tables.schema import Schema
@@ -27,6 +28,8 @@ class _Entry(NamedTuple):
 class ReasonCodes:
     """Groups a model's columns by code. A column that has no code is a group of its own.
 
+    A lag feature is in the group of the column or the entity that it describes.
+
     Attributes
     ----------
     groups : ndarray of shape (n_columns,)
@@ -38,16 +41,18 @@ class ReasonCodes:
     texts: list[str | None]
 
     @classmethod
-    def of(cls, given: Any, schema: Schema, encoding: str | None = None) -> "ReasonCodes":
+    def of(cls, given: Any, model: Model, encoding: str | None = None) -> "ReasonCodes":
         """Read the path of a file, or a mapping from columns to codes or to (code, text)."""
         if isinstance(given, str | PathLike):
             source, entries = str(given), _read_file(str(given), encoding)
         else:
             source, entries = "reason_codes", _read_mapping(given)
+        schema = model.schema
         code_of, text_of = _checked(entries, schema, source)
         if uncoded := [repr(name) for name in schema.names if name not in code_of]:
             warn(f"{source} has no code for {some_of(uncoded)}. Their reasons get a blank code.")
         keys = [(code_of[name], "") if name in code_of else (None, name) for name in schema.names]
+        keys = [keys[owner] if owner >= 0 else (None, "") for owner in model.owners.tolist()]
         positions = {key: position for position, key in enumerate(dict.fromkeys(keys))}
         codes = [code for code, _ in positions]
         texts = [text_of.get(code) if code else None for code in codes]

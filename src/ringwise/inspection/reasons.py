@@ -24,19 +24,22 @@ _SHOWN_CHARACTERS = 60
 
 
 def importances(model: Model, n_jobs: int | None = -1) -> np.ndarray:
-    """Return how far predictions move when each column is shuffled among recent rows, as shares."""
+    """Return how far predictions move when each column is shuffled among recent rows, as shares.
+
+    A column is shuffled together with its lag features. Past outcomes go with their entity.
+    """
     background, n_columns = model.recent().background, len(model.schema.names)
     order = np.random.RandomState(model.seed).permutation(len(background))
     values = background.values[order[: max(_IMPORTANCE_PREDICTIONS // n_columns, 16)]]
     usual, others = model.ensemble.outputs(Table(values, background.levels)), np.roll(values, 1, 0)
+    owners, width = model.owners, values.shape[1]
 
     def moved(columns: np.ndarray) -> np.ndarray:
-        shuffled = np.tile(values, (len(columns), 1, 1))
-        shuffled[np.arange(len(columns)), :, columns] = others.T[columns]
-        proba = model.ensemble.outputs(Table(shuffled.reshape(-1, n_columns), background.levels))
+        shuffled = np.where(owners == columns[:, None, None], others, values)
+        proba = model.ensemble.outputs(Table(shuffled.reshape(-1, width), background.levels))
         return np.abs(proba.reshape(len(columns), *usual.shape) - usual).sum(axis=(1, 2))
 
-    step = max(block_rows(len(values) * n_columns, n_columns + usual.shape[1]) // len(values), 1)
+    step = max(block_rows(len(values) * n_columns, width + usual.shape[1]) // len(values), 1)
     groups = np.split(np.arange(n_columns), range(step, n_columns, step))
     moves = np.concatenate(list(map_threads(moved, groups, n_jobs)))
     return moves / moves.sum() if moves.any() else np.full(n_columns, 1 / n_columns)
@@ -84,7 +87,7 @@ def reason_slots(
     explainer, label = explainer_of(model), model.class_of_interest(options.of)
     output = None if label is None else int(class_positions(np.array([label]), model.classes)[0])
     frames, n_rows = [], 0
-    for table in model.blocks(X, max(_CELLS // len(model.schema.names), 1), owner):
+    for table in model.blocks(X, max(_CELLS // len(model.column_names), 1), owner):
         lines = _lines(model, table, explainer.effects(table, output, n_jobs), options)
         frames.append(lines.with_columns(pl.col("row") + n_rows))
         n_rows += len(table)
@@ -102,7 +105,7 @@ def _lines(model: Model, table: Table, found: Effects, options: ReasonOptions) -
     lines = pl.DataFrame(
         {
             "row": rows,
-            "column": pl.Series(model.schema.names).gather(columns),
+            "column": pl.Series(model.column_names).gather(columns),
             "value": pl.Series(_values(model, table, rows, columns), dtype=pl.String),
             "effect": effects[rows, groups],
             "base": found.base[rows],
@@ -117,8 +120,12 @@ def _lines(model: Model, table: Table, found: Effects, options: ReasonOptions) -
             text=pl.Series(codes.texts, dtype=pl.String).gather(groups),
         )
     if options.adverse:
-        lines = lines.with_columns(pl.when(pl.col("effect") > 0).then(pl.exclude("row", "base")))
-    return lines
+        is_reason = lines["effect"] > 0
+    else:  # a lag feature that the model does not use is no reason
+        is_reason = (lines["effect"] != 0) | pl.Series(columns < len(model.schema.names))
+    if is_reason.all():
+        return lines
+    return lines.with_columns(pl.when(is_reason).then(pl.exclude("row", "base")))
 
 
 def _words(
@@ -155,6 +162,8 @@ def _values(model: Model, table: Table, rows: np.ndarray, columns: np.ndarray) -
     def spelled(value: float, column: int) -> str | None:
         if value != value:
             return None
+        if column >= len(model.schema.names):
+            return number_as_text(float(f"{value:.4g}"), "number")
         kind, names = model.schema.kinds[column], table.levels[column]
         if kind == "vector":
             return "(vector)"

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ringwise.exceptions import warn
+from ringwise.log.lags.prediction import read_ahead
 from ringwise.log.projection import short_hashes
 from ringwise.model.model import Model
 from ringwise.monitoring.screening import overlapping
@@ -13,27 +14,47 @@ from ringwise.tables.targets import Target
 
 
 class Scorer:
-    """Predicts one table, which may come in parts. `name` is the model's name in a warning."""
+    """Predicts one table, which may come in parts.
 
-    def __init__(self, model: Model, n_jobs: int | None = -1, name: str = "The model") -> None:
-        self._model, self._n_jobs, self._name = model, n_jobs, name
+    `name` is the model's name in a warning. `ahead` is a number, or has one for each row of a
+    table that comes whole.
+    """
+
+    def __init__(
+        self, model: Model, n_jobs: int | None = -1, name: str = "The model", ahead: Any = None
+    ) -> None:
+        self._model, self._n_jobs, self._name, self._ahead = model, n_jobs, name, ahead
+        self._tables: list[Table] = []
+        self._targets: list[Target] = []
         self._parts: list[Any] = []
         self._hashes: list[np.ndarray] = []
         self._digests: set[str] = set()
 
-    def add(self, table: Table, target: Target) -> Any:
-        """Predict some rows, and return the predictions paired with `target`."""
+    def add(self, table: Table, target: Target) -> None:
+        """Take some more rows."""
         model = self._model
         self._hashes.append(short_hashes(table))
         self._digests.add(model.projection.keyed(table, target)[0])
-        outputs = list(model.map_blocks(model.with_intervals(), table, self._n_jobs))
-        self._parts.append(model.task.paired(target, model.classes, np.concatenate(outputs)))
-        return self._parts[-1]
+        self._tables.append(table)
+        self._targets.append(target)
+        # A pending batch is recognised only by all of its rows.
+        if not (model.lagger and any(info.n_pending for info in model.log.held)):
+            self._predict()
+
+    def _predict(self) -> None:
+        model, tables, targets = self._model, self._tables, self._targets
+        self._tables, self._targets, ahead = [], [], self._ahead
+        if tables and ahead is not None:
+            ahead = read_ahead(ahead, sum(map(len, tables)))
+        for table, target in zip(model.with_lags(tables, ahead), targets, strict=True):
+            outputs = list(model.map_blocks(model.with_intervals(), table, self._n_jobs))
+            self._parts.append(model.task.paired(target, model.classes, np.concatenate(outputs)))
 
     def predictions(self, subject: str) -> Any:
         """Return all predictions. Warn if the model has learned rows of the table `subject`."""
+        self._predict()
         predictions, held = self._model.task.joined(self._parts), self._model.log.learned.held
-        names = [info.name for info in held if info.digest in self._digests]
+        names = [info.name for info in held if info.own_digest in self._digests]
         hashes = np.unique(np.concatenate(self._hashes))
         if names := names or overlapping(hashes, len(predictions), held):
             listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)

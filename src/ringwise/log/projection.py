@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Projection:
     def kinds(self) -> tuple[Kind, ...]:
         """The kinds of the columns that experts take. A monotone date gets no calendar features."""
         kinds: list[Kind] = [*self.schema.kinds]
-        kinds += ["number"] * (len(self.lags.sources) if self.lags else 0)
+        kinds += ["number"] * (len(self.lags.features) if self.lags else 0)
         for column in self.constraints.monotone:
             kinds[column] = "number"
         return tuple(kinds)
@@ -71,7 +72,9 @@ class Projection:
             places = {name: place for place, name in enumerate(info.columns)}
             sources = [places.get(name) for name in self.schema.names]
             layout = digest(sources, *self._identity, self.orderless)
-            self._layouts[info.columns] = layout = f"{layout}-lagged" if self.lags else layout
+            if self.lags:
+                layout = digest(layout, self.lags.entities)
+            self._layouts[info.columns] = layout
         return f"rows-{info.batch_key}-{layout}"
 
     def rows(self, info: BatchInfo, cache: ArtifactCache) -> Rows:
@@ -82,7 +85,11 @@ class Projection:
         features = cache.get(info.lags.features_key)
         shape = len(rows), len(self.kinds) - len(self.schema.kinds)
         require(getattr(features, "shape", None) == shape, "it has lost some lag features")
-        return replace(rows, table=rows.table.with_numbers(features))
+        # The change in a monotone column rises with that column, so it has the same constraint.
+        lags, own = cast(LagLayout, self.lags), rows.constraints
+        increasing, decreasing = map(lags.rising_with, (own.increasing, own.decreasing))
+        constraints = replace(own, increasing=increasing, decreasing=decreasing)
+        return replace(rows, table=rows.table.with_numbers(features), constraints=constraints)
 
     def own_rows(self, info: BatchInfo, cache: ArtifactCache) -> Rows:
         """Return the training rows of a learned batch, without lag features."""

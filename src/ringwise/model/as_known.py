@@ -1,6 +1,6 @@
 """Predicting a learned batch with only what would have been known when it was predicted."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,7 +49,6 @@ class Forecasts:
         return outputs
 
 
-def as_known(logs: list[Log], ensemble_of: Callable[[Log], Ensemble]) -> Ensemble | Forecasts:
-    """Return what predicts a batch, given its `logs_before`."""
-    ensembles = tuple(map(ensemble_of, logs))
-    return ensembles[0] if len(ensembles) == 1 else Forecasts(ensembles)
+def as_known(ensembles: Sequence[Ensemble]) -> Ensemble | Forecasts:
+    """Return what predicts a batch, given the ensemble of each of its `logs_before`."""
+    return ensembles[0] if len(ensembles) == 1 else Forecasts(tuple(ensembles))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ringwise._parallel import n_threads, on_cluster
 from ringwise.ensembles.builder import Builder, ExpertSpec
-from ringwise.exceptions import InputError, warn
+from ringwise.exceptions import InputError, option, warn
 from ringwise.log.batch import IncomingBatch
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.edits import LabelOptions, LogEditor, Tally
@@ -22,6 +22,7 @@ from ringwise.model.deriving import Derivation
 from ringwise.model.journal import Change, Journal, removals, stamped
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings
+from ringwise.monitoring import entities
 from ringwise.reading.frames import read_outcomes
 from ringwise.tables.labels import merge_classes
 from ringwise.tables.schema import Schema
@@ -64,6 +65,7 @@ class Draft(LogEditor):
         schema = model.whole().schema
         if model.log.held:
             schema = schema.under(settings.categorical, settings.id_column, settings.text)
+            schema = schema.with_entities(settings.lags and settings.lags.entities)
         super().__init__(model.log, schema, model.cache, seed, orderless)
         self.model, self.settings, self.task = model, settings, settings.task
         self.declared, self.positive = model.declared, model.positive
@@ -165,7 +167,10 @@ class Draft(LogEditor):
 
     def projection(self) -> Projection:
         projection = super().projection()
-        return replace(projection, constraints=self.settings.constraints.on(projection.schema))
+        schema, options = projection.schema, self.settings.lags
+        constraints = self.settings.constraints.on(schema)
+        lags = options and options.layout(schema, constraints, self.task.name == "classification")
+        return replace(projection, lags=lags, constraints=constraints)
 
     def describe_batches(self) -> Projection:
         projection, declared = super().describe_batches(), [self.declared]
@@ -286,13 +291,34 @@ class Draft(LogEditor):
         builder = Builder(self.cache, projection, self.settings.n_jobs)
         base = self.model if self._reuses_model else None
         derivation = Derivation(self.settings, builder, self.declared, base)
-        log, alerts = derivation.scored(self.log, self.to_score)
+        log, alerts = derivation.scored(builder.link(self.log), self.to_score)
         model = derivation.model(log)
         if self.model.notice:
             warn(self.model.notice)
         for alert in alerts:
             warn(alert.message, alert.code)
-        return replace(model, positive=self.positive)
+        has_advised = self._review_entities(model) or self.model.has_advised_entities
+        return replace(model, positive=self.positive, has_advised_entities=has_advised)
+
+    def _review_entities(self, model: Model) -> bool:
+        """Warn of labels that are too late, or of entities that are not named. Tell if the latter.
+
+        Entities are looked for only when the number of batches reaches a power of two.
+        """
+        before, after = (len(each.log.batches) for each in (self.model, model))
+        if (options := self.settings.lags) is None or after <= before:
+            return False
+        if model.schema.entities:
+            if message := entities.late_labels(model.log, options.delay):
+                warn(message)
+            return False
+        is_due = len(model.log.held) > 1 and after.bit_length() > before.bit_length()
+        if not is_due or self.model.has_advised_entities:
+            return False
+        if names := entities.recurring_in_log(model.log, model.schema, model.cache):
+            command = option("model.set_params(entity_columns={!r}).rebuild()", names)
+            warn(f"{entities.advice(names)} To do so, run: {command}", "recurring-entities")
+        return bool(names)
 
     def _renamed(self) -> Model:
         """Apply the edits that leave every expert as it is, such as new names."""
@@ -322,7 +348,8 @@ class Draft(LogEditor):
             trial._add(incoming, LearnOptions())
         if len(trial.log.batches) == start:
             return ArtifactCache()
-        projection = trial.describe_batches()
+        if (projection := trial.describe_batches()).lags:  # features wait for the batches before
+            return ArtifactCache()
         builder, specs = Builder(trial.cache, projection, self.settings.n_jobs), list[ExpertSpec]()
         for stop in range(start + 1, len(trial.log.batches) + 1):
             learned = trial.log.first(stop).limited(self.settings.max_batches).learned

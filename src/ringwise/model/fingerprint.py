@@ -13,9 +13,14 @@ from ringwise.log.log import Log
 
 
 def fingerprint(task: str, log: Log, ensemble: Ensemble) -> str:
-    """Return 32 hexadecimal digits. Names, ids, pending rows and the history play no part."""
-    learned = [[info.digest for info in log.between(*span)] for span in ensemble.spans.tolist()]
-    return digest(task, learned, plain_values(ensemble))
+    """Return 32 hexadecimal digits. Names and the history play no part.
+
+    Ids and pending rows play a part only through lag features, whose digest covers every batch.
+    """
+    spans = ensemble.spans.tolist()
+    learned = [[info.digest for info in log.learned.between(*span)] for span in spans]
+    lags = [info.lags.chain for info in log.held[-1:] if info.lags]
+    return digest(task, learned, plain_values(ensemble), *lags)
 
 
 def plain_values(item: Any) -> Any:

@@ -1,6 +1,6 @@
 """The fitted model behind an estimator. It predicts without importing scikit-learn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,11 +9,13 @@ import numpy as np
 
 from ringwise._parallel import block_rows, map_jobs
 from ringwise.ensembles.base import NOTHING_LEARNED, Decisive, Ensemble, Untrained
-from ringwise.exceptions import InputError, ModelError, warn
+from ringwise.exceptions import InputError, ModelError, option, warn
 from ringwise.experts.boosting.conformal import ConformalIntervals, errors_needed
 from ringwise.experts.expert import Expert
 from ringwise.experts.rows import Rows
 from ringwise.log.cache import ArtifactCache
+from ringwise.log.lags.linking import history_of, keys_to_predict
+from ringwise.log.lags.prediction import Lagger, RowsAhead, read_ahead
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection
 from ringwise.metrics.regression import COVERAGE
@@ -42,13 +44,14 @@ class Model:
     A model is immutable. A change edits a `Draft` of it, derives a new model, and swaps that in.
     A change that fails therefore leaves the old model, and readers need no lock.
 
-    The methods that take `X` accept an array, a frame, or a `Table` that `schema` has read. `owner`
-    names the estimator in their errors.
+    The methods that take `X` accept an array, a frame, a `Table` that `schema` has read, or one of
+    these in a `RowsAhead`. `owner` names the estimator in their errors.
 
     Attributes
     ----------
     cache : ArtifactCache
-        The batches, and what was derived from them. It is empty if the model `predicts_only`.
+        The batches, and what was derived from them. If the model `predicts_only`, it has only
+        the `lag_keys`.
     summary : Summary or None
         None while no batch has labels. A stored model may lack it too, and then
         `Draft.summarise` derives it.
@@ -62,6 +65,8 @@ class Model:
         A warning to give the next time that the model is derived.
     journal : tuple of Change
         Every change that led to this model, the oldest first.
+    has_advised_entities : bool
+        Whether the user was told that a column looks like an entity.
     """
 
     task: Task
@@ -76,6 +81,7 @@ class Model:
     stored_fingerprint: str = ""
     notice: str = ""
     journal: Journal = ()
+    has_advised_entities: bool = False
 
     @property
     def schema(self) -> Schema:
@@ -109,9 +115,31 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes exactly when predictions can."""
-        return self.stored_fingerprint or fingerprint(
-            self.task.name, self.log.learned, self.ensemble
-        )
+        return self.stored_fingerprint or fingerprint(self.task.name, self.log, self.ensemble)
+
+    @cached_property
+    def lagger(self) -> Lagger | None:
+        """What appends lag features to the rows that the model is asked about, if it has any."""
+        if self.projection.lags is None:
+            return None
+        history = history_of(self.log, self.projection, self.cache, not self.predicts_only)
+        return Lagger(history, self.log.held)
+
+    @property
+    def lag_keys(self) -> set[str]:
+        """The keys of the entities' states that predicting needs."""
+        return keys_to_predict(self.log, self.lagger.history) if self.lagger else set()
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        """The names of the columns that experts take: the schema's, then the lag features."""
+        return *self.schema.names, *(self.lagger.names(self.schema) if self.lagger else ())
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each of `column_names`, the position of the schema's column that it describes."""
+        lags = self.projection.lags
+        return lags.owners if lags else np.arange(len(self.schema.names))
 
     def whole(self) -> "Model":
         """Return this model, unless it is a copy without its batches."""
@@ -161,25 +189,49 @@ class Model:
         return list(map(Vocabulary, known))
 
     def blocks(self, X: Any, size: int | None, owner: str = "the model") -> Iterator[Table]:
-        """Yield `X` as the tables that experts take, of `size` rows each.
+        """Yield `X` as the tables that experts take, of `size` rows each."""
+        X, ahead = X if isinstance(X, RowsAhead) else (X, None)
+        tables = self._checked(self.schema.blocks(X, size, owner))
+        is_extended = isinstance(X, Table) and len(X.levels) > len(self.schema.names)
+        if is_extended or (self.lagger is None and ahead is None):
+            return map(self._respelled, tables)
+        ahead = None if ahead is None else read_ahead(ahead, _counted(X)[1])
+        tables = self.with_lags(tables, ahead)
+        return tables if self.lagger else map(self._respelled, tables)
 
-        A new spelling of a known category, such as "paris" for "Paris", becomes the known one.
-        """
-        for number, table in enumerate(self.schema.blocks(X, size, owner)):
-            self.constraints.check_exposures(table, self.schema, first_row=number * (size or 0))
-            if any(table.levels):
-                names = self.schema.names
-                for message in respellings(table, self.vocabularies, names, least_twins=2):
-                    warn(message)
-                table = respelled(table, self.vocabularies)
+    def with_lags(self, tables: Iterable[Table], ahead: Any = None) -> Iterator[Table]:
+        """Append any lag features to the parts of one table, whose rows lie `ahead`."""
+        if (lagger := self.lagger) is not None:
+            located = lagger.located(tables, ahead)
+            return (lagger.extended(self._respelled(table), when) for table, when in located)
+        if ahead is not None and np.max(ahead) > 1:
+            warn(
+                f"{option('ahead')} has no effect, because the model was trained without "
+                f"{option('entity_columns')} and without {option('horizon')}."
+            )
+        return iter(tables)
+
+    def _checked(self, tables: Iterable[Table]) -> Iterator[Table]:
+        first_row = 0
+        for table in tables:
+            self.constraints.check_exposures(table, self.schema, first_row=first_row)
+            first_row += len(table)
             yield table
+
+    def _respelled(self, table: Table) -> Table:
+        """Replace a new spelling of a known category, such as "paris" for "Paris", by that one."""
+        if not any(table.levels):
+            return table
+        for message in respellings(table, self.vocabularies, self.schema.names, least_twins=2):
+            warn(message)
+        return respelled(table, self.vocabularies)
 
     def map_blocks(
         self, function: Callable[[Table], R], X: Any, n_jobs: int | None, owner: str = "the model"
     ) -> Iterator[R]:
         """Apply `function` to the rows of `X` block by block, in order, on threads or a cluster."""
         X, n_rows = _counted(X)
-        size = block_rows(n_rows, len(self.schema.names) + self.n_outputs)
+        size = block_rows(n_rows, len(self.column_names) + self.n_outputs)
         return map_jobs(function, self.blocks(X, size, owner), n_jobs)
 
     def outputs(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
@@ -217,6 +269,18 @@ class Model:
         blocks = self.map_blocks(self.with_intervals(coverage), X, n_jobs, owner)
         return np.concatenate(list(blocks))
 
+    def lag_features(self, X: Any, owner: str = "the model") -> "pl.DataFrame":
+        """Return the lag features of each row of `X`."""
+        import polars as pl
+
+        if not (self.projection.lags and self.projection.lags.entities):
+            raise InputError(
+                f"The model has no lag features. Name its entities with {option('entity_columns')}."
+            )
+        first, table = len(self.schema.names), next(self.blocks(X, None, owner))
+        columns = zip(self.column_names[first:], table.values.T[first:].copy(), strict=True)
+        return pl.DataFrame(dict(columns), nan_to_null=True)
+
     def labels(self, X: Any, n_jobs: int | None = -1, owner: str = "the model") -> np.ndarray:
         """Return the most probable class of each row, without holding all the probabilities."""
         best = self.map_blocks(partial(_best, self.ensemble), X, n_jobs, owner)
@@ -241,7 +305,10 @@ class Model:
         return {"batch": info.name, "rows": info.n_rows, **scored, "pending": info.n_pending}
 
 
-def _counted(X: Any) -> tuple[Table | Source, int]:
+def _counted(X: Any) -> tuple[Table | Source | RowsAhead, int]:
+    if isinstance(X, RowsAhead):
+        rows, n_rows = _counted(X.X)
+        return RowsAhead(rows, X.ahead), n_rows
     if isinstance(X, Table):
         return X, len(X)
     source = X if isinstance(X, Source) else Source(X)

@@ -1,13 +1,23 @@
 """An estimator's settings, checked and in the form that deriving a model needs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields, is_dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ringwise.ensembles.base import Trainer
+from ringwise.exceptions import InputError
+from ringwise.log.lags.layout import LagLayout
 from ringwise.model.tasks import Task
-from ringwise.tables.constraints import NO_CONSTRAINTS, ConstraintOptions
+from ringwise.tables.cells import Kind
+from ringwise.tables.constraints import NO_CONSTRAINTS, ConstraintOptions, Constraints
+from ringwise.tables.estimator import check_number
+from ringwise.tables.schema import Schema
+
+#: The largest `outcome_delay` and `horizon`.
+_MOST_BATCHES = 1_000
 
 
 class LagOptions(NamedTuple):
@@ -16,6 +26,33 @@ class LagOptions(NamedTuple):
     entities: Any = None
     delay: int = 0
     horizon: int = 1
+
+    @classmethod
+    def checked(cls, entities: Any, delay: Any, horizon: Any) -> "LagOptions":
+        """Check the parameters. The entities become a list, or None if there are none."""
+        check_number("outcome_delay", delay, 0, _MOST_BATCHES, whole=True)
+        check_number("horizon", horizon, 1, _MOST_BATCHES, whole=True)
+        entities = [entities] if isinstance(entities, str | Integral) else entities
+        if not isinstance(entities, Collection | None):
+            raise InputError(f"entity_columns must be a list of columns, not {entities!r}.")
+        return cls(None if entities is None else [*entities] or None, int(delay), int(horizon))
+
+    def layout(
+        self, schema: Schema, constraints: Constraints, has_classes: bool
+    ) -> LagLayout | None:
+        """Return the lag features that these options call for, if any.
+
+        The exposure gets no lags of its own. A monotone date does not say when a row lies, because
+        the lag features would then change with it.
+        """
+        if not schema.entities and (self.delay, self.horizon) == (0, 1):
+            return None
+        kinds: list[Kind] = [*schema.kinds]
+        for column in constraints.columns:
+            if column == constraints.exposure or kinds[column] == "date":
+                kinds[column] = "blank"
+        classes, times = () if has_classes else None, (self.delay, self.horizon)
+        return LagLayout(tuple(kinds), schema.entities, classes, *times, constraints.exposure)
 
 
 @dataclass(frozen=True)

@@ -199,11 +199,14 @@ class Roles:
             raise InputError(f"Name the column of labels with --target, as in --target {last!r}.")
         hint = near_match(wanted, set(table.names) - set(self.sources.values() if schema else ()))
         lacks = f"{table.file} lacks the column of labels, {wanted!r}"
+        # Without ids, the rows of a model with entities are labelled by replacing the batch.
+        remedy = "run ringwise label" if self.keeps_pending else "learn it again with --replace"
+        self.keeps_pending |= self._use.stores and bool(schema and schema.entities)
         if not self.keeps_pending or (hint and schema):
             raise InputError(f"{lacks}.{hint}")
         if schema and not schema.features:  # the file should hold only ids and labels
             raise InputError(f"{lacks}. Name it with --target.")
-        self.remarks.append(f"{lacks}, so its rows are pending until you run ringwise label.{hint}")
+        self.remarks.append(f"{lacks}, so its rows are pending until you {remedy}.{hint}")
 
     def _find_role(self, role: Role, wanted: str | None, needed: bool) -> str | None:
         """Find the column of weights or of ids."""

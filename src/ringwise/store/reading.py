@@ -11,6 +11,7 @@ from ringwise.ensembles.base import Untrained
 from ringwise.ensembles.modular.ensemble import ModularEnsemble
 from ringwise.exceptions import ModelError, option, require
 from ringwise.log.cache import Artifact, ArtifactCache
+from ringwise.log.lags.layout import LagLayout
 from ringwise.log.log import Log
 from ringwise.log.projection import Projection
 from ringwise.model.journal import from_records
@@ -34,6 +35,7 @@ _MANIFEST_TYPES = {"kind": str, "settings": dict, "parts": list, "root": str}
 _ROOT_TYPES: dict[str, Any] = {
     "schema": Schema,
     "seed": int,
+    "lags": LagLayout | None,
     "constraints": Constraints | None,
     "log": Log,
     "cache": dict,
@@ -136,13 +138,14 @@ class Version:
         )
         return Model(
             INCREMENTAL_KINDS[kind] if constraints.exposure is None else REGRESSION_WITH_EXPOSURE,
-            Projection(root["schema"], root["seed"], orderless, constraints=constraints),
+            Projection(root["schema"], root["seed"], orderless, root.get("lags"), constraints),
             root["log"],
             self.cache(keys),
             declared=root.get("declared"),
             positive=root.get("positive"),
             predicts_only=is_predict_only(self),
             journal=from_records(self.manifest.get("journal", [])),
+            has_advised_entities=bool(root.get("has_advised_entities")),
         )
 
     def model(self) -> Model | None:
@@ -155,11 +158,17 @@ class Version:
         require(isinstance(ensemble, kinds), "its ensemble is malformed")
         summary = self.read(root["summary"], _IF_DERIVED) if root.get("summary") else None
         require(isinstance(summary, Summary | None), "its summary is malformed")
-        width = len(model.schema.names)
+        width, lags = len(model.projection.kinds), model.projection.lags
+        are_linked = all((info.lags is None) == (lags is None) for info in model.log.held)
+        fits = are_linked and (lags is None or len(lags.kinds) == len(model.schema.names))
+        require(fits, "its lag features are malformed")
         require(not summary or len(summary.background.levels) == width, "its summary is malformed")
         is_whole = all(info.batch_key in model.cache for info in model.log.held)
         require(is_whole or model.predicts_only, "it has lost a batch")
         stored = {"stored_fingerprint": root.get("fingerprint", ""), "notice": root["notice"]}
+        for key in model.lag_keys:
+            require(key in root["cache"], "it has lost the history of its entities")
+            self.held(root["cache"][key])
         model = replace(model, cache=self.cache(), ensemble=ensemble, summary=summary, **stored)
         if self.is_older:
             data = self.folder.read(root["ensemble"])

@@ -84,10 +84,13 @@ class Writer:
 
     def _root(self, model: Model, predict_only: bool) -> dict[str, Any]:
         """Store a model's parts, and return the root record, which refers to them all."""
-        artifacts = {} if predict_only else stored_artifacts(model)
+        needed = model.cache.only(model.lag_keys).artifacts
+        artifacts = needed if predict_only else stored_artifacts(model)
         return {
             "schema": model.schema,
             "seed": model.seed,
+            "lags": model.projection.lags,
+            "has_advised_entities": model.has_advised_entities,
             "constraints": model.constraints,
             "declared": model.declared,
             "log": _for_a_copy(model.log) if predict_only else model.log,

@@ -109,6 +109,10 @@ class Schema:
         """The positions of the entity columns among the features."""
         return tuple(at for at, column in enumerate(self.features) if column.is_entity)
 
+    @property
+    def entity_names(self) -> tuple[str, ...]:
+        return tuple(self.names[position] for position in self.entities)
+
     @cached_property
     def array_names(self) -> tuple[str, ...]:
         """The columns of an array `X` that still has its ids and its unused columns."""

@@ -31,6 +31,7 @@ class Request:
     goal: Goal | None = None
     positive: Any = None
     against: Any = None
+    ahead: Any = None
 
 
 def validate(
@@ -43,7 +44,7 @@ def validate(
     segments = segments_of(_segment_columns(model, source, request.by), request.bins)
     target = model.task.target_type.read(y, source.n_rows, declared=True)
     target = target.weighted(read_weights(weights, source.n_rows))
-    scorer = _scored(Scorer(model, n_jobs), model, X, target, owner)
+    scorer = _scored(Scorer(model, n_jobs, ahead=request.ahead), model, X, target, owner)
     predictions = scorer.predictions("X")
     result = Validation.of(model, predictions, None, segments, goal, request.positive)
     if against is None:
@@ -51,7 +52,11 @@ def validate(
     if isinstance(against, Model):
         champion.check_comparable(model, against)
         scorer = _scored(
-            Scorer(against, n_jobs, "The champion"), against, X, target, "the champion"
+            Scorer(against, n_jobs, "The champion", request.ahead),
+            against,
+            X,
+            target,
+            "the champion",
         )
         theirs = scorer.predictions("X")
         return result.against(champion.of_model(result.scored, against, theirs, goal, "a model"))

@@ -71,7 +71,7 @@ class EntityHistory:
         observed, sources = self.layout.observe(table), sources or self.sources
         if len(table) == 1 or not (np.ptp(times) or np.ptp(origins)):
             return self.layout.compute(observed, sources(int(times[0]), int(origins[0])))
-        features = np.empty((len(table), len(self.layout.sources)), np.float32)
+        features = np.empty((len(table), len(self.layout.features)), np.float32)
         order = np.lexsort((times, origins))
         starts = 1 + np.flatnonzero(np.diff(times[order]) | np.diff(origins[order]))
         for rows in np.split(order, starts):
@@ -86,7 +86,7 @@ class EntityHistory:
         entry = self.entries[origin] if origin >= 0 else None
         return Sources(
             time,
-            time - (entry.season if entry else 0),
+            entry.season if entry else 0,
             time - entry.time if entry else 1,
             self._columns(origin),
             outcomes,
@@ -133,26 +133,18 @@ class EntityHistory:
         return _Positions(origin, *map(last_until, moments))
 
     def _columns(self, position: int) -> EntityState:
-        empty = self.layout.no_columns
-        return (
-            empty
-            if position < 0
-            else self._state(self.entries[position].columns_key, position, empty)
-        )
+        return self._state(position, "columns_key", self.layout.no_columns)
 
     def _outcomes(self, position: int) -> EntityState:
-        empty = self.layout.no_outcomes
-        return (
-            empty
-            if position < 0
-            else self._state(self.entries[position].outcomes_key, position, empty)
-        )
+        return self._state(position, "outcomes_key", self.layout.no_outcomes)
 
     def _has(self, key: str) -> bool:
         return key in self._replayed or key in self.cache
 
-    def _state(self, key: str, position: int, empty: EntityState) -> EntityState:
-        if not self._has(key):
+    def _state(self, position: int, key_name: str, empty: EntityState) -> EntityState:
+        if position < 0:
+            return empty
+        if not self._has(key := getattr(self.entries[position], key_name)):
             if self.read is None:
                 warn(
                     "Some rows lie further in the past than this exported copy has history for, so "
@@ -180,7 +172,7 @@ class EntityHistory:
             observed = layout.observe(table)
             columns = layout.with_columns(columns, entry.time, observed)
             if target is not None:
-                outcomes = layout.with_outcomes(outcomes, entry.time, observed, target)
+                outcomes = layout.with_outcomes(outcomes, entry.time, observed, table, target)
             self._replayed |= {entry.columns_key: columns, entry.outcomes_key: outcomes}
             older = {e.columns_key for e in self.entries[:position]}
             older |= {e.outcomes_key for e in self.entries[:position]}

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ringwise.exceptions import require
+from ringwise.kernels.lags import column_features, entity_features
 from ringwise.kernels.rng import hash_rows
-from ringwise.log.lags.running import NO_ENTITY, RunningMeans, Statistics
+from ringwise.log.lags.running import NO_ENTITY, RunningMeans
 from ringwise.tables.cells import Kind, as_text
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
 
 OUTCOME_HALF_LIVES, COLUMN_HALF_LIVES = (2.0, 8.0), (4.0,)
-#: The source of a feature that is not derived from one of the table's columns.
-OUTCOME, DISTANCE = -1, -2
 #: Larger numbers are clipped, so that their differences stay finite in float32.
 _LARGEST = 1e37
 _OUTCOME_STATISTICS = (
@@ -27,20 +26,30 @@ _OUTCOME_STATISTICS = (
     "a year before",
     "seasonal forecast",
 )
-_NUMBER_STATISTICS = (
-    "last {period}",
-    "recent mean",
-    "change from last {period}",
-    "change from recent mean",
-)
+Family = Literal["outcome", "presence", "past", "change", "distance"]
+_NUMBER_STATISTICS: dict[str, Family] = {
+    "last {period}": "past",
+    "recent mean": "past",
+    "change from last {period}": "change",
+    "change from recent mean": "change",
+}
 
 
 class LagFeature(NamedTuple):
-    """`source` is the position of the column that it is derived from, `OUTCOME` or `DISTANCE`."""
+    """One lag feature.
+
+    Attributes
+    ----------
+    family : str
+        What it describes: an entity's "outcome" or its "presence", a column's "past" values or its
+        "change" in this row, or the "distance" of a forecast.
+    column : int
+        The position of the column or the entity that it describes. It is -1 for the distance.
+    """
 
     name: str
-    source: int
-    grows_with_distance: bool = False
+    family: Family
+    column: int
 
 
 class Observed(NamedTuple):
@@ -58,7 +67,7 @@ class Observed(NamedTuple):
     series: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Observed":
-        return Observed(self.keys[:, rows], self.series[rows])
+        return Observed(self.keys.take(rows, 1), self.series[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +81,10 @@ class EntityState:
         ours, theirs = ([means.weights.shape[1:] for means in s.groups] for s in (self, other))
         return ours == theirs
 
+    def check(self) -> None:
+        """Validate a stored state."""
+        require(all(isinstance(each, RunningMeans) for each in self.groups), "lags are malformed")
+
 
 class Sources(NamedTuple):
     """The states from which the features of rows at one time and distance are read.
@@ -81,7 +94,7 @@ class Sources(NamedTuple):
     columns, outcomes : EntityState
         The latest states that were known.
     year_before : EntityState
-        The outcomes up to `time_a_year_before`.
+        The outcomes up to `season` periods before `time`.
     year_before_outcomes : EntityState
         The outcomes that were known a year before those of `outcomes`.
     distance : int
@@ -89,7 +102,7 @@ class Sources(NamedTuple):
     """
 
     time: int
-    time_a_year_before: int
+    season: int
     distance: int
     columns: EntityState
     outcomes: EntityState
@@ -111,6 +124,8 @@ class LagLayout:
         How many periods pass before a batch's outcomes are known.
     horizon : int
         The furthest distance that the model is trained for.
+    exposure : int or None
+        The position of a column by which outcomes are divided, so that their lags are rates.
     """
 
     kinds: tuple[Kind, ...]
@@ -118,6 +133,7 @@ class LagLayout:
     classes: tuple[str, ...] | None
     delay: int = 0
     horizon: int = 1
+    exposure: int | None = None
 
     @cached_property
     def groups(self) -> list[tuple[int, ...]]:
@@ -138,39 +154,49 @@ class LagLayout:
         return [column for column, kind in enumerate(self.kinds) if kind == "date"]
 
     @cached_property
-    def sources(self) -> np.ndarray:
-        """The `LagFeature.source` of each feature."""
-        return np.array([each.source for each in self.features([""] * len(self.kinds))], np.intp)
+    def features(self) -> list[LagFeature]:
+        """The features in the order of their columns. `named` gives them their names."""
+        return self.named([""] * len(self.kinds))
 
-    @property
-    def grows_with_distance(self) -> np.ndarray:
-        """A mask, over columns and features, of those that reveal a forecast's distance."""
-        features = self.features([""] * len(self.kinds))
-        marks = [self.horizon > 1 and each.grows_with_distance for each in features]
+    def mask(self, *families: Family) -> np.ndarray:
+        """Mark the features of some families, among the table's columns and then the features."""
+        marks = [feature.family in families for feature in self.features]
         return np.array([False] * len(self.kinds) + marks)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The position of each of the table's columns, and then each `LagFeature.column`."""
+        return np.array([*range(len(self.kinds)), *(each.column for each in self.features)])
+
+    def rising_with(self, columns: tuple[int, ...]) -> tuple[int, ...]:
+        """Return some columns of numbers, followed by the features that rise when they do."""
+        changes = np.flatnonzero(self.mask("change") & np.isin(self.owners, columns))
+        return *columns, *changes.tolist()
 
     @property
     def n_outcomes(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 
-    def features(self, names: Sequence[str], period: str = "batch") -> list[LagFeature]:
-        """List the features in the order of their columns. `period` is a word such as "month"."""
+    def named(
+        self, names: Sequence[str], target: str = "outcome", period: str = "batch"
+    ) -> list[LagFeature]:
+        """List the features, given the names of the columns, of the target and of a period."""
         periods = "batches" if period == "batch" else f"{period}s"
-        outcomes = ["outcome"] if self.classes is None else [f"share of {c}" for c in self.classes]
+        outcomes = [target] if self.classes is None else [f"share of {c}" for c in self.classes]
         features = []
         for group in self.groups:
             entity = " and ".join(names[column] for column in group)
             by = f" by {entity}" if len(self.groups) > 1 else ""
             own = [f"{name}{by}, {what}" for what in _OUTCOME_STATISTICS for name in outcomes]
-            features += [LagFeature(name, OUTCOME) for name in own]
-            features.append(LagFeature(f"{entity}, {periods} since last seen", OUTCOME, True))
-            features.append(LagFeature(f"{entity}, recent number of rows", OUTCOME))
-        for what in _NUMBER_STATISTICS:
+            features += [LagFeature(name, "outcome", group[0]) for name in own]
+            for what in (f"{periods} since last seen", "recent number of rows"):
+                features.append(LagFeature(f"{entity}, {what}", "presence", group[0]))
+        for what, family in _NUMBER_STATISTICS.items():
             what = what.format(period=period)
-            features += [LagFeature(f"{names[j]}, {what}", j) for j in self.numbers]
-        for column in self.categories:
-            features.append(LagFeature(f"{names[column]}, changed since last {period}", column))
-        return features + [LagFeature(f"{periods} ahead", DISTANCE, True)] * (self.horizon > 1)
+            features += [LagFeature(f"{names[j]}, {what}", family, j) for j in self.numbers]
+        for j in self.categories:
+            features.append(LagFeature(f"{names[j]}, changed since last {period}", "change", j))
+        return features + [LagFeature(f"{periods} ahead", "distance", -1)] * (self.horizon > 1)
 
     def observe(self, table: Table) -> Observed:
         """Hash the entities of a table, and gather the columns whose history is tracked."""
@@ -211,10 +237,14 @@ class LagLayout:
         )
 
     def with_outcomes(
-        self, state: EntityState, time: int, rows: Observed, target: Target
+        self, state: EntityState, time: int, rows: Observed, table: Table, target: Target
     ) -> EntityState:
         """Add the labelled rows of a batch to the state of the outcomes."""
         series, weights = self._outcomes(target), target.each_weight * target.is_known
+        if self.exposure is not None:
+            exposures = table.values[:, self.exposure]
+            series = series / np.where(exposures > 0, exposures, 1)[:, None]
+            weights = weights * exposures
         pairs = zip(state.groups, rows.keys, strict=True)
         return EntityState(
             tuple(means.updated(time, keys, series, weights) for means, keys in pairs)
@@ -222,23 +252,22 @@ class LagLayout:
 
     def compute(self, rows: Observed, sources: Sources) -> np.ndarray:
         """Return the features of rows, with shape (n_rows, n_features), as float32."""
-        parts, of_columns = list[np.ndarray](), list[np.ndarray]()
+        features = np.empty((len(rows.series), len(self.features)), np.float32)
+        start, (time, season, distance, *states) = 0, sources
         for group, keys in enumerate(rows.keys):
-            own = sources.columns.groups[group].lookup(keys)
-            parts += [*_of_outcomes(keys, group, sources), sources.time - own.seen, own.n_rows]
-            of_columns = of_columns or self._of_columns(rows.series, own)
-        distance = np.full((len(rows.series), int(self.horizon > 1)), sources.distance, np.float32)
-        return np.concatenate([*parts, *of_columns, distance], axis=1)
-
-    def _of_columns(self, series: np.ndarray, earlier: Statistics) -> list[np.ndarray]:
-        n_numbers, changes = len(self.numbers), series - earlier.last
-        last, mean = earlier.last[:, :n_numbers], earlier.means[:, 0, :n_numbers]
-        has_changed = np.minimum(np.abs(changes[:, n_numbers:]), 1)
-        return [last, mean, changes[:, :n_numbers], series[:, :n_numbers] - mean, has_changed]
+            own = tuple(state.groups[group].arrays for state in states)
+            entity_features(keys, own, time, season, features, start)
+            start += len(_OUTCOME_STATISTICS) * self.n_outcomes + 2
+        if rows.series.size:
+            state = sources.columns.groups[0].arrays
+            column_features(rows.keys[0], rows.series, state, len(self.numbers), features, start)
+        if self.horizon > 1:
+            features[:, -1] = distance
+        return features
 
     def _outcomes(self, target: Target) -> np.ndarray:
         if self.classes is None:
-            return target.y[:, None]
+            return target.y[:, None].clip(-_LARGEST, _LARGEST)
         labels = [as_text(label) for label in target.classes.tolist()]
         codes = [labels.index(name) if name in labels else len(labels) for name in self.classes]
         return (target.y[:, None] == codes).astype(np.float32)
@@ -255,27 +284,5 @@ class LagLayout:
 
     def check(self) -> None:
         """Validate a stored layout."""
-        fits = all(0 <= column < len(self.kinds) for column in self.entities)
+        fits = all(0 <= column < len(self.kinds) for column in (*self.entities, self.exposure or 0))
         require(fits and self.delay >= 0 and self.horizon >= 1, "its lag features are malformed")
-
-
-def _of_outcomes(keys: np.ndarray, group: int, sources: Sources) -> list[np.ndarray]:
-    """Return the columns that `_OUTCOME_STATISTICS` names."""
-    known, then = (s.groups[group].lookup(keys) for s in (sources.outcomes, sources.year_before))
-    recent, long_term = known.means[:, 0], known.means[:, 1]
-    a_year_before = np.where(then.seen == sources.time_a_year_before, then.last, np.nan)
-    recent_then = sources.year_before_outcomes.groups[group].lookup(keys).means[:, 0]
-    seasonal = _seasonal_forecast(recent, a_year_before, recent_then)
-    return [known.last, recent, long_term, known.last - recent, a_year_before, seasonal]
-
-
-def _seasonal_forecast(level: np.ndarray, then: np.ndarray, level_then: np.ndarray) -> np.ndarray:
-    """Scale the value of a year before by how much the level has grown since, at most tenfold."""
-    growth = np.ones_like(level)
-    np.divide(
-        level,
-        np.maximum(level_then, level / 10),
-        out=growth,
-        where=np.minimum(level, level_then) > 0,
-    )
-    return then * growth

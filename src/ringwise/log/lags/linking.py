@@ -1,7 +1,7 @@
 """Linking each batch of a log to those before it, and caching its lag features."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from typing import cast
 
@@ -18,7 +18,7 @@ from ringwise.tables.cells import as_text
 from ringwise.tables.table import Table
 from ringwise.tables.targets import Target
 
-_MOST_CLASSES = 8
+MOST_CLASSES = 8
 
 
 def tracked_classes(log: Log) -> tuple[str, ...]:
@@ -31,14 +31,13 @@ def tracked_classes(log: Log) -> tuple[str, ...]:
     for info in log.learned.held:
         counts = Counter(dict(zip(map(as_text, info.classes.tolist()), info.counts, strict=True)))
         chosen |= dict.fromkeys(name for name, _ in counts.most_common())
-    names = sorted(list(chosen)[:_MOST_CLASSES])
+    names = sorted(list(chosen)[:MOST_CLASSES])
     return tuple(names[-1:] if len(names) <= 2 else names)
 
 
 def linked(log: Log, layout: LagLayout) -> Log:
     """Give each held batch its time, and a digest that covers the held batches before it too."""
-    chain = digest("lags-1", layout.kinds, layout.entities, layout.classes)
-    chain = digest(chain, layout.delay, layout.horizon)
+    chain = digest("lags-1", astuple(layout))
     batches, entries = list(log.batches), list[LagEntry]()
     for position, info in log.places():
         entry = cast(LagEntry, info.lags)
@@ -68,7 +67,7 @@ def cache_lags(log: Log, projection: Projection, cache: ArtifactCache) -> set[st
             keys.add(entry.features_key)
             if entry.features_key not in cache:
                 table = projection.own_rows(info, cache).table
-                cache[entry.features_key] = _training_features(history, position, table)
+                cache[entry.features_key] = training_features(history, position, table)
     states = history.keys_to_update(len(log.held) - 1) | keys_to_predict(log, history)
     for key, state in history.states(states):
         cache[key] = state
@@ -92,7 +91,7 @@ def known_before(log: Log, position: int, periods: int) -> Log:
     return log.first(1 + max(known, default=-1))
 
 
-def _training_features(history: EntityHistory, position: int, table: Table) -> np.ndarray:
+def training_features(history: EntityHistory, position: int, table: Table) -> np.ndarray:
     """Compute each row's features as they would have been from a random distance."""
     layout, time = history.layout, history.entries[position].time
     cutoffs = np.full(len(table), time - 1)

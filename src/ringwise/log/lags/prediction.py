@@ -1,6 +1,7 @@
 """Deciding where in time new rows lie, and appending their lag features."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
@@ -14,18 +15,28 @@ from ringwise.log.lags.history import EntityHistory
 from ringwise.log.lags.layout import Sources
 from ringwise.log.lags.timeline import Timeline
 from ringwise.log.log import BatchInfo
+from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
 _FURTHEST = 1_000_000
 #: A few stray dates beyond the horizon get no warning.
 _STRAY_SHARE = 0.1
+_REMEMBERED_SOURCES = 64
+_ENDS_IN_MONTH = re.compile(r"(?<!\d)\d{4}-(0[1-9]|1[0-2])$")
 
 
 class RowsAhead(NamedTuple):
-    """A user's table, and how many periods after the newest batch each of its rows lies."""
+    """A user's table, and the argument `ahead` that says where its rows lie."""
 
     X: Any
-    ahead: np.ndarray
+    ahead: Any
+
+
+class Moments(NamedTuple):
+    """The time of each of some rows, and the batches that they may see."""
+
+    times: np.ndarray
+    timeline: Timeline
 
 
 def read_ahead(ahead: Any, n_rows: int) -> np.ndarray:
@@ -47,13 +58,22 @@ class Lagger:
     batches: list[BatchInfo]
     _sources: dict[tuple[int, int], Sources] = field(default_factory=dict, init=False)
 
-    def names(self, columns: Sequence[str]) -> list[str]:
-        """Name the lag features, given the names of the table's own columns."""
+    def names(self, schema: Schema) -> list[str]:
+        """Name the lag features in plain words."""
         period = self.history.timeline.period_name
-        return [feature.name for feature in self.history.layout.features(columns, period)]
+        if period == "batch" and all(_ENDS_IN_MONTH.search(info.name) for info in self.batches):
+            period = "month"
+        target = schema.target or "outcome"
+        target += " per unit" * (self.history.layout.exposure is not None)
+        names = dict.fromkeys(schema.names)
+        for name, *_ in self.history.layout.named(schema.names, target, period):
+            while name in names:
+                name += " (lag)"
+            names[name] = None
+        return list(names)[len(schema.names) :]
 
-    def extended(self, tables: Iterable[Table], ahead: Any = None) -> Iterator[Table]:
-        """Yield the parts of one table, each with its lag features as further columns.
+    def located(self, tables: Iterable[Table], ahead: Any) -> Iterator[tuple[Table, Moments]]:
+        """Yield the parts of one table, each with where its rows lie in time.
 
         `ahead` is None, a number, or an array with a number for each row of all the parts.
         """
@@ -62,24 +82,29 @@ class Lagger:
             tables, timeline = self._matched(iter(tables))
         for table in tables:
             if ahead is None:
-                times = timeline.times_of(table.values[:, self.history.layout.dates])
+                times = timeline.times_of(table.values.take(self.history.layout.dates, 1))
                 if len(timeline) < len(self.batches):
                     times = np.maximum(times, timeline.newest + 1)
             else:
                 own = ahead[start : start + len(table)] if np.ndim(ahead) else ahead
                 times = np.full(len(table), timeline.newest) + own
             start += len(table)
-            yield table.with_numbers(self._features(table, times, timeline))
+            yield table, Moments(times, timeline)
 
-    def _features(self, table: Table, times: np.ndarray, timeline: Timeline) -> np.ndarray:
-        origins = timeline.times.searchsorted(times) - 1
-        self._check_distance(times, timeline)
-        self._check_outcomes(int(origins.max()))
+    def extended(self, table: Table, moments: Moments) -> Table:
+        """Return a table with its lag features as further columns."""
+        times, timeline = moments
+        origins, latest = timeline.times.searchsorted(times) - 1, times.argmax()
+        self._check_distance(times, int(times[latest]), timeline)
+        self._check_outcomes(int(origins[latest]))
         history = self.history.copy()  # threads must not share the states of a replay
-        return history.features(table, times, origins, partial(self._remembered, history))
+        sources = partial(self._remembered, history)
+        return table.with_numbers(history.features(table, times, origins, sources))
 
     def _remembered(self, history: EntityHistory, time: int, origin: int) -> Sources:
         if (sources := self._sources.get((time, origin))) is None:
+            if len(self._sources) >= _REMEMBERED_SOURCES:
+                self._sources.clear()
             sources = self._sources[time, origin] = history.sources(time, origin)
         return sources
 
@@ -103,13 +128,13 @@ class Lagger:
                 return seen, timeline.first(position)
         return seen, timeline
 
-    def _check_distance(self, times: np.ndarray, timeline: Timeline) -> None:
-        horizon, furthest = self.history.layout.horizon, int(times.max()) - timeline.newest
+    def _check_distance(self, times: np.ndarray, latest: int, timeline: Timeline) -> None:
+        horizon, furthest = self.history.layout.horizon, latest - timeline.newest
         if furthest > horizon and np.mean(times > timeline.newest + horizon) > _STRAY_SHARE:
             warn(
                 f"Some rows lie {furthest} batches ahead, but the model is trained for up to "
                 f"{horizon}, so their predictions are less reliable. Learn the batches in between, "
-                f"or retrain with {option('horizon={}', furthest)}."
+                f"or retrain: {option('model.set_params(horizon={}).rebuild()', furthest)}"
             )
 
     @cached_property
@@ -118,7 +143,7 @@ class Lagger:
         return 1 + max((at for at, info in enumerate(self.batches) if info.n_learned), default=-1)
 
     def _check_outcomes(self, origin: int) -> None:
-        if origin >= self._first_waiting:
+        if origin >= self._first_waiting and self.history.layout.entities:
             entries, delay = self.history.entries, self.history.layout.delay
             if (needed := 1 + entries[origin].time - entries[self._first_waiting].time) > delay:
                 warn(too_many_pending(self.batches[self._first_waiting].name, delay, needed))
@@ -129,6 +154,6 @@ def too_many_pending(name: str, delay: int, needed: int) -> str:
     return (
         f"Batch {name!r} still has no labels, but with an outcome delay of {delay} the model "
         "expects them by now. Predictions for later rows are less reliable without them. Label "
-        f"that batch. If labels are always this late, retrain with "
-        f"{option('outcome_delay={}', needed)}."
+        f"that batch. If labels are always this late, retrain: "
+        f"{option('model.set_params(outcome_delay={}).rebuild()', needed)}"
     )

@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ringwise.exceptions import require
+from ringwise.kernels.lags import COUNT, FIRST_SERIES, SEEN
 from ringwise.kernels.rng import hash_rows
 
 #: The key of a row whose entity is blank. Such a row has no history and adds to none.
 NO_ENTITY = np.uint64(0)
 _COUNT_HALF_LIFE = 8.0
-_SEEN, _COUNT, _FIRST_SERIES = range(3)
 
 
 class Statistics(NamedTuple):
@@ -58,7 +58,7 @@ class RunningMeans:
     @classmethod
     def empty(cls, half_lives: tuple[float, ...], n_series: int) -> Self:
         """Return statistics in which nothing has been observed."""
-        width = _FIRST_SERIES + (1 + len(half_lives)) * n_series
+        width = FIRST_SERIES + (1 + len(half_lives)) * n_series
         return cls(
             half_lives,
             np.zeros(0, np.uint64),
@@ -69,6 +69,11 @@ class RunningMeans:
     @property
     def n_series(self) -> int:
         return self.weights.shape[2]
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The keys and the values, as the kernels take them."""
+        return self.keys, self.values
 
     def lookup(self, keys: np.ndarray) -> Statistics:
         """Return the statistics of each key."""
@@ -109,8 +114,8 @@ class RunningMeans:
 
     def _fields(self, values: np.ndarray) -> Statistics:
         n_half_lives, n_series = self.weights.shape[1:]
-        series = values[:, _FIRST_SERIES:].reshape(len(values), 1 + n_half_lives, n_series)
-        seen, count = values[:, _SEEN:_COUNT], values[:, _COUNT:_FIRST_SERIES]
+        series = values[:, FIRST_SERIES:].reshape(len(values), 1 + n_half_lives, n_series)
+        seen, count = values[:, SEEN:COUNT], values[:, COUNT:FIRST_SERIES]
         return Statistics(seen, count, series[:, 0], series[:, 1:])
 
     def _positions(self, keys: np.ndarray) -> np.ndarray:
@@ -134,9 +139,10 @@ class RunningMeans:
 
     def check(self) -> None:
         """Validate stored statistics."""
-        require(self.keys.dtype == np.uint64 and self.weights.ndim == 3, "lags are malformed")
+        are_typed = (self.keys.dtype, self.values.dtype) == (np.uint64, np.float32)
+        require(are_typed and self.weights.ndim == 3, "lags are malformed")
         n_rows, n_half_lives, n_series = self.weights.shape
-        width = _FIRST_SERIES + (1 + n_half_lives) * n_series
+        width = FIRST_SERIES + (1 + n_half_lives) * n_series
         fits = self.keys.shape == (n_rows - 1,) and self.values.shape == (n_rows, width)
         require(fits and n_half_lives == len(self.half_lives), "lags are incomplete")
 
