@@ -1,6 +1,6 @@
 """What the model asks of an ensemble, and of the trainer that derives one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
@@ -96,6 +96,15 @@ class Trainer(Protocol):
         """Build the ensemble, and tell `builder` what to keep.
 
         Results may be copied from `previous` to save work. It never changes the outcome.
+        """
+
+    def recent_outputs(
+        self, builder: Builder, log: Log, classes: np.ndarray, positions: Sequence[int]
+    ) -> dict[int, np.ndarray]:
+        """Return the out-of-sample predictions that `derive` has made for batches at `positions`.
+
+        They are for the rows with the lowest keys, in that order, and per unit of any exposure. A
+        batch that is left out has to be predicted by the ensemble of the batches before it.
         """
 
     def alerts(self, info: BatchInfo) -> Iterator[Alert]:

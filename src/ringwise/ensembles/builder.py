@@ -10,7 +10,6 @@ import numpy as np
 
 from ringwise._parallel import map_jobs
 from ringwise.ensembles import lag_selection
-from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest, merge_samples
 from ringwise.log.cache import Artifact, ArtifactCache
@@ -19,7 +18,7 @@ from ringwise.log.lags import linking
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection
 
-TrainingJob = Callable[[], tuple[Expert, HeldOut]]
+TrainingJob = Callable[[], tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,11 @@ class ExpertSpec:
     @property
     def held_out_key(self) -> str:
         return held_out_key(self.key, self.held_out)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The cache keys of what `job` returns, in that order."""
+        return self.key, self.held_out_key
 
     def job(self, builder: "Builder") -> TrainingJob:
         """Gather the training set, and return a call that can be sent to a worker."""
@@ -182,15 +186,18 @@ class Builder:
 
     def train(self, specs: Iterable[ExpertSpec]) -> None:
         """Train the experts that are not in the cache, in parallel, the largest first."""
-        missing = {spec.key: spec for spec in specs if spec.held_out_key not in self.cache}
+        missing = {
+            spec.keys: spec for spec in specs if not all(key in self.cache for key in spec.keys)
+        }
         queue = sorted(missing.values(), key=lambda spec: -spec.span.n_rows)
         results = map_jobs(call, (spec.job(self) for spec in queue), self.n_jobs)
-        for spec, (expert, held_out) in zip(queue, results, strict=True):
-            self.cache[spec.key], self.cache[spec.held_out_key] = expert, held_out
+        for spec, values in zip(queue, results, strict=True):
+            for key, value in zip(spec.keys, values, strict=True):
+                self.cache[key] = value
 
     def keep(self, specs: Iterable[ExpertSpec]) -> None:
         """Keep these experts in the new model's cache, if they have been trained."""
-        self.kept.update(key for spec in specs for key in (spec.key, spec.held_out_key))
+        self.kept.update(key for spec in specs for key in spec.keys)
 
     def held(self, key: str, derive: Callable[[], object] | None = None) -> Artifact:
         """Keep an artifact, and return it in memory, so that predicting never reads the disk.

@@ -53,7 +53,9 @@ class Derivation:
         return Model(task, projection, log, cache, ensemble, summary, self.declared)
 
     def summary(self, learned: Log, ensemble: Ensemble) -> Summary:
-        return self._summariser(ensemble).summary(learned)
+        trainer, classes = self.settings.trainer, ensemble.classes
+        recent_outputs = partial(trainer.recent_outputs, self.builder, learned, classes)
+        return self._summariser(ensemble).summary(learned, classes, recent_outputs)
 
     def scored(self, log: Log, names: Mapping[str, bool]) -> tuple[Log, list[Alert]]:
         """Score and check some batches. Return the log with the results, and the warnings.
@@ -166,7 +168,9 @@ def _ensemble_of(
     cache: ArtifactCache,
 ) -> Ensemble:
     builder = Builder(cache, projection, n_jobs)
-    return trainer.derive(builder, log, _classes(log, declared), previous)
+    ensemble = trainer.derive(builder, log, _classes(log, declared), previous)
+    cache.artifacts.update((builder.cache | cache).artifacts)
+    return ensemble
 
 
 def _with_advice(alerts: list[Alert], info: BatchInfo, strict: bool) -> list[Alert]:

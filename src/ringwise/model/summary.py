@@ -1,6 +1,6 @@
 """What a model keeps about its recent batches, for thresholds, intervals, reasons and checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
@@ -45,6 +45,8 @@ _INTERVAL_ROWS = 12_000
 
 Outputs = Callable[[Table], np.ndarray]
 EnsembleOf = Callable[[Log, ArtifactCache], Ensemble]
+#: `Trainer.recent_outputs` for one log. It takes the positions of some batches.
+RecentOutputs = Callable[[Sequence[int]], dict[int, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class Summary:
     settings : str
         A digest of the settings that the ensemble was derived with, or "" if they are unknown.
     predictions : tuple of Artifact
-        Out-of-sample predictions for a few recent batches, each made before the batch was learned.
+        Out-of-sample predictions for a few recent batches, by a model that had not learned them.
     profiles : tuple of Artifact
         The `Profile` of each recent batch, the oldest first.
     background : Table
@@ -105,8 +107,8 @@ def predict_batch(
 class Summariser:
     """Finds the parts of a summary in the builder's cache, or derives them there.
 
-    `ensemble_of` derives the ensemble of a log. It reads the cache that it is given, and does not
-    change it.
+    `ensemble_of` derives the ensemble of a log. It adds what it trains to the cache that it is
+    given, so that the ensembles of several logs share their experts.
     """
 
     builder: Builder
@@ -114,10 +116,10 @@ class Summariser:
     settings: str
     ensemble_of: EnsembleOf
 
-    def summary(self, log: Log) -> Summary:
+    def summary(self, log: Log, classes: np.ndarray, recent_outputs: RecentOutputs) -> Summary:
         """Return the summary of `log`, and tell the builder what to keep."""
         profiles = tuple(map(self.profile, self.profiled(log)))
-        predicted = self._recent_predictions(log)
+        predicted = self._recent_predictions(log, classes, recent_outputs)
         predictions = tuple(self.builder.cache.artifacts[key] for key in predicted)
         has_intervals = self.task.has_intervals and predicted
         intervals = self._intervals(log, predicted) if has_intervals else None
@@ -157,7 +159,9 @@ class Summariser:
     def _predictions_key(self, log: Log, position: int) -> str:
         return "predictions-" + digest(self.settings, log.digest(position + 1))
 
-    def _recent_predictions(self, log: Log) -> dict[str, Callable[[], Rows]]:
+    def _recent_predictions(
+        self, log: Log, classes: np.ndarray, recent_outputs: RecentOutputs
+    ) -> dict[str, Callable[[], Rows]]:
         """Return the keys of the predictions to use, each with a function that gives its rows.
 
         Outliers are capped in those rows, so that they do not widen the intervals.
@@ -170,10 +174,14 @@ class Summariser:
         builder.kept.update(keys.values())
         sizes = np.cumsum([info.n_learned for _, info in reversed(places)])
         count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, least, most))
-        predicted = {}
+        predicted, outputs = {}, recent_outputs([position for position, _ in places[-count:]])
         for position, info in places[-count:]:
             before, key = log.first(position), keys[position]
-            if key not in builder.cache and (known := logs_before(log, position, lags)):
+            if position in outputs:
+                key = "predictions-" + digest(key, log.digest())
+                as_given = log.find(info.name)[1]
+                builder.held(key, partial(self._paired, as_given, classes, outputs[position]))
+            elif key not in builder.cache and (known := logs_before(log, position, lags)):
                 ensemble = as_known(known, lambda each: self.ensemble_of(each, builder.cache))
                 as_given = builder.totals(log.find(info.name)[1])
                 made = predict_batch(self.task, ensemble, as_given, builder.n_jobs)
@@ -183,6 +191,13 @@ class Summariser:
         typical = list(compress(predicted, self.task.are_typical(list(predicted.values()))))
         rows = {key: partial(builder.totals, predicted[key][0]) for key in typical or predicted}
         return {**rows} or self._held_out(places[-1][1])
+
+    def _paired(self, info: BatchInfo, classes: np.ndarray, outputs: np.ndarray) -> Any:
+        """Pair a batch's outcomes with what `Trainer.recent_outputs` gave for it."""
+        rows = self.builder.totals(info).lowest(len(outputs))
+        if rows.constraints.exposure is not None:
+            outputs = outputs * rows.constraints.exposures(rows.table)[:, None]
+        return _shortened(self.task.paired(rows.target, classes, outputs))
 
     def _held_out(self, info: BatchInfo) -> dict[str, Callable[[], Rows]]:
         """With only one batch, predict a third of its rows by a model of the other two thirds."""

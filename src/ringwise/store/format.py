@@ -24,6 +24,7 @@ from ringwise.experts.boosting.linear import LinearTerm
 from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.boosting.training_set import Link
 from ringwise.experts.boosting.trees import Trees
+from ringwise.experts.boosting.update import BatchScores
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.forest import Forest
 from ringwise.experts.learners import Constant, Linear, Networks
@@ -166,6 +167,7 @@ STORED_TYPES = (
     StoredType(
         "competence-set", CompetenceSet, "source keys rules encoder ends row_keys X losses right"
     ),
+    StoredType("batch-scores", BatchScores, "classes link plain update"),
     StoredType("trial", Trial, "products means"),
     StoredType("class-output", ClassOutput, "frequencies class_weights"),
     StoredType("regression-output", RegressionOutput, "growth limits"),

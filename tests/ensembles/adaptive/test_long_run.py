@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import ringwise
 from ringwise import AdaptiveClassifier, AdaptiveRegressor, ModularClassifier
-from ringwise.ensembles.adaptive.long_run import latest_step
+from ringwise.ensembles.adaptive.long_run import retraining_steps
 from ringwise.ensembles.adaptive.objectives import BrierScore
 from ringwise.estimators.base import model_of
 from ringwise.log.log import BatchInfo, Log
@@ -94,7 +94,8 @@ def test_it_is_the_same_on_any_threads_alone_in_a_file_and_after_loading(steady,
 
 def test_the_rows_learned_for_each_batch_do_not_grow():
     info = BatchInfo("", "key", (), (), 1_000, n_learned=1_000, classes=np.arange(2))
-    learned_rows = np.cumsum([n * (latest_step(Log((info,) * n)) == n) for n in range(1, 401)])
+    steps = retraining_steps(Log((info,) * 400))
+    learned_rows = np.cumsum([n * (n in steps) for n in range(1, 401)])
     assert learned_rows[399] / 400 < 1.25 * learned_rows[39] / 40
 
 

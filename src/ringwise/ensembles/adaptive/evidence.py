@@ -12,6 +12,7 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.experts.boosting.recipes import updated_outputs
+from ringwise.experts.boosting.update import BatchScores
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.rows import Rows
 
@@ -87,6 +88,10 @@ class Predictor(NamedTuple):
     update: Expert | None = None
     held_out: HeldOut | None = None
 
+    @property
+    def classes(self) -> np.ndarray:
+        return self.expert.classes
+
     def outputs(self, rows: Rows, chosen: np.ndarray | None = None) -> np.ndarray:
         """Predict `rows`, or only those at the positions `chosen`."""
         chosen = np.arange(len(rows)) if chosen is None else chosen
@@ -95,6 +100,24 @@ class Predictor(NamedTuple):
         if self.update:
             return updated_outputs(self.expert, self.update, rows.table.part(chosen))
         return self.expert.outputs(rows.table.part(chosen))
+
+
+class StoredPredictor(NamedTuple):
+    """The long-run expert with a `share` of its update, as its scores on one batch show it."""
+
+    scores: BatchScores
+    share: float
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.scores.classes
+
+    def outputs(self, rows: Rows) -> np.ndarray:
+        """Predict `rows`, which must be the rows of the batch that have the lowest keys."""
+        return self.scores.outputs(self.share)[: len(rows)]
+
+
+AnyPredictor = Predictor | StoredPredictor
 
 
 def growth(probes: Sequence[Trial], has_spans: bool) -> np.ndarray:

@@ -10,6 +10,7 @@ from ringwise._parallel import map_threads
 from ringwise.ensembles.adaptive.evidence import (
     BEFORE,
     UPDATED,
+    AnyPredictor,
     DriftThresholds,
     Predictor,
     Trial,
@@ -40,7 +41,7 @@ class Objective(Protocol):
     def scaled(self, errors: np.ndarray) -> np.ndarray:
         """Scale errors, with members along the first axis, to about the size of probabilities."""
 
-    def means(self, predictors: Sequence[Predictor], rows: Rows) -> np.ndarray:
+    def means(self, predictors: Sequence[AnyPredictor], rows: Rows) -> np.ndarray:
         """Return `Trial.means` for the four predictors of a probe."""
 
     def losses(
@@ -75,7 +76,7 @@ class BrierScore:
     def scaled(self, errors: np.ndarray) -> np.ndarray:
         return errors
 
-    def means(self, predictors: Sequence[Predictor], rows: Rows) -> np.ndarray:
+    def means(self, predictors: Sequence[AnyPredictor], rows: Rows) -> np.ndarray:
         return np.empty(0)
 
     def losses(
@@ -126,7 +127,7 @@ class SquaredError:
         scaled = errors / (unit or np.abs(errors).max() or 1)
         return scaled.clip(-_LARGEST_SCALED_ERROR, _LARGEST_SCALED_ERROR)
 
-    def means(self, predictors: Sequence[Predictor], rows: Rows) -> np.ndarray:
+    def means(self, predictors: Sequence[AnyPredictor], rows: Rows) -> np.ndarray:
         predicted = [predictors[each].outputs(rows)[:, 0] for each in (UPDATED, BEFORE)]
         return np.average([rows.y, *predicted], axis=1, weights=rows.weights)
 
@@ -149,17 +150,17 @@ class SquaredError:
 
 
 def errors_of(
-    objective: Objective, predictors: Sequence[Predictor], rows: Rows, n_jobs: int | None
+    objective: Objective, predictors: Sequence[AnyPredictor], rows: Rows, n_jobs: int | None
 ) -> np.ndarray:
     """Return predictions minus the truth, with shape (n_members, n_rows, n_outputs).
 
     Each error is multiplied by the root of its row's weight, so sums of squares are weighted.
     """
-    classes = merge_classes([rows.classes, *(each.expert.classes for each in predictors)])
+    classes = merge_classes([rows.classes, *(each.classes for each in predictors)])
     errors = np.repeat(-rows.target.perfect_outputs(classes)[None], len(predictors), axis=0)
     threads = n_jobs if len(rows) > 200 else None
     predictions = map_threads(lambda each: each.outputs(rows), predictors, threads)
     for own, predictor, outputs in zip(errors, predictors, predictions, strict=True):
-        own[:, output_columns(predictor.expert.classes, classes)] += outputs
+        own[:, output_columns(predictor.classes, classes)] += outputs
     roots = np.sqrt(rows.each_weight / rows.each_weight.mean())
     return (objective.scaled(errors) * roots[:, None]).astype(np.float32)

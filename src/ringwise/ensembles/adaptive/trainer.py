@@ -1,6 +1,6 @@
 """Deriving an `AdaptiveEnsemble` from a log: which experts to train, and how to mix them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
@@ -11,25 +11,37 @@ from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, compete
 from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
 from ringwise.ensembles.adaptive.evidence import (
     PROBED_BATCHES,
+    AnyPredictor,
     Predictor,
+    StoredPredictor,
     Trial,
     is_drifting,
     long_run_share,
     update_share,
 )
-from ringwise.ensembles.adaptive.long_run import LongRunSpec, long_run_spec, update_key
+from ringwise.ensembles.adaptive.long_run import (
+    LongRunSpec,
+    PreliminarySpec,
+    batch_scores,
+    can_validate,
+    long_run_spec,
+    preliminary_fits,
+    update_key,
+)
 from ringwise.ensembles.adaptive.objectives import Objective, errors_of
 from ringwise.ensembles.adaptive.rules import FixedRules
 from ringwise.ensembles.base import Ensemble
 from ringwise.ensembles.builder import Builder, ExpertSpec, Span
 from ringwise.exceptions import option
 from ringwise.experts.boosting.recipes import BoostedRecipe
+from ringwise.experts.boosting.update import BatchScores
 from ringwise.experts.recipes import Recipe
 from ringwise.experts.rows import Rows, digest
 from ringwise.kernels.competence import error_products
 from ringwise.log.extremes import with_outliers_capped
 from ringwise.log.log import BatchInfo, Log
 from ringwise.monitoring.screening import Alert
+from ringwise.tables.targets import n_outputs, output_columns
 
 #: The rules are scored on this many recent batches, or on up to twice as many tiny ones.
 _HORIZON = 12
@@ -41,6 +53,9 @@ _SPAN_ROWS = 20_000
 #: A single batch is sampled only if it has more than this many times `max_rows` rows.
 _WHOLE_BATCH = 10
 _PROBE_ROWS = 2_000
+
+#: A preliminary fit that was validated on a batch, and the batch's place among its scores.
+_Fit = tuple[PreliminarySpec, int]
 
 
 @dataclass(frozen=True)
@@ -82,9 +97,10 @@ class AdaptiveTrainer:
         log = with_outliers_capped(log)
         long_run = self._long_run(log)
         self._keep_evidence(builder, log)
+        if long_run:  # before the probes, which would train its preliminary fit a second time
+            builder.train(self.specs(log))
         if long_run and not self._needs_spans(builder, log):
             specs: list[ExpertSpec] = [long_run]
-            builder.train(specs)
             windows = [(spans.newest(log), _TRIAL_ROWS)]
             competence = competence_set(builder, self.objective, windows, specs, known)
             shares, fixed = np.zeros(0), np.ones(1)
@@ -112,6 +128,23 @@ class AdaptiveTrainer:
             self.objective.output(log, classes, self._probes(builder, log), len(specs) > 1),
             builder.projection.constraints,
         )
+
+    def recent_outputs(
+        self, builder: Builder, log: Log, classes: np.ndarray, positions: Sequence[int]
+    ) -> dict[int, np.ndarray]:
+        """While the long-run expert predicts alone, return its predictions from the probes."""
+        log = with_outliers_capped(log)
+        if not can_validate(builder, log) or self._needs_spans(builder, log):
+            return {}
+        probes, fits, outputs = self._probes(builder, log), self._fits(builder, log), {}
+        share = update_share(probes, self.objective.update_prior_weight)
+        last_step = self.objective.output(log, classes, probes, False)
+        for position in positions:
+            if scores := self._scores(builder, log, position, fits.get(position)):
+                sums = np.zeros((len(scores), n_outputs(classes)))
+                sums[:, output_columns(scores.classes, classes)] = scores.outputs(share)
+                outputs[position] = last_step.outputs(sums, np.ones((len(sums), 1)))
+        return outputs
 
     def _long_run(self, log: Log) -> LongRunSpec | None:
         return long_run_spec(self.long_run, log, self.max_rows) if self.long_run else None
@@ -142,25 +175,59 @@ class AdaptiveTrainer:
             return True
         return is_drifting(self._probes(builder, log), self.objective.drift_thresholds)
 
-    def _probes(self, builder: Builder, log: Log) -> list[Trial]:
-        probes = (
-            self._probe(builder, log, position) for position in _testable(log)[-PROBED_BATCHES:]
-        )
-        return [probe for probe in probes if probe]
+    def _probes(self, builder: Builder, log: Log) -> Sequence[Trial]:
+        """Return the probes of the newest batches of `log`, the oldest first."""
+        if not self.long_run:
+            return ()
+        key = self.evidence_key("probes", log, len(log.batches) - 1)
+        if key not in builder.cache:
+            fits, positions = self._fits(builder, log), _testable(log)[-PROBED_BATCHES:]
+            builder.train(spec for spec, _ in fits.values())
+            probes = (self._probe(builder, log, at, fits.get(at)) for at in positions)
+            builder.cache[key] = tuple(filter(None, probes))
+        return builder.cache[key]
 
-    def _probe(self, builder: Builder, log: Log, position: int) -> Trial | None:
+    def _fits(self, builder: Builder, log: Log) -> dict[int, _Fit]:
+        """Map positions of probed batches to the preliminary fits that were validated on them."""
+        long_run, positions = self._long_run(log), _testable(log)[-PROBED_BATCHES:]
+        if not (long_run and can_validate(builder, log)):
+            return {}
+        return preliminary_fits(builder, long_run, positions)
+
+    def _probe(self, builder: Builder, log: Log, position: int, fit: _Fit | None) -> Trial | None:
         """Return one batch's probe. It is None if no long-run expert preceded the batch."""
-        key, before = self.evidence_key("probe", log, position), builder.known_before(log, position)
-        if key not in builder.cache and before.held and (long_run := self._long_run(before)):
+        key = self._probe_key(log, position, fit)
+        if key not in builder.cache and (scores := self._scores(builder, log, position, fit)):
+            before = builder.known_before(log, position)
             old, new = self._probe_spec(before), self._probe_spec(log.first(position + 1))
-            builder.train([long_run, old, new])
-            members = [Predictor(builder.cache[long_run.key])]
-            members += [_predictor(builder, spec, before) for spec in (long_run, old)]
-            members.append(_predictor(builder, new, None))
-            rows = builder.rows(new.span.batches[0]).lowest(_PROBE_ROWS)
+            builder.train([old, new])
+            members: list[AnyPredictor] = [StoredPredictor(scores, share) for share in (0, 1)]
+            members += [_predictor(builder, old, before), _predictor(builder, new, None)]
+            rows = builder.rows(new.span.batches[0]).lowest(min(_PROBE_ROWS, len(scores)))
             alone = np.tile(np.eye(len(members), dtype=np.float32), (len(rows), 1, 1))
             products = error_products(alone, errors_of(self.objective, members, rows, None))
             builder.cache[key] = Trial(products, self.objective.means(members, rows))
+        return builder.cache.get(key)
+
+    def _probe_key(self, log: Log, position: int, fit: _Fit | None) -> str:
+        key = self.evidence_key("probe", log, position)
+        return f"probe-{digest(key, fit[0].key)}" if fit else key
+
+    def _scores(
+        self, builder: Builder, log: Log, position: int, fit: _Fit | None
+    ) -> BatchScores | None:
+        """Return out-of-sample scores for a batch: by `fit`, or else by the expert before it."""
+        if fit:
+            spec, place = fit
+            builder.train([spec])
+            return builder.cache[spec.scores_key][place]
+        key, before = (
+            self.evidence_key("scores", log, position),
+            builder.known_before(log, position),
+        )
+        if key not in builder.cache and before.held and (long_run := self._long_run(before)):
+            info = cast(BatchInfo, log.batches[position])
+            builder.cache[key] = batch_scores(builder, long_run, before, info)
         return builder.cache.get(key)
 
     def _mixed(
@@ -234,9 +301,13 @@ class AdaptiveTrainer:
         """Keep older trials, probes and experts, which are needed again after a `forget`."""
         positions = _testable(log)
         for position in positions[-2 * _horizon(log) - PROBED_BATCHES :]:
-            builder.kept.update(
-                self.evidence_key(kind, log, position) for kind in ("probe", "trial")
-            )
+            kinds = "probe", "probes", "trial"
+            builder.kept.update(self.evidence_key(kind, log, position) for kind in kinds)
+        for position in positions[-PROBED_BATCHES - 1 :] if can_validate(builder, log) else ():
+            builder.kept.add(self.evidence_key("scores", log, position))
+        builder.kept.update(
+            self._probe_key(log, *each) for each in self._fits(builder, log).items()
+        )
         lags = builder.projection.lags  # a new batch is scored by models from this far back
         n_models = max(PROBED_BATCHES, lags.horizon + lags.delay + 1 if lags else 0)
         for stop in [*positions[-n_models:], len(log.batches)]:
@@ -245,7 +316,7 @@ class AdaptiveTrainer:
                 builder.kept.add(update_key(builder, long_run, before, train=False))
 
     def evidence_key(self, kind: str, log: Log, position: int) -> str:
-        """Return the key of a batch's "probe" or "trial", which depends on all earlier batches."""
+        """Return the key of some evidence on a batch, which depends on all earlier batches too."""
         recipes = [each and each.identity for each in (*self.families, self.long_run)]
         return f"{kind}-{digest(recipes, self.max_rows, log.digest(position + 1))}"
 

@@ -1,7 +1,7 @@
 """Deriving a `ModularEnsemble` from a log. Experts and their predictions are reused."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -47,6 +47,11 @@ class ModularTrainer:
     def specs(self, log: Log) -> list[ExpertSpec]:
         spans = (Span(log, position, position + 1) for position in log.held_positions)
         return [ExpertSpec(self.recipe, span, None, self.held_out) for span in spans]
+
+    def recent_outputs(
+        self, builder: Builder, log: Log, classes: np.ndarray, positions: Sequence[int]
+    ) -> dict[int, np.ndarray]:
+        return {}
 
     def alerts(self, info: BatchInfo) -> Iterator[Alert]:
         if (n_rows := info.n_learned) < _SMALL_BATCH_ROWS:

@@ -1,15 +1,21 @@
 """Training additive experts: on one set of rows, on many batches, or as an update of another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from ringwise.experts.boosting.embedding import Schedule, train_embedding
 from ringwise.experts.boosting.linear import LinearTerm, with_linear_term
-from ringwise.experts.boosting.stack import Additive, cross_fit_trees, train_stack
+from ringwise.experts.boosting.stack import Additive, Stack, cross_fit_trees
 from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.experts.boosting.trees import early_stopping
+from ringwise.experts.boosting.update import (
+    BatchScores,
+    TimeSplit,
+    score_splits,
+    train_update_network,
+)
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
 from ringwise.experts.rows import Rows
@@ -30,11 +36,6 @@ _CROSS_VALIDATION_FOLDS, _TIME_BLOCKS = 3, 6
 _MOST_HELD_OUT_ROWS = 30_000
 #: The share of a batch's level that is given as an offset, and the prior's weight in rows.
 _LEVEL_SHARE, _LEVEL_PRIOR_ROWS = 0.6, 30
-UPDATE = Schedule(
-    n_groups=1, epochs=2, rate=0.05, decay=0.004, initial_accumulator=30.0, initial_scale=0.03
-)
-#: In a regression the update's network is shrunk, since it also fits events that do not recur.
-_REGRESSION_UPDATE_SHRINKAGE = 0.7
 
 
 class History(NamedTuple):
@@ -64,23 +65,42 @@ class BoostedRecipe(Recipe):
         training, baseline = _prepared(History.of_one_batch(rows), kinds)
         folds = _cross_validation_folds(rows, kinds)
         splits = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        learner, scores = train_stack(training, splits, self.networks, seed, None, baseline)
+        stack = Stack.validate(training, splits, self.networks, seed, None, baseline)
+        learner, scores = stack.refit(seed, None)
         held_out = training.link.outputs(scores)[np.argsort(np.concatenate(splits))]
         return Fitted(Expert(rows.classes, training.features, learner), held_out)
 
     def train_on_history(
-        self, history: History, kinds: tuple[Kind, ...], seed: int, n_jobs: int | None
-    ) -> tuple[Expert, HeldOut]:
-        """Learn many batches. Only rows of the newest batch get out-of-fold predictions."""
+        self,
+        history: History,
+        time_splits: Sequence[TimeSplit],
+        kinds: tuple[Kind, ...],
+        seed: int,
+        n_jobs: int | None,
+        refit: bool = True,
+    ) -> tuple[tuple[BatchScores, ...]] | tuple[tuple[BatchScores, ...], Expert, HeldOut]:
+        """Learn many batches.
+
+        Returns the preliminary fit's scores for `time_splits`, which must test batches of its
+        validation set. If `refit`, the expert and its out-of-fold predictions for rows of the
+        newest batch follow.
+        """
         rows, splits = history.rows, _validation_splits(history)
         scored = with_text_scores(rows, kinds, history.weights, history.batches)
         training, baseline = _prepared(history._replace(rows=scored.rows), scored.kinds)
-        learner, scores = train_stack(training, splits, self.networks, seed, n_jobs, baseline)
+        stack = Stack.validate(training, splits, self.networks, seed, n_jobs, baseline)
+        tested: tuple[BatchScores, ...] = ()
+        if time_splits:
+            tested = score_splits(stack.preliminary(), training, rows.classes, time_splits, seed)
+        if not refit:
+            return (tested,)
+        learner, scores = stack.refit(seed, n_jobs)
         held = np.concatenate(splits)
         newest = np.flatnonzero(history.batches[held] == history.batches[-1])
         newest = newest[np.argsort(rows.row_keys[held[newest]], stable=True)][:_MOST_HELD_OUT_ROWS]
         held_out = HeldOut(rows.row_keys[held[newest]], training.link.outputs(scores)[newest])
-        return scored.for_raw_rows(Expert(rows.classes, training.features, learner)), held_out
+        expert = scored.for_raw_rows(Expert(rows.classes, training.features, learner))
+        return tested, expert, held_out
 
 
 @dataclass(frozen=True)
@@ -145,10 +165,7 @@ def train_update(
     scores += training.class_weight_offset
     shift = training.shift(scores)
     texts, training = fit_corrections(scored, replace(training, offset=scores + shift), is_new)
-    network = train_embedding(training, UPDATE, seed)
-    if link.kind != LOGIT:
-        network = network.times(_REGRESSION_UPDATE_SHRINKAGE)
-    learner = Additive(link, shift, (network, *texts))
+    learner = Additive(link, shift, (train_update_network(training, seed), *texts))
     return scored.for_raw_rows(Expert(base.classes, training.features, learner))
 
 
@@ -233,16 +250,22 @@ def _cross_validation_folds(rows: Rows, kinds: tuple[Kind, ...]) -> np.ndarray:
     return rows.folds(_CROSS_VALIDATION_FOLDS)
 
 
+def first_validation_batch(sizes: np.ndarray) -> int | None:
+    """Return the batch at which the validation set starts, or None if random folds are used."""
+    ends = np.cumsum(sizes)
+    first = int(ends.searchsorted(int(ends[-1] * (1 - _VALIDATION_SHARE)), side="right"))
+    return first if first >= 2 and ends[first - 1] >= ends[-1] / 2 else None
+
+
 def _validation_splits(history: History) -> list[np.ndarray]:
     """List validation sets: the newest batches or, if there are too few batches, random folds.
 
     Random folds give optimistic scores, because the rows of a batch resemble each other.
     """
     rows, batches, _ = history
-    first = np.searchsorted(batches, batches[int(len(rows) * (1 - _VALIDATION_SHARE))])
-    if batches[first] >= 2 and first >= len(rows) / 2:
-        return [np.arange(first, len(rows))]
     ranks, sizes = np.empty(len(rows), np.intp), np.bincount(batches)
+    if first := first_validation_batch(sizes):
+        return [np.flatnonzero(batches >= first)]
     by_batch_and_key = np.lexsort((rows.row_keys, batches))
     ranks[by_batch_and_key] = np.arange(len(rows)) - np.searchsorted(batches, batches)
     folds = ranks * _RANDOM_FOLDS // sizes[batches]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain, product
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -61,50 +61,87 @@ class Additive:
 
 
 class _Validated(NamedTuple):
-    """Where early stopping ended, and what the trees and networks add on the validation rows."""
+    """One preliminary fit: where boosting stopped, and the trees and networks with their scores."""
 
     total_shrinkage: float
     by_trees: np.ndarray
     by_networks: np.ndarray
+    trees: Trees
+    networks: list[Part]
 
 
-def train_stack(
-    training: TrainingSet,
-    splits: list[np.ndarray],
-    networks: bool,
-    seed: int,
-    n_jobs: int | None,
-    baseline: tuple[Part, ...] = (),
-) -> tuple[Additive, np.ndarray]:
-    """Train trees, and networks if `networks`. Return the learner and its out-of-fold scores.
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Preliminary fits, which have decided how long to boost and how to weight the parts.
 
-    Each of `splits` lists the validation rows of one preliminary fit. Those fits decide how long to
-    boost and how to weight the parts. The scores are for those rows, in that order.
-
-    `baseline` has parts that are already fitted, and whose scores are in `training.offset`. They
-    become parts of the learner. The rest of the offset is used in training only.
+    Attributes
+    ----------
+    training : TrainingSet
+        Its offset includes `intercepts`.
+    splits : list of ndarray
+        The validation rows of each of `fits`.
+    weights : tuple of float
+        The weights of the trees and of the networks.
+    baseline : tuple
+        Parts that were fitted beforehand, and whose scores are in `training.offset`. They become
+        parts of the learner. The rest of the offset is used in training only.
     """
-    intercepts = training.shift(training.offset)
-    training = replace(training, offset=training.offset + intercepts)
-    fits = [_validated(training, held, networks, seed, n_jobs) for held in splits]
-    shrinkages, *added = zip(*fits, strict=True)
-    validation, by_parts = training.take(np.concatenate(splits)), list(map(np.hstack, added))
-    weights = _best_weights(validation, *by_parts) if networks else (1.0, 0.0)
 
-    def train(part: int) -> list[Part]:
-        if part:
-            trained = train_networks(training, _schedule(training), seed)
-            return [each.times(weights[1]) for each in trained]
-        return [train_trees(training, float(np.mean(shrinkages)), seed).times(weights[0])]
+    training: TrainingSet
+    intercepts: np.ndarray
+    splits: list[np.ndarray]
+    fits: list[_Validated]
+    weights: tuple[float, ...]
+    baseline: tuple[Part, ...]
 
-    parts = tuple(chain(baseline, *map_threads(train, np.flatnonzero(weights).tolist(), n_jobs)))
-    # Each part is unbiased, but their weighted sum need not be, so the intercepts are fitted again.
-    sample = training.thinned(_INTERCEPT_ROWS)
-    scores = Additive(training.link, intercepts, parts).scores(sample.X)
-    intercepts = intercepts + sample.shift(scores + training.class_weight_offset)
-    out_of_fold = _mixed(validation, weights, *by_parts) - validation.offset
-    out_of_fold += Additive(training.link, intercepts, baseline).scores(validation.X)
-    return Additive(training.link, intercepts, parts), out_of_fold
+    @classmethod
+    def validate(
+        cls,
+        training: TrainingSet,
+        splits: list[np.ndarray],
+        networks: bool,
+        seed: int,
+        n_jobs: int | None,
+        baseline: tuple[Part, ...] = (),
+    ) -> "Stack":
+        """Train trees, and networks if `networks`, once without the rows of each of `splits`."""
+        intercepts = training.shift(training.offset)
+        training = replace(training, offset=training.offset + intercepts)
+        fits = [_validated(training, held, networks, seed, n_jobs) for held in splits]
+        validation = training.take(np.concatenate(splits))
+        weights = _best_weights(validation, *_added(fits)) if networks else (1.0, 0.0)
+        return cls(training, intercepts, splits, fits, weights, baseline)
+
+    def preliminary(self) -> Additive:
+        """Return the first preliminary fit as a learner."""
+        fit, (of_trees, of_networks) = self.fits[0], self.weights
+        parts = [fit.trees.times(of_trees), *(each.times(of_networks) for each in fit.networks)]
+        rest = np.delete(np.arange(len(self.training)), self.splits[0])
+        return self._learner(parts, self.training.take(rest[:: 1 + len(rest) // _INTERCEPT_ROWS]))
+
+    def refit(self, seed: int, n_jobs: int | None) -> tuple[Additive, np.ndarray]:
+        """Train on all rows. Return the learner, and the out-of-fold scores of `splits`."""
+        training, weights = self.training, self.weights
+
+        def train(part: int) -> list[Part]:
+            if part:
+                trained = train_networks(training, _schedule(training), seed)
+                return [each.times(weights[1]) for each in trained]
+            total_shrinkage = float(np.mean([fit.total_shrinkage for fit in self.fits]))
+            return [train_trees(training, total_shrinkage, seed).times(weights[0])]
+
+        parts = list(chain(*map_threads(train, np.flatnonzero(weights).tolist(), n_jobs)))
+        learner = self._learner(parts, training.thinned(_INTERCEPT_ROWS))
+        validation = training.take(np.concatenate(self.splits))
+        out_of_fold = _mixed(validation, weights, *_added(self.fits)) - validation.offset
+        out_of_fold += replace(learner, parts=self.baseline).scores(validation.X)
+        return learner, out_of_fold
+
+    def _learner(self, parts: list[Part], sample: TrainingSet) -> Additive:
+        """Fit the intercepts again. Each part is unbiased, but their weighted sum need not be."""
+        learner = Additive(sample.link, self.intercepts, (*self.baseline, *parts))
+        shift = sample.shift(learner.scores(sample.X) + sample.class_weight_offset)
+        return replace(learner, intercepts=self.intercepts + shift)
 
 
 def cross_fit_trees(
@@ -117,7 +154,7 @@ def cross_fit_trees(
 ) -> tuple[Additive, np.ndarray]:
     """Boost once without each fold. Return the mean of those fits, and the out-of-fold scores.
 
-    With no early stopping and no refit, this costs about a tenth as much as `train_stack`.
+    With no early stopping and no refit, this costs about a tenth as much as a `Stack`.
     `training.offset` must be the scores of `baseline`.
     """
     intercepts = training.shift(training.offset)
@@ -150,19 +187,23 @@ def _validated(
     """Train on all rows but `held`, and predict those."""
     rest, validation = training.take(np.delete(np.arange(len(training)), held)), training.take(held)
 
-    def train(part: int) -> tuple[float, np.ndarray]:
+    def train(part: int) -> Any:
         if not part:
             return early_stopping(rest, validation, seed)
-        added = np.zeros_like(validation.offset)
-        if networks:
-            schedule = _schedule(rest)
-            schedule = replace(schedule, n_groups=(schedule.n_groups + 1) // 2)
-            for each in train_networks(rest, schedule, seed):
-                each.add_scores(validation.X, added)
-        return 0.0, added
+        schedule = _schedule(rest)
+        schedule = replace(schedule, n_groups=(schedule.n_groups + 1) // 2)
+        return train_networks(rest, schedule, seed) if networks else []
 
-    (total_shrinkage, by_trees), (_, by_networks) = map_threads(train, range(2), n_jobs)
-    return _Validated(total_shrinkage, by_trees, by_networks)
+    (total_shrinkage, by_trees, trees), trained = map_threads(train, range(2), n_jobs)
+    by_networks = np.zeros_like(validation.offset)
+    for each in trained:
+        each.add_scores(validation.X, by_networks)
+    return _Validated(total_shrinkage, by_trees, by_networks, trees, trained)
+
+
+def _added(fits: list[_Validated]) -> tuple[np.ndarray, np.ndarray]:
+    """Return what the trees, and what the networks, add to the scores of all validation rows."""
+    return np.hstack([fit.by_trees for fit in fits]), np.hstack([fit.by_networks for fit in fits])
 
 
 def _mixed(validation: TrainingSet, weights: tuple[float, ...], *parts: np.ndarray) -> np.ndarray:

@@ -60,11 +60,11 @@ class _Tree(NamedTuple):
 
 def early_stopping(
     training: TrainingSet, validation: TrainingSet, seed: int
-) -> tuple[float, np.ndarray]:
+) -> tuple[float, np.ndarray, Trees]:
     """Boost until the validation loss stops falling.
 
     Returns the total shrinkage (the number of trees times the learning rate) at the lowest loss,
-    and what the trees up to there add to the scores of the validation rows.
+    what the trees up to there add to the scores of the validation rows, and those trees.
     """
     bins, binned, unordered = fit_bins(training)
     rate = _STOPPING_RATE * _rate_factor(training)
@@ -72,16 +72,17 @@ def early_stopping(
     trees = _grow(training, bins, binned, unordered, rate, seed)
     binned_validation = bins.of(validation.X)
     added = best = np.zeros_like(validation.offset)
-    least, n_best = np.inf, 0
+    least, n_best, grown = np.inf, 0, []
     for n_trees in range(_TREES_PER_CHECK, most + 1, _TREES_PER_CHECK):
         added = added.copy()
         for tree in islice(trees, _TREES_PER_CHECK):
             add_trees(binned_validation, *tree, added)
+            grown.append(tree)
         if (loss := validation.loss(validation.offset + added)) < least:
             least, n_best, best = loss, n_trees, added
         elif n_trees - n_best >= max(20, n_best // 4):
             break
-    return n_best * rate, best
+    return n_best * rate, best, _joined(grown[:n_best], bins, len(training.targets))
 
 
 def train_trees(
@@ -99,9 +100,13 @@ def train_trees(
     rate = total_shrinkage / n_trees
     bins, binned, unordered = fit_bins(training)
     trees = list(islice(_grow(training, bins, binned, unordered, rate, seed), n_trees))
-    if not trees:
-        trees = [_new_tree(2, len(training.targets))]
-    splits, values = _new_tree(trees[-1].values.shape[2], len(training.targets), len(trees))
+    return _joined(trees, bins, len(training.targets))
+
+
+def _joined(trees: list[_Tree], bins: Bins, n_outputs: int) -> Trees:
+    """Put trees into common arrays, and keep only the bins of the features that they split on."""
+    trees = trees or [_new_tree(2, n_outputs)]
+    splits, values = _new_tree(trees[-1].values.shape[2], n_outputs, len(trees))
     for number, tree in enumerate(trees):
         size = tree.values.shape[2]
         splits[number, : size - 1], values[number, :, :size] = tree.splits[0], tree.values[0]

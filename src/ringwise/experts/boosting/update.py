@@ -1,0 +1,92 @@
+"""The network that updates an additive learner, and scores with and without it on later batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ringwise.exceptions import require
+from ringwise.experts.boosting.embedding import Embedding, Schedule, train_embedding
+from ringwise.experts.boosting.stack import Additive
+from ringwise.experts.boosting.training_set import Link, TrainingSet
+from ringwise.kernels.links import LOGIT
+from ringwise.tables.targets import n_outputs
+
+UPDATE = Schedule(
+    n_groups=1, epochs=2, rate=0.05, decay=0.004, initial_accumulator=30.0, initial_scale=0.03
+)
+#: In a regression the update's network is shrunk, since it also fits events that do not recur.
+_REGRESSION_UPDATE_SHRINKAGE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class BatchScores:
+    """The raw scores of a learner, and of its update, on a batch that neither has learned.
+
+    Attributes
+    ----------
+    plain, update : ndarray of shape (n_outputs, n_rows), float32
+        The rows are those with the lowest row keys, in that order.
+    """
+
+    classes: np.ndarray
+    link: Link
+    plain: np.ndarray
+    update: np.ndarray
+
+    def __len__(self) -> int:
+        return self.plain.shape[1]
+
+    def outputs(self, share: float) -> np.ndarray:
+        """Return the predictions with this share of the update."""
+        return self.link.outputs(self.plain + np.float32(share) * self.update)
+
+    def check(self) -> None:
+        """Validate stored scores."""
+        fits = self.plain.ndim == 2 and self.plain.shape == self.update.shape
+        require(fits and self.plain.dtype == self.update.dtype == np.float32, "bad scores")
+        require(self.outputs(0).shape[1] == n_outputs(self.classes), "bad scores")
+
+
+class TimeSplit(NamedTuple):
+    """Positions in a training set: the `tested` rows of a batch, and the `recent` rows before it.
+
+    An update learns the recent rows, with their training weights multiplied by `recency`.
+    """
+
+    recent: np.ndarray
+    recency: np.ndarray
+    tested: np.ndarray
+
+
+def train_update_network(training: TrainingSet, seed: int) -> Embedding:
+    """Fit a small network to the residuals of `training.offset`."""
+    network = train_embedding(training, UPDATE, seed)
+    return network if training.link.kind == LOGIT else network.times(_REGRESSION_UPDATE_SHRINKAGE)
+
+
+def score_splits(
+    learner: Additive,
+    training: TrainingSet,
+    classes: np.ndarray,
+    splits: Sequence[TimeSplit],
+    seed: int,
+) -> tuple[BatchScores, ...]:
+    """Train an update for each split, and score its tested rows. `learner` must not know those."""
+    needed = np.unique(np.concatenate([np.append(each.recent, each.tested) for each in splits]))
+    scores = np.empty_like(training.offset)
+    scores[:, needed] = learner.scores(training.X.take(needed, axis=1))
+
+    def scored(split: TimeSplit) -> BatchScores:
+        recent = training.take(split.recent)
+        weights = recent.weights * split.recency
+        recent = replace(recent, weights=(weights / weights.mean()).astype(np.float32))
+        offset = scores.take(split.recent, axis=1) + training.class_weight_offset
+        shift = recent.shift(offset)
+        network = train_update_network(replace(recent, offset=offset + shift), seed)
+        update = Additive(training.link, shift, (network,))
+        added = update.scores(training.X.take(split.tested, axis=1))
+        return BatchScores(classes, training.link, scores.take(split.tested, axis=1), added)
+
+    return tuple(map(scored, splits))
