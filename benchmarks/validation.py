@@ -104,7 +104,9 @@ def run():
         title = name.partition("/")[2].replace("_", " ")
         yield line(f"{loss}, {title}", PEER, *pair, unit, "no higher", pair[0] <= pair[1])
     ratio = geometric_mean([ours / theirs for ours, theirs in losses])
-    yield line("Loss as a share of LightGBM's, all", None, 100 * ratio, None, "%", "100", ratio <= 1)
+    yield line(
+        "Loss as a share of LightGBM's, all", None, 100 * ratio, None, "%", "100", ratio <= 1
+    )
     table = read("insurance/motor_claims")
     for signs in ({}, {"bm": 1}):
         yield from exposure(table, signs)

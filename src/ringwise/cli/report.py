@@ -47,7 +47,11 @@ def report(
     name = model.resolve().name
     output = output or Path(f"{name}-{'document' if on else 'report'}.html")
     check_report(output)
-    given = [flag for flag, value in (vars(validating) | vars(deciding)).items() if value not in (None, ())]
+    given = [
+        flag
+        for flag, value in (vars(validating) | vars(deciding)).items()
+        if value not in (None, ())
+    ]
     if given and not on:
         flag = given[0].replace("_", "-")
         raise InputError(f"--{flag} needs labelled rows to score. Name a file with --on FILE.")
@@ -67,7 +71,9 @@ def report(
         fitted.recent()  # refuse a model that cannot be described before the files are read
         how = validating, deciding, positive, target, opening, trust
         scored = score_files(fitted, on, *how, DOCUMENT_BINS)
-        evidence = Evidence(estimator, scored.result, scored.sample.table, name, on, fitted.schema.target)
+        evidence = Evidence(
+            estimator, scored.result, scored.sample.table, name, on, fitted.schema.target
+        )
     with progress("Drawing"):
         (document(evidence) if on else page(estimator, name, positive)).write(output)
     say(f"Wrote {output}.")

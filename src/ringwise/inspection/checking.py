@@ -246,7 +246,8 @@ def _changed_predictions(
         for each in (outputs, response.outputs)
     )
     found = [
-        prediction_drift.find_change(now, each, background) for each in _earlier_predictions(model, label)
+        prediction_drift.find_change(now, each, background)
+        for each in _earlier_predictions(model, label)
     ]
     return list(filter(None, found))[:1] if all(found) else []
 

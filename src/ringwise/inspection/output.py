@@ -65,7 +65,7 @@ def _proba_names(model: Model) -> list[str]:
 def with_decisions(
     frame: pl.DataFrame, model: Model, positive: Any, flag: Callable[[np.ndarray], np.ndarray]
 ) -> pl.DataFrame:
-    """Replace the predictions by decisions. `flag` marks rows by their probability of `positive`."""
+    """Replace predictions by decisions. `flag` marks rows by their probability of `positive`."""
     proba = np.column_stack([frame.get_column(name) for name in _proba_names(model)])
     (column,) = class_positions(np.array([positive]), model.classes)
     said = decisions.decided(proba, column, flag(proba[:, column]))

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from ringwise.estimators.base import IncrementalEstimator, model_of
+from ringwise.estimators.views import validation_of
 from ringwise.evaluation.backtesting import Backtest
 from ringwise.evaluation.comparison import Comparison
 from ringwise.exceptions import InputError
-from ringwise.report import backtest, comparison
-from ringwise.report import model as model_report
-from ringwise.report.comparison import plot_comparison
-from ringwise.estimators.views import validation_of
 from ringwise.inspection.checking import CHECKED_ROWS
 from ringwise.inspection.decisions import Goal
 from ringwise.inspection.validation.frames import Request
 from ringwise.inspection.validation.segments import DOCUMENT_BINS, Bins
 from ringwise.monitoring.profiles import spread_rows
+from ringwise.report import backtest, comparison
+from ringwise.report import model as model_report
+from ringwise.report.comparison import plot_comparison
 from ringwise.report.document.sections import Evidence, document
 from ringwise.report.plots import (
     checked_model,

@@ -21,7 +21,6 @@ from ringwise.report.page import Page, capital, measure_cells
 from ringwise.report.quality import add_quality
 
 
-
 def page(result: Backtest) -> Page:
     """Report on a backtest. The other methods are compared with the first."""
     n_rows = result.scores.filter(method=result.methods[0])["rows"].sum()

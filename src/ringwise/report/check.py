@@ -29,7 +29,9 @@ def page(result: checking.Check, state: Model, table: Table, name: str, positive
     profiles.append(Profile.of(table, state.schema.kinds))
     batches = [info.name for info in state.log.learned.held[1 - len(profiles) :]]
     page = Page(
-        f"Check of {name}", f"The file's {result.rows:,} rows are compared with the model's recent batches.", fingerprint=state.fingerprint
+        f"Check of {name}",
+        f"The file's {result.rows:,} rows are compared with the model's recent batches.",
+        fingerprint=state.fingerprint,
     )
     findings = [Finding(*line) for line in result.findings.rows()]
     for sentence in checking.verdict(result):
@@ -81,7 +83,10 @@ def _add_column(
     page: Page, finding: Finding, kind: Kind, columns: Sequence[ColumnProfile], names: Sequence[str]
 ) -> None:
     if finding.kind == "blank":
-        draw, caption = partial(_draw_blanks, columns), "Each bar is the share of blank cells in a batch. The red bar is this file."
+        draw, caption = (
+            partial(_draw_blanks, columns),
+            "Each bar is the share of blank cells in a batch. The red bar is this file.",
+        )
     elif finding.kind == "language":
         draw = partial(_draw_shares, columns, with_others=False)
         caption = "Each bar is a batch. It shows the commonest words, as shares of all its words."

@@ -13,8 +13,10 @@ from ringwise.report.page import Figures, Page, percent
 from ringwise.report.style import COLOURS, GREY, as_percent, axes, label
 from ringwise.tables.estimator import check_choice
 
-_INTERVALS = ("Each dot is a method's error rate, and the best method is at the top. The bars are 95% "
-"confidence intervals, which allow for the overlap between the folds' training sets.")
+_INTERVALS = (
+    "Each dot is a method's error rate, and the best method is at the top. The bars are 95% "
+    "confidence intervals, which allow for the overlap between the folds' training sets."
+)
 _BUILT_IN = {
     "adaptive": "AdaptiveClassifier, the model that ringwise learn makes by default",
     "dbnne": "DBNNEClassifier: an ensemble of networks, made diverse by artificial training rows",
@@ -86,7 +88,9 @@ def page(comparison: Comparison, against: str) -> Page:
     if len(comparison.tables) > 1:
         page.heading("All tables")
         page.chart(
-            partial(_draw, comparison, None), f"The mean over all tables. {_INTERVALS}", height=height
+            partial(_draw, comparison, None),
+            f"The mean over all tables. {_INTERVALS}",
+            height=height,
         )
         page.table(
             ["Method", "Mean error", "Corrected test", "Plain test"],
@@ -111,11 +115,12 @@ def _explain(page: Page, methods: list[str]) -> None:
         [
             "Error is the share of test rows that got the wrong class. All methods have the same "
             "folds.",
-            "Diversity is how often a member of an ensemble predicts another class than the ensemble.",
+            "Diversity is how often a member of an ensemble predicts another class than the "
+            "ensemble.",
             "Seconds are the median time to fit one fold and predict it, on one thread.",
-            "Both tests are paired, two-tailed t-tests at the 5% level. Trust the corrected one. The "
-            "plain one assumes that the folds are independent, so with enough repeats it finds any "
-            "difference significant.",
+            "Both tests are paired, two-tailed t-tests at the 5% level. Trust the corrected one. "
+            "The plain one assumes that the folds are independent, so with enough repeats it finds "
+            "any difference significant.",
             "The rows were shuffled. For rows that arrive in time order, use ringwise backtest.",
         ]
     )

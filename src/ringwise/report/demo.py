@@ -98,7 +98,11 @@ class Story:
         ]
         self.page.heading("4. Each prediction comes with reasons")
         self.page.text(sentence)
-        self.page.table(list(map(capital, header)), rows, "An effect is how far that value moved the probability, in percentage points.")
+        self.page.table(
+            list(map(capital, header)),
+            rows,
+            "An effect is how far that value moved the probability, in percentage points.",
+        )
         return sentence, header, rows
 
     def checked(self, model: IncrementalClassifier) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 MEANINGS = {
-    "roc_auc": "AUC is the chance that a row of the class ranks above another row; 0.5 is guessing.",
+    "roc_auc": "AUC is the chance that a row of the class outranks another row; 0.5 is guessing.",
     "average_precision": "AP is average precision, the mean precision over all levels of recall.",
     "lift": "Lift is how many times commoner the class is in the top 10% than in all rows.",
     "balanced_accuracy": "Balanced accuracy is the mean of each class's recall.",

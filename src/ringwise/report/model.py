@@ -12,10 +12,10 @@ from ringwise.evaluation.significance import LEVEL
 from ringwise.inspection import experts as inspection
 from ringwise.inspection.decisions import recent_predictions
 from ringwise.inspection.reasons import ranked_columns
+from ringwise.inspection.validation.figures import ScoredRows
 from ringwise.metrics.base import headline, in_order
 from ringwise.model.model import Model
 from ringwise.report import plots
-from ringwise.inspection.validation.figures import ScoredRows
 from ringwise.report.glossary import glossary
 from ringwise.report.page import Page, capital, measure_cells
 from ringwise.report.quality import achievement, add_quality
@@ -33,7 +33,10 @@ def page(model: IncrementalEstimator, name: str = "", positive: Any = None) -> P
     state = model_of(model)
     title = f"Model {name}" if name else "Model report"
     page = Page(title, purpose(state, state.schema.target, positive), fingerprint=state.fingerprint)
-    recent, positive = state.summary and recent_predictions(state), state.class_of_interest(positive)
+    recent, positive = (
+        state.summary and recent_predictions(state),
+        state.class_of_interest(positive),
+    )
     if recent:
         page.lead(achievement(ScoredRows(recent, positive), state.schema.target))
     _add_headline(page, state, positive)
@@ -41,8 +44,9 @@ def page(model: IncrementalEstimator, name: str = "", positive: Any = None) -> P
     if recent:
         page.heading("Predictions against outcomes")
         page.text(
-            f"These {len(recent):,} recent rows are out of sample: none of them was in the training "
-            "data of the model that predicted it. The first sentence of this page is about them."
+            f"These {len(recent):,} recent rows are out of sample: none of them was in the "
+            "training data of the model that predicted it. The first sentence of this page is "
+            "about them."
         )
         add_quality(recent, page, positive)
     if state.summary:
@@ -109,7 +113,8 @@ def add_columns(page: Page, state: Model, changed: Collection[str] = ()) -> None
         partial(plots.draw_columns, shares, changed),
         "Permutation importance. A longer bar means that the predictions change more when that "
         "column is shuffled among recent rows. The shares of all columns add up to 100%."
-        + " The columns that have changed are red." * bool(changed),
+        + " The columns that have changed are red."
+        * bool(changed),
         height=0.3 + 0.25 * len(shares),
     )
 

@@ -124,7 +124,10 @@ class Page:
         """Add a table, which scrolls sideways on a phone. `bold` holds (row, column) pairs."""
         cells = [[_cell(value, digits) for value in row] for row in rows]
         columns = ([row[at] for row in cells] for at in range(len(header)))
-        right = [any(isinstance(c, Figures | Ranged) for c in own) or set(own) == {"-"} for own in columns]
+        right = [
+            any(isinstance(c, Figures | Ranged) for c in own) or set(own) == {"-"}
+            for own in columns
+        ]
         self._add("table", header=header, rows=cells, right=right, bold=bold, caption=caption)
 
     def chart(self, draw: svg.Draw, caption: str, *, height: float = 3.0, name: str = "") -> None:
@@ -136,7 +139,12 @@ class Page:
         self._named[name] = ({"": draw}, height)
 
     def panels(
-        self, draws: Mapping[str, svg.Draw], caption: str | Sequence[str], *, height: float = 2.7, name: str = ""
+        self,
+        draws: Mapping[str, svg.Draw],
+        caption: str | Sequence[str],
+        *,
+        height: float = 2.7,
+        name: str = "",
     ) -> None:
         """Add small titled plots with one legend: two to a row, or one on a phone.
 
@@ -161,8 +169,12 @@ class Page:
 
     def html(self) -> str:
         return _TEMPLATES.get_template("page.html").render(
-            title=self._title, summary=self._summary, blocks=self._blocks, version=__version__,
-            fingerprint=self._fingerprint, digits=re.sub("[^0-9a-f]", "", self._fingerprint)[:12],
+            title=self._title,
+            summary=self._summary,
+            blocks=self._blocks,
+            version=__version__,
+            fingerprint=self._fingerprint,
+            digits=re.sub("[^0-9a-f]", "", self._fingerprint)[:12],
         )
 
     def write(self, path: str | Path) -> None:

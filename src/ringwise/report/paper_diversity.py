@@ -46,7 +46,8 @@ def page(findings: Findings, run: Run) -> Page:
     page.heading("Claims")
     page.text(
         "Verdicts use the paper's test, a two-tailed paired t-test over all folds at the 5% level. "
-        "That test applies only to the rows of these data sets. The corrected test is stricter, and "
+        "That test applies only to the rows of these data sets. The corrected test is stricter, "
+        "and "
         'also applies to new rows from the same source. "Give or take" marks a 95% interval.'
     )
     page.claims(findings.claims)
@@ -148,8 +149,9 @@ def _diversity(page: Page, table: pl.DataFrame, main: pl.DataFrame, folds: pl.Da
         "Error": partial(_draw_sweep, usual, "error"),
     }
     caption = (
-"The means over all data sets, as DBNNE is given more artificial rows. The other methods use "
-"none, so their dashed lines are level.")
+        "The means over all data sets, as DBNNE is given more artificial rows. The other methods "
+        "use none, so their dashed lines are level."
+    )
     page.panels(draws, caption, name="artificial-rows")
 
 

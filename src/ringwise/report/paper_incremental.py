@@ -132,14 +132,14 @@ def _add_papers_figures(page: Page, tables: dict[str, pl.DataFrame]) -> None:
     )
     page.chart(
         partial(_draw, curves.filter(drifts), "step", ("dcs", "bod", "bks", "ec")),
-        "Figure 4. Accuracy on the drifting Gaussians. The test rows come from all steps so far, so "
-"a line falls if its method forgets the earlier steps.",
+        "Figure 4. Accuracy on the drifting Gaussians. The test rows come from all steps so far, "
+        "so a line falls if its method forgets the earlier steps.",
         name="figure-4",
     )
     page.chart(
         partial(_draw_selected, tables["selected"]),
         "Figure 5. The mean number of experts that BoD consults, which the paper calls the size of "
-"S. Only the rows on which the experts disagree are counted.",
+        "S. Only the rows on which the experts disagree are counted.",
         name="figure-5",
     )
 
@@ -187,8 +187,8 @@ def _add_settings(page: Page, tables: dict[str, pl.DataFrame]) -> None:
     page.panels(
         _panels(tables["memory"], "share", _COMBINERS),
         "Accuracy when the validation set keeps only a random share of each batch, but at least 16 "
-        "rows of each class. q is reduced by the same share. The experts still learn whole batches. "
-        "MV uses no validation set.",
+        "rows of each class. q is reduced by the same share. The experts still learn whole "
+        "batches. MV uses no validation set.",
         height=2.2,
         name="memory",
     )
@@ -217,9 +217,9 @@ def _add_failures(page: Page, failures: pl.DataFrame) -> None:
     page.heading("When experts fail")
     for failure, caption in {
         "recorded": "Accuracy as more experts fail and predict at random. Their predictions on the "
-"validation set are random too, so a combiner can notice the failure.",
+        "validation set are random too, so a combiner can notice the failure.",
         "silent": "The same, but the predictions on the validation set were stored before the "
-"failure, so a combiner cannot notice it.",
+        "failure, so a combiner cannot notice it.",
     }.items():
         draws = _panels(failures.filter(failure=failure), "failed", _COMBINERS)
         page.panels(draws, caption, height=2.2, name=f"failures-{failure}")

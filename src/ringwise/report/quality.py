@@ -47,9 +47,9 @@ def achievement(scored: ScoredRows, target: str | None) -> str:
         rows = f"of the class {name!r}" if target is None else f"where {target!r} is {name!r}"
         rate = ranking.precision[-1]
         return (
-            f"The top {LIFT_SHARE:.0%} of rows by predicted probability hold {found:.0%} of the rows "
-            f"{rows}. Among them, {found * rate / LIFT_SHARE:.1%} are {name!r}, against {rate:.1%} "
-            "of all rows."
+            f"The top {LIFT_SHARE:.0%} of rows by predicted probability hold {found:.0%} of the "
+            f"rows {rows}. Among them, {found * rate / LIFT_SHARE:.1%} are {name!r}, against "
+            f"{rate:.1%} of all rows."
         )
     right = np.average(predictions.predicted == predictions.truth, weights=weights)
     commonest = np.bincount(predictions.truth, weights).max() / weights.sum()
@@ -67,8 +67,8 @@ def _achievement_on_amounts(scored: ScoredRows, target: str) -> str:
         what = "rows" if scored.exposure is None else "the exposure"
         return (
             f"The top {LIFT_SHARE:.0%} of {what} by prediction hold{'s' * (what != 'rows')} "
-            f"{ranking.gains(LIFT_SHARE):.0%} of the total of {target}. Over all rows, the observed "
-            f"total is {ratio:.1%} of the predicted total."
+            f"{ranking.gains(LIFT_SHARE):.0%} of the total of {target}. Over all rows, the "
+            f"observed total is {ratio:.1%} of the predicted total."
         )
     return (
         f"The predictions of {target} are off by {spell(own.mean(np.abs(own.errors)))} on average. "
@@ -133,7 +133,9 @@ def draw_gains(scored: Scored, ax: Axes) -> None:
     shares = np.linspace(0, 1, _POINTS + 1)
     _draw_each(scored, lambda *own: (shares, Ranking.of(*own).gains(shares)), ax)
     ax.plot([0, 1], [0, 1], **IDEAL)
-    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="share of rows flagged", ylabel="share of the class found")
+    ax.set(
+        xlim=(0, 1), ylim=(0, 1), xlabel="share of rows flagged", ylabel="share of the class found"
+    )
 
 
 def draw_precision(scored: Scored, ax: Axes) -> None:
@@ -156,7 +158,9 @@ def _binned(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> lis
     """Return the means of both in each decile of the predictions. Ties stay together."""
     bins = np.searchsorted(np.quantile(predicted, np.arange(1, _BINS) / _BINS), predicted)
     totals = np.bincount(bins, weights)
-    return [np.bincount(bins, weights * v)[totals > 0] / totals[totals > 0] for v in (predicted, true)]
+    return [
+        np.bincount(bins, weights * v)[totals > 0] / totals[totals > 0] for v in (predicted, true)
+    ]
 
 
 def draw_amounts(predictions: RegressionPredictions, ax: Axes) -> None:

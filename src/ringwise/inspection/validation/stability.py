@@ -28,7 +28,7 @@ def column_stability(model: Model, table: Table) -> dict[str, float]:
 
 
 def _psi(cells: np.ndarray, n_new: int, is_category: bool) -> float:
-    """The bins are the old cells' deciles or commonest categories. Blanks have a bin of their own."""
+    """The bins are the old cells' deciles or commonest categories, and one bin for blanks."""
     old = cells[n_new:][~np.isnan(cells[n_new:])]
     if is_category:
         codes, counts = np.unique(old, return_counts=True)
@@ -41,5 +41,7 @@ def _psi(cells: np.ndarray, n_new: int, is_category: bool) -> float:
         bins = edges.searchsorted(cells)
     bins[np.isnan(cells)] = _N_BINS + 1
     _, bins = np.unique(bins, return_inverse=True)
-    now, before = (np.bincount(own, minlength=bins.max() + 1) + 0.5 for own in np.split(bins, [n_new]))
+    now, before = (
+        np.bincount(own, minlength=bins.max() + 1) + 0.5 for own in np.split(bins, [n_new])
+    )
     return psi_of_shares(now / now.sum(), before / before.sum())

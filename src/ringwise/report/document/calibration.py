@@ -27,7 +27,9 @@ def add_calibration(page: Page, result: Validation) -> None:
             "There is no class of interest, so the deciles are about each row's predicted class. "
             "They set its probability against how often it was right."
         )
-        _add_deciles(page, replace(result, scored=_right_or_wrong(result.scored.predictions)), False)
+        _add_deciles(
+            page, replace(result, scored=_right_or_wrong(result.scored.predictions)), False
+        )
         return
     scored, ranking = result.scored, quality.ranked_amounts(result.scored)
     lines = _add_deciles(page, result, has_gains=ranking is not None)

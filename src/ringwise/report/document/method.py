@@ -9,18 +9,18 @@ from ringwise.report.page import Page
 
 _BATCHES = (
     "The model learns from batches of rows, in order of time. It is a function of those batches, "
-    "its settings and its seed. With the same software on the same kind of processor, they give the "
-    "same predictions to the last digit."
+    "its settings and its seed. With the same software on the same kind of processor, they give "
+    "the same predictions to the last digit."
 )
 _BOOSTED = (
-    "The main predictor is a sum of gradient-boosted trees and small neural networks. It learns the "
-    "whole history, with more weight on newer rows. Early stopping on held-out rows decides the "
-    "number of trees. It is retrained as the history grows, and in between a small correction "
+    "The main predictor is a sum of gradient-boosted trees and small neural networks. It learns "
+    "the whole history, with more weight on newer rows. Early stopping on held-out rows decides "
+    "the number of trees. It is retrained as the history grows, and in between a small correction "
     "follows the newest batches. On a very small history, other experts stand in for it."
 )
 _MIXED = (
-    "At present the model mixes {:,} experts, each trained on a run of consecutive batches. For each "
-    "row, it weights them by how well they predicted recent rows."
+    "At present the model mixes {:,} experts, each trained on a run of consecutive batches. For "
+    "each row, it weights them by how well they predicted recent rows."
 )
 _MODULAR = (
     "Each batch has its own expert, which is trained on that batch alone. If the experts disagree "
@@ -40,19 +40,20 @@ _CONFIDENCE = (
 )
 _LIMITS = (
     "The scores describe rows like the validation rows. They will not hold if the population "
-    "changes, or if the same rows come to have other outcomes. Only new labels can show the latter.",
+    "changes, or if the same rows come to have other outcomes. Only new labels can show the "
+    "latter.",
     "The confidence intervals assume that the rows are independent. They are too narrow if many "
     "rows belong to one customer or one day. They do not include the variation from retraining.",
     "Among many segments, about one interval in twenty misses the true value by chance.",
-    "The model learns associations, not causes. It repeats any bias in its labels. A column that is "
-    "left out, such as sex, can still act through other columns that are correlated with it.",
+    "The model learns associations, not causes. It repeats any bias in its labels. A column that "
+    "is left out, such as sex, can still act through other columns that are correlated with it.",
     "Predictions are unreliable for values outside the range that the model has learned.",
     "Any change to the model, even erasing one row, can move the predictions of all other rows a "
     "little. To reproduce a past prediction, keep an export of the model that made it.",
 )
 _MONOTONE = (
-    "A monotone constraint compares two rows that differ only in that column. It says nothing about "
-    "a blank cell, or about the bounds of a prediction interval."
+    "A monotone constraint compares two rows that differ only in that column. It says nothing "
+    "about a blank cell, or about the bounds of a prediction interval."
 )
 
 

@@ -106,7 +106,9 @@ def _add_opening(page: Page, evidence: Evidence) -> None:
 def _add_identity(page: Page, evidence: Evidence) -> None:
     model, scored = evidence.result.model, evidence.result.scored
     settings = evidence.estimator.get_params(deep=False)
-    shown = {name: value for name, value in settings.items() if name not in ("n_jobs", "random_state")}
+    shown = {
+        name: value for name, value in settings.items() if name not in ("n_jobs", "random_state")
+    }
     classes = list(map(as_text, model.classes.tolist()))
     weighted = ", with sample weights" * (scored.predictions.weights is not None)
     details = {
@@ -195,10 +197,14 @@ def _add_stability(
     if indexes := column_stability(model, sample):
         page.table(
             ["Column", "PSI", "Change"],
-            [[name, indexes[name], _change(indexes[name])] for name in importances if name in indexes],
+            [
+                [name, indexes[name], _change(indexes[name])]
+                for name in importances
+                if name in indexes
+            ],
             "Each column's population stability index against the last three batches. By "
-            f"convention, under {SMALL_PSI} is stable and over {LARGE_PSI} is a large change. Dates "
-            "and free text are left out.",
+            f"convention, under {SMALL_PSI} is stable and over {LARGE_PSI} is a large change. "
+            "Dates and free text are left out.",
         )
 
 

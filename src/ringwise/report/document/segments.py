@@ -19,7 +19,11 @@ _MOST_SEGMENTS = 40
 
 def add_table(page: Page, table: TextTable, caption: str = "", explains: bool = True) -> None:
     """Add a table of figures, with a caption that says what they mean."""
-    rows = [table.rows[at] for at in _largest([row[1] for row in table.rows])] if len(table.rows) > _MOST_SEGMENTS else table.rows
+    rows = (
+        [table.rows[at] for at in _largest([row[1] for row in table.rows])]
+        if len(table.rows) > _MOST_SEGMENTS
+        else table.rows
+    )
     notes = [caption, glossary(table.figures) * explains]
     if hidden := len(table.rows) - len(rows):
         notes.append(f"The {hidden:,} smallest segments are left out. ringwise score lists them.")
@@ -60,7 +64,9 @@ def _draw_segments(lines: list[Line], names: tuple[str, str], metric: Metric, ax
     ax.hlines(heights, observed[:, 1], observed[:, 2], color=GREY)
     ax.plot(observed[:, 0], heights, "o", color=COLOURS[0], markersize=6, label="observed")
     ax.plot(predicted[:, 0], heights, "D", color=COLOURS[1], markersize=5, label="predicted")
-    ax.set_yticks(heights, [label(line.segment.name) + tables.MARK * line.too_small for line in lines])
+    ax.set_yticks(
+        heights, [label(line.segment.name) + tables.MARK * line.too_small for line in lines]
+    )
     ax.set_ylim(len(lines) - 0.5, -0.5)
     ax.locator_params("x", nbins=5)
     ax.xaxis.grid(True)
@@ -78,8 +84,8 @@ def add_champion(page: Page, result: Validation) -> None:
         page,
         tables.champion_table(result),
         "The difference is the model minus the champion, with a paired confidence interval. One of "
-        "them is called better only if that interval excludes 0. A difference of two percentages is "
-        "in percentage points.",
+        "them is called better only if that interval excludes 0. A difference of two percentages "
+        "is in percentage points.",
     )
     if result.scored.has_classes:
         page.text(tables.disagreement_sentence(result))
