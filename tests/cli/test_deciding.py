@@ -90,7 +90,7 @@ def test_a_changed_file_is_named_by_check_predict_and_learn(shell, new, monkeypa
     for command in ("check m", "predict m", "predict m -o out.csv", "learn m"):
         assert "odd" in shell.refused(f"{command} odd.csv --strict")
         assert "Warning" not in shell(f"{command} new.csv --strict").err
-    assert "change of concept" in shell("check m new.csv").out
+    assert "concept drift" in shell("check m new.csv").out
 
 
 def test_a_check_is_drawn_and_text_stays_text(shell, new):

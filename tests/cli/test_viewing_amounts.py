@@ -69,7 +69,11 @@ def test_a_check_expects_about_the_true_error(shell, new):
 def test_the_report(shell, new):
     shell("report m -o m.html")
     html = Path("m.html").read_text(encoding="utf-8")
-    for text in ("RMSE, last 2 batches", "Predicted against true", "Coverage reached"):
+    for text in (
+        "RMSE, last 2 batches",
+        "Predictions against outcomes",
+        "Coverage of the prediction",
+    ):
         assert text in html
     assert "ccuracy" not in html
 
@@ -81,7 +85,7 @@ def test_a_backtest_equals_the_history(shell, new):
     for name in ("rmse", "coverage"):
         assert found["summary"][0][name] == pytest.approx(history[name].mean())
     assert pl.read_csv("p.csv")["label"][-300:].to_list() == month(2)["spend"].to_list()
-    assert "Mean RMSE" in Path("b.html").read_text(encoding="utf-8")
+    assert "mean RMSE" in Path("b.html").read_text(encoding="utf-8")
     assert "adaptive" in shell.refused(f"{line} --method dcs")
 
 

@@ -1,10 +1,10 @@
 """Predicting files a part at a time, locally or on a cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,12 @@ import polars as pl
 from ringwise._parallel import map_jobs, on_cluster
 from ringwise.exceptions import InputError, warn
 from ringwise.inspection.output import OutputOptions, answer_columns
+from ringwise.inspection.sample import Sample
 from ringwise.io.options import FileOptions
-from ringwise.monitoring.profiles import PROFILED_ROWS, spread_rows
+from ringwise.monitoring.profiles import PROFILED_ROWS
 from ringwise.reading.files import FileReader
 from ringwise.reading.remote import FileReference, locate
 from ringwise.reading.roles import FileUse
-from ringwise.tables.spellings import respelled
 from ringwise.tables.table import Table
 
 if TYPE_CHECKING:
@@ -30,32 +30,6 @@ Slice = tuple[Table, pl.DataFrame]
 _EXPLAINED_ROWS = 10_000
 #: The most probabilities (rows times classes) that are held at once.
 _PROBABILITIES = 2_000_000
-
-
-class Sample(NamedTuple):
-    """A sample of `n_rows` rows of a file."""
-
-    table: Table
-    n_rows: int
-
-    @classmethod
-    def of(cls, model: "Model", table: Table, size: int) -> "Sample":
-        sample = table.take(spread_rows(len(table), size))
-        return cls(respelled(sample, model.vocabularies), len(table))
-
-    @classmethod
-    def join(cls, samples: Iterable["Sample"], size: int) -> "Sample":
-        """Merge samples in proportion to their `n_rows`. Only two are in memory at a time."""
-        rest = iter(samples)
-        whole = next(rest)
-        for sample in rest:
-            total = whole.n_rows + sample.n_rows
-            tables = [
-                table.take(spread_rows(len(table), -(-size * n_rows // total)))
-                for table, n_rows in (whole, sample)
-            ]
-            whole = cls(Table.concat(tables), total)
-        return whole
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,8 @@ def check(
 
     from dataclasses import replace
 
-    from ringwise.cli.answers import Sample
     from ringwise.inspection import checking
+    from ringwise.inspection.sample import Sample
     from ringwise.io.opening import check_files
     from ringwise.reading.files import FileReader
     from ringwise.reading.roles import FileUse

@@ -71,9 +71,7 @@ def report(
         fitted.recent()  # refuse a model that cannot be described before the files are read
         how = validating, deciding, positive, target, opening, trust
         scored = score_files(fitted, on, *how, DOCUMENT_BINS)
-        evidence = Evidence(
-            estimator, scored.result, scored.sample.table, name, on, fitted.schema.target
-        )
+        evidence = Evidence(estimator, scored.result, name, on, fitted.schema.target)
     with progress("Drawing"):
         (document(evidence) if on else page(estimator, name, positive)).write(output)
     say(f"Wrote {output}.")

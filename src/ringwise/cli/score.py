@@ -187,7 +187,7 @@ def _print_table(table: "TextTable", introduction: str = "") -> None:
     say()
     if introduction:
         say(introduction)
-    print_table(*table)
+    print_table(table.header, table.rows)
 
 
 def _print_confusion(confusion: dict[str, dict[str, int]], classes: list[str]) -> None:

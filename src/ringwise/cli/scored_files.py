@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ringwise.cli.answers import Sample
 from ringwise.cli.deciding import DecisionFlags
 from ringwise.cli.printing import note, progress
 from ringwise.cli.stored import open_fitted
 from ringwise.cli.validating import ValidationFlags
 from ringwise.exceptions import InputError, warn
-from ringwise.inspection.checking import CHECKED_ROWS
 from ringwise.inspection.scoring import Scorer
 from ringwise.inspection.validation import champion
 from ringwise.inspection.validation.result import Validation
@@ -31,12 +29,11 @@ _MANY_SEGMENTS = 50
 
 
 class ScoredFiles(NamedTuple):
-    """A `result`, and each row's place in the `files`. `sample` holds some of the rows."""
+    """A `result`, and each row's place in the `files`."""
 
     result: Validation
     files: list[Segment]
     places: pl.DataFrame
-    sample: Sample
 
     def disagreements(self) -> pl.DataFrame | None:
         """Return the rows on which decisions differ, each with its file, row number and id."""
@@ -57,7 +54,6 @@ class _File:
     places: list[pl.DataFrame] = field(default_factory=list)
     segments: list[list[pl.Series]] = field(default_factory=list)
     scores: list[pl.Series] = field(default_factory=list)
-    sample: list[Sample] = field(default_factory=list)
 
 
 def score_files(
@@ -91,15 +87,12 @@ def score_files(
                 file.places.append(_places(name, part.kept.rows, own.ids_of(part)))
                 file.segments.append([own.kept_column(part, each, bool(bins)) for each in by])
                 file.scores += [own.kept_column(part, column, True)] if column else []
-                (table,) = model.with_lags([part.table], flags.ahead)
-                sample = Sample.of(model, table, CHECKED_ROWS)
-                file.sample = [Sample.join([*file.sample, sample], CHECKED_ROWS)]
                 advance(len(part))
-    predictions = model.task.joined([file.scorer.predictions(file.name) for file in files])
     parts = zip(*(part for file in files for part in file.segments), strict=True)
     segments = segments_of(dict(zip(by, map(_joined, parts), strict=True)), bins)
     _advise_bins(segments, bins)
-    result = Validation.of(model, predictions, None, segments, goal, positive)
+    scorers = [(file.name, file.scorer) for file in files]
+    result = Validation.of(model, scorers, segments, goal, positive)
     if other is not None:
         theirs = other.task.joined(
             [_predicted_by(other, file, opening, flags.ahead) for file in files]
@@ -172,5 +165,4 @@ def _located(result: Validation, files: list[_File]) -> ScoredFiles:
     rows = np.split(np.arange(ends[-1]), ends[:-1])
     segments = [Segment("file", file.name, own) for file, own in zip(files, rows, strict=True)]
     places = pl.concat([part for file in files for part in file.places], how="diagonal_relaxed")
-    sample = Sample.join([file.sample[0] for file in files], CHECKED_ROWS)
-    return ScoredFiles(result, segments, places, sample)
+    return ScoredFiles(result, segments, places)

@@ -131,7 +131,8 @@ def choose_threshold(model: Model, goal: Goal, positive: Any) -> Threshold:
             f"{as_text(label)!r}, and some of another class, that were predicted before they were "
             f"learned. Learn more batches, or pass {option('threshold')} or {option('top')}."
         )
-    ranking = Ranking.of(*recent.of_class(label), recent.weights)
+    scores, hits = recent.of_class(label)
+    ranking = Ranking.of(scores, hits, recent.weights)
     value = goal.threshold
     if value is None:
         value = _meeting(goal, ranking, _effective_flagged(recent, label))

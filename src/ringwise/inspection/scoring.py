@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from ringwise.exceptions import warn
+from ringwise.inspection.checking import CHECKED_ROWS
+from ringwise.inspection.sample import Sample
 from ringwise.log.lags.prediction import read_ahead
 from ringwise.log.projection import short_hashes
 from ringwise.model.model import Model
@@ -18,6 +20,15 @@ class Scorer:
 
     `name` is the model's name in a warning. `ahead` is a number, or has one for each row of a
     table that comes whole.
+
+    Attributes
+    ----------
+    exposures : list of ndarray
+        The exposure of each part's rows, or ones if the model has no such column.
+    sample : Sample or None
+        Some of the rows, with their lag features. It is complete after `predictions`.
+    warning : str or None
+        What `predictions` warned of.
     """
 
     def __init__(
@@ -29,12 +40,16 @@ class Scorer:
         self._parts: list[Any] = []
         self._hashes: list[np.ndarray] = []
         self._digests: set[str] = set()
+        self.exposures: list[np.ndarray] = []
+        self.sample: Sample | None = None
+        self.warning: str | None = None
 
     def add(self, table: Table, target: Target) -> None:
         """Take some more rows."""
         model = self._model
         self._hashes.append(short_hashes(table))
         self._digests.add(model.projection.keyed(table, target)[0])
+        self.exposures.append(model.constraints.exposures(table))
         self._tables.append(table)
         self._targets.append(target)
         # A pending batch is recognised only by all of its rows.
@@ -49,6 +64,8 @@ class Scorer:
         for table, target in zip(model.with_lags(tables, ahead), targets, strict=True):
             outputs = list(model.map_blocks(model.with_intervals(), table, self._n_jobs))
             self._parts.append(model.task.paired(target, model.classes, np.concatenate(outputs)))
+            samples = self.sample, Sample.of(model, table, CHECKED_ROWS)
+            self.sample = Sample.join(filter(None, samples), CHECKED_ROWS)
 
     def predictions(self, subject: str) -> Any:
         """Return all predictions. Warn if the model has learned rows of the table `subject`."""
@@ -58,9 +75,9 @@ class Scorer:
         hashes = np.unique(np.concatenate(self._hashes))
         if names := names or overlapping(hashes, len(predictions), held):
             listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
-            warn(
+            self.warning = (
                 f"{self._name} has already learned rows of {subject}, in batch {listed}, so its "
-                "scores are too high. Its history has scores from before each batch was learned.",
-                "repeated-rows",
+                "scores are too high. Its history has scores from before each batch was learned."
             )
+            warn(self.warning, "repeated-rows")
         return predictions

@@ -94,7 +94,7 @@ def _to_errors(scores: np.ndarray, targets: np.ndarray, weight: float, link: int
     for c in range(len(scores) if link != IDENTITY else 0):
         scores[c] = np.exp(min(scores[c] - top, np.float32(20)))
         whole += scores[c]
-    largest = _LARGEST_ERROR * max(weight, np.float32(1))
+    largest = _LARGEST_ERROR * (weight if weight > 1 else 1.0)
     for c in range(len(scores)):
         error = (scores[c] / whole if link == LOGIT else scores[c]) - targets[c]
         scores[c] = min(max(np.float64(weight) * error, -largest), largest)

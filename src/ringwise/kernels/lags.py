@@ -16,9 +16,8 @@ State = tuple[np.ndarray, np.ndarray]
 
 
 @helper
-def _history(state: State, key: np.uint64) -> np.ndarray:
-    """Return an entity's row of the values. An unknown entity gets the last row, which is blank."""
-    keys, values = state
+def _find(keys: np.ndarray, key: np.uint64) -> int:
+    """Return an entity's row in a state. An unknown entity gets the last row, which is blank."""
     low, high = 0, len(keys)
     while low < high:
         middle = (low + high) // 2
@@ -26,7 +25,7 @@ def _history(state: State, key: np.uint64) -> np.ndarray:
             low = middle + 1
         else:
             high = middle
-    return values[low if low < len(keys) and keys[low] == key else len(keys)]
+    return low if low < len(keys) and keys[low] == key else len(keys)
 
 
 @kernel
@@ -45,8 +44,10 @@ def entity_features(
     """
     n = (states[1][1].shape[1] - FIRST_SERIES) // 3
     for i in range(len(keys)):
-        own, known = _history(states[0], keys[i]), _history(states[1], keys[i])
-        then, known_then = _history(states[2], keys[i]), _history(states[3], keys[i])
+        own = states[0][1][_find(states[0][0], keys[i])]
+        known = states[1][1][_find(states[1][0], keys[i])]
+        then = states[2][1][_find(states[2][0], keys[i])]
+        known_then = states[3][1][_find(states[3][0], keys[i])]
         features = out[i, start:]
         for j in range(n):
             at = FIRST_SERIES + j
@@ -72,7 +73,7 @@ def column_features(
     """Write each number's last value, mean and changes from both, then if each category changed."""
     n_series = series.shape[1]
     for i in range(len(keys)):
-        own, features = _history(state, keys[i]), out[i, start:]
+        own, features = state[1][_find(state[0], keys[i])], out[i, start:]
         for j in range(n_numbers):
             last, mean = own[FIRST_SERIES + j], own[FIRST_SERIES + n_series + j]
             features[j] = last

@@ -14,6 +14,7 @@ from ringwise.experts.rows import digest
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection, short_hashes
+from ringwise.model.as_known import as_known, logs_before
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings, identity
 from ringwise.model.summary import Summariser, Summary, predict_batch
@@ -43,6 +44,7 @@ class Derivation:
         """Return the model of `log`. Its cache holds only what that log calls for."""
         builder, log = self.builder, log.limited(self.settings.max_batches)
         builder.kept = {key for info in log.held for key in (info.batch_key, info.rows_key)}
+        log = builder.link(log)
         ensemble: Ensemble = Untrained()
         summary = None
         if log.learned.held:
@@ -85,7 +87,7 @@ class Derivation:
 
     def _ensemble(self, learned: Log) -> Ensemble:
         previous = self.base.ensemble if self.base else None
-        classes = _classes(learned, self.declared)
+        classes = classes_of(learned, self.declared)
         return self.settings.trainer.derive(self.builder, learned, classes, previous)
 
     def _summariser(self, previous: Ensemble) -> Summariser:
@@ -97,21 +99,18 @@ class Derivation:
     def _out_of_sample(
         self, learned: Log, position: int, info: BatchInfo
     ) -> tuple[dict[str, Any], list[Alert]]:
-        """Score a batch by the model of the batches before it, and look for drift in it."""
-        task, builder, base, before = (
-            self.settings.task,
-            self.builder,
-            self.base,
-            learned.first(position),
-        )
-        if not before.held:
+        """Score a batch by what was known before it, and look for drift in it."""
+        task, builder, base = self.settings.task, self.builder, self.base
+        if not (known := logs_before(learned, position, builder.projection.lags)):
             return {}, []
-        if base and _are_same(before, base.log.learned):
-            ensemble, outputs = base.ensemble, base.with_intervals()
+        before, outputs, is_current = known[0], None, True
+        if base and len(known) == 1 and _are_same(before, base.log.learned):
+            ensembles, outputs = [base.ensemble], base.with_intervals()
             is_current = bool(base.summary and base.summary.settings == self._settings_digest)
         else:
-            ensemble, outputs, is_current = self._ensemble(before), None, True
-        summariser, rows = self._summariser(ensemble), builder.totals(info)
+            ensembles = list(map(self._ensemble, known))
+        ensemble, rows = as_known(ensembles), builder.totals(info)
+        summariser = self._summariser(ensembles[0])
         predictions = predict_batch(task, ensemble, rows, builder.n_jobs, outputs)
         if is_current:
             summariser.record(learned, position, predictions)
@@ -132,7 +131,7 @@ class Derivation:
         return info.scores, [alert for alert in alerts if alert]
 
     def _other_alerts(self, info: BatchInfo, learned: Log) -> Iterator[Alert]:
-        table = self.builder.totals(info).table
+        table = self.builder.projection.own_rows(info, self.builder.cache).table
         others = [each for each in learned.held if each is not info]
         if repeated := screening.repeated_rows(info, short_hashes(table), others):
             yield repeated
@@ -150,7 +149,8 @@ def _are_same(one: Log, other: Log) -> bool:
     return one.digest() == other.digest() and one.held_positions == other.held_positions
 
 
-def _classes(learned: Log, declared: np.ndarray | None) -> np.ndarray:
+def classes_of(learned: Log, declared: np.ndarray | None) -> np.ndarray:
+    """Return the classes of a model: those of its batches, and any that the user declared."""
     named = [] if declared is None else [declared]
     classes = merge_classes([*(info.classes for info in learned.held), *named])
     if len(classes) > MAX_CLASSES:
@@ -168,7 +168,7 @@ def _ensemble_of(
     cache: ArtifactCache,
 ) -> Ensemble:
     builder = Builder(cache, projection, n_jobs)
-    ensemble = trainer.derive(builder, log, _classes(log, declared), previous)
+    ensemble = trainer.derive(builder, log, classes_of(log, declared), previous)
     cache.artifacts.update((builder.cache | cache).artifacts)
     return ensemble
 

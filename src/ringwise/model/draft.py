@@ -18,7 +18,7 @@ from ringwise.log.ids import id_cells
 from ringwise.log.log import Log
 from ringwise.log.placing import LearnOptions, Status, place
 from ringwise.log.projection import Projection
-from ringwise.model.deriving import Derivation
+from ringwise.model.deriving import Derivation, classes_of
 from ringwise.model.journal import Change, Journal, removals, stamped
 from ringwise.model.model import Model
 from ringwise.model.settings import Settings
@@ -173,9 +173,9 @@ class Draft(LogEditor):
         return replace(projection, lags=lags, constraints=constraints)
 
     def describe_batches(self) -> Projection:
-        projection, declared = super().describe_batches(), [self.declared]
-        classes = [info.classes for info in self.log.learned.held] + declared
-        projection.constraints.check_classes(merge_classes(c for c in classes if c is not None))
+        projection = super().describe_batches()
+        if self.log.learned.held:
+            projection.constraints.check_classes(classes_of(self.log.learned, self.declared))
         return projection
 
     def rebuild(self) -> None:

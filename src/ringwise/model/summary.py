@@ -176,15 +176,13 @@ class Summariser:
         count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, least, most))
         predicted, outputs = {}, recent_outputs([position for position, _ in places[-count:]])
         for position, info in places[-count:]:
-            before, key = log.first(position), keys[position]
+            before, key, uncapped = log.first(position), keys[position], log.find(info.name)[1]
             if position in outputs:
                 key = "predictions-" + digest(key, log.digest())
-                as_given = log.find(info.name)[1]
-                builder.held(key, partial(self._paired, as_given, classes, outputs[position]))
+                builder.held(key, partial(self._paired, uncapped, classes, outputs[position]))
             elif key not in builder.cache and (known := logs_before(log, position, lags)):
-                ensemble = as_known(known, lambda each: self.ensemble_of(each, builder.cache))
-                as_given = builder.totals(log.find(info.name)[1])
-                made = predict_batch(self.task, ensemble, as_given, builder.n_jobs)
+                ensemble = as_known([self.ensemble_of(each, builder.cache) for each in known])
+                made = predict_batch(self.task, ensemble, builder.totals(uncapped), builder.n_jobs)
                 self.record(log, position, made)
             if key in builder.cache:
                 predicted[key] = info, builder.held(key).get(), before
@@ -219,11 +217,12 @@ class Summariser:
         predictions = [builder.cache.artifacts[each] for each in predicted]
         distances = None
         if rows and (lags := builder.projection.lags):
-            distances = (
-                [part.table.values[:, -1].copy() for part in rows] if self._forecasts else None
-            )
-            # The intervals widen by a smooth rule, so the model of errors must not see distances.
-            chosen = builder.selection(Span(log, 0, len(log.batches))) & ~lags.grows_with_distance
+            chosen = builder.selection(Span(log, 0, len(log.batches)))
+            if self._forecasts:
+                distances = [part.table.values[:, -1].copy() for part in rows]
+                # Intervals widen by a smooth rule, so the model of errors must not see the
+                # distance.
+                chosen = chosen & ~lags.mask("distance", "presence")
             rows = [only_columns(part, chosen) for part in rows]
         arguments = rows, predictions, distances, limits, builder.kinds, builder.seed
         fit = partial(_fit_intervals, *arguments)

@@ -90,6 +90,7 @@ class Profile:
         """Profile a table. Its `kinds` are needed only if it has text or vector columns."""
         if weights is not None and np.ptp(weights) > 0:
             return cls._weighted(table, kinds, weights)
+        table = table.first_columns(len(kinds)) if kinds else table  # lag features are left out
         values = table.values[spread_rows(len(table), PROFILED_ROWS)].T.copy()
         steps, filled = np.diff(values), (~np.isnan(values)).sum(axis=1)
         rises = ~(steps < 0).any(axis=1) & ((steps > 0).sum(axis=1) >= LEAST_FOR_SIZE)

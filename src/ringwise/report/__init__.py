@@ -8,11 +8,9 @@ from ringwise.estimators.views import validation_of
 from ringwise.evaluation.backtesting import Backtest
 from ringwise.evaluation.comparison import Comparison
 from ringwise.exceptions import InputError
-from ringwise.inspection.checking import CHECKED_ROWS
 from ringwise.inspection.decisions import Goal
 from ringwise.inspection.validation.frames import Request
 from ringwise.inspection.validation.segments import DOCUMENT_BINS, Bins
-from ringwise.monitoring.profiles import spread_rows
 from ringwise.report import backtest, comparison
 from ringwise.report import model as model_report
 from ringwise.report.comparison import plot_comparison
@@ -25,7 +23,6 @@ from ringwise.report.plots import (
     plot_expert_accuracy,
     plot_history,
 )
-from ringwise.tables.spellings import respelled
 
 __all__ = [
     "plot_backtest",
@@ -78,6 +75,7 @@ def write_document(
     precision: float | None = None,
     recall: float | None = None,
     costs: tuple[float, float] | None = None,
+    ahead: Any = None,
 ) -> None:
     """Write the model document, one self-contained HTML file for a model validator.
 
@@ -88,7 +86,7 @@ def write_document(
         The validation rows, which the model should not have learned.
     y : array of shape (n_rows,)
     path : str or Path
-    by, bins, positive, sample_weight, threshold, top, precision, recall, costs : optional
+    by, bins, positive, sample_weight, threshold, top, precision, recall, costs, ahead : optional
         As for the model's `evaluate_by`. Without `bins`, numbers and dates with more than 24
         distinct values are cut into 8 ranges.
     against : fitted estimator, str, or array of shape (n_rows,), optional
@@ -96,9 +94,7 @@ def write_document(
     """
     state = model_of(checked_model(model), summarised=True)
     goal = Goal.if_given(threshold, top, precision, recall, costs)
-    request = Request(by, Bins.of(bins, DOCUMENT_BINS), goal, positive, against)
+    request = Request(by, Bins.of(bins, DOCUMENT_BINS), goal, positive, against, ahead)
     result = validation_of(model, X, y, sample_weight, request)
-    table = state.schema.read(X, type(model).__name__)
-    sample = respelled(table.take(spread_rows(len(table), CHECKED_ROWS)), state.vocabularies)
     target = state.schema.target or getattr(y, "name", None) or None
-    document(Evidence(model, result, sample, target=target and str(target))).write(path)
+    document(Evidence(model, result, target=target and str(target))).write(path)

@@ -67,7 +67,7 @@ class _Validated(NamedTuple):
     by_trees: np.ndarray
     by_networks: np.ndarray
     trees: Trees
-    networks: list[Part]
+    networks: list[Trees | Embedding]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,8 @@ class Stack:
     def preliminary(self) -> Additive:
         """Return the first preliminary fit as a learner."""
         fit, (of_trees, of_networks) = self.fits[0], self.weights
-        parts = [fit.trees.times(of_trees), *(each.times(of_networks) for each in fit.networks)]
+        parts: list[Part] = [fit.trees.times(of_trees)]
+        parts += [each.times(of_networks) for each in fit.networks]
         rest = np.delete(np.arange(len(self.training)), self.splits[0])
         return self._learner(parts, self.training.take(rest[:: 1 + len(rest) // _INTERCEPT_ROWS]))
 

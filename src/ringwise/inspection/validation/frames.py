@@ -19,7 +19,7 @@ from ringwise.tables.cells import as_categories, as_number, coded, infer_kind
 from ringwise.tables.columns import Column
 from ringwise.tables.dates import MICROSECONDS_A_DAY, MOMENT
 from ringwise.tables.source import Source
-from ringwise.tables.targets import Target, read_weights
+from ringwise.tables.targets import read_weights
 
 
 @dataclass(frozen=True)
@@ -44,20 +44,15 @@ def validate(
     segments = segments_of(_segment_columns(model, source, request.by), request.bins)
     target = model.task.target_type.read(y, source.n_rows, declared=True)
     target = target.weighted(read_weights(weights, source.n_rows))
-    scorer = _scored(Scorer(model, n_jobs, ahead=request.ahead), model, X, target, owner)
-    predictions = scorer.predictions("X")
-    result = Validation.of(model, predictions, None, segments, goal, request.positive)
+    scorer = Scorer(model, n_jobs, ahead=request.ahead)
+    scorer.add(model.schema.read(X, owner), target)
+    result = Validation.of(model, [("X", scorer)], segments, goal, request.positive)
     if against is None:
         return result
     if isinstance(against, Model):
         champion.check_comparable(model, against)
-        scorer = _scored(
-            Scorer(against, n_jobs, "The champion", request.ahead),
-            against,
-            X,
-            target,
-            "the champion",
-        )
+        scorer = Scorer(against, n_jobs, "The champion", request.ahead)
+        scorer.add(against.schema.read(X, "the champion"), target)
         theirs = scorer.predictions("X")
         return result.against(champion.of_model(result.scored, against, theirs, goal, "a model"))
     if hasattr(against, "predict"):
@@ -67,11 +62,6 @@ def validate(
     else:
         name, cells = "the array against", _given(against, "against", source.n_rows)
     return result.against(champion.of_column(result.scored, cells, goal, name))
-
-
-def _scored(scorer: Scorer, model: Model, X: Any, target: Target, owner: str) -> Scorer:
-    scorer.add(model.schema.read(X, owner), target)
-    return scorer
 
 
 def _segment_columns(model: Model, X: Source, by: Any) -> dict[str, pl.Series]:

@@ -1,5 +1,6 @@
 """A model's predictions for labelled rows, and every figure that is derived from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -8,7 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ringwise.inspection.checking import CHECKED_ROWS
 from ringwise.inspection.decisions import Goal, Threshold, flagged_class, with_rule
+from ringwise.inspection.sample import Sample
+from ringwise.inspection.scoring import Scorer
 from ringwise.inspection.validation.champion import Champion
 from ringwise.inspection.validation.figures import ScoredRows
 from ringwise.inspection.validation.segments import Segment
@@ -17,6 +21,7 @@ from ringwise.metrics.intervals import Interval, ratio_of_shares
 from ringwise.model.model import Model
 from ringwise.tables.cells import as_text
 from ringwise.tables.labels import class_positions
+from ringwise.tables.table import Table
 
 _FLAG_RATIO = Metric("ratio to the highest", "ratio", ratio_of_shares, 0)
 _SEGMENT_TYPES = {"column": pl.String, "value": pl.String, "rows": pl.Int64}
@@ -86,7 +91,8 @@ class HeadToHead(NamedTuple):
 class Validation:
     """A model's `scored` rows, their `segments`, and any `champion`'s predictions for them.
 
-    `threshold` is the one that met the `goal`, unless the goal is to flag the top rows.
+    `threshold` is the one that met the `goal`, unless the goal is to flag the top rows. `sample`
+    holds some of the rows. `warnings` name the tables whose rows the model has learned.
     """
 
     model: Model
@@ -94,22 +100,33 @@ class Validation:
     goal: Goal | None
     threshold: Threshold | None
     segments: list[Segment]
+    sample: Table
+    warnings: list[str]
     champion: Champion | None = None
 
     @classmethod
     def of(
         cls,
         model: Model,
-        predictions: Any,
-        exposure: np.ndarray | None,
+        scorers: Sequence[tuple[str, Scorer]],
         segments: list[Segment],
         goal: Goal | None,
         positive: Any,
     ) -> "Validation":
-        """Make the decisions that `goal` asks for. Without one, the most probable class wins."""
+        """Make the decisions that `goal` asks for. Without one, the most probable class wins.
+
+        `scorers` has the name of each table, and the scorer that was given its rows.
+        """
+        predictions = model.task.joined([scorer.predictions(name) for name, scorer in scorers])
+        exposure = None
+        if model.constraints.exposure is not None:
+            exposure = np.concatenate([part for _, scorer in scorers for part in scorer.exposures])
+        sample = Sample.join((each.sample for _, each in scorers if each.sample), CHECKED_ROWS)
+        warnings = [scorer.warning for _, scorer in scorers if scorer.warning]
         label = flagged_class(model, positive) if goal else model.class_of_interest(positive)
         predictions, threshold = with_rule(model, predictions, goal, label)
-        return cls(model, ScoredRows(predictions, label, exposure), goal, threshold, segments)
+        scored = ScoredRows(predictions, label, exposure)
+        return cls(model, scored, goal, threshold, segments, sample.table, warnings)
 
     def against(self, champion: Champion) -> "Validation":
         return replace(self, champion=champion)
@@ -157,7 +174,8 @@ class Validation:
         lines, has_enough_rows = [], []
         for segment in segments:
             own = self.scored.take(segment.rows)
-            found = {name: each and each.interval() for name, each in own.estimates().items()}
+            estimates = own.estimates().items()
+            found = {name: each.interval() if each else None for name, each in estimates}
             lines.append(Line(segment, own.is_too_small, dict.fromkeys(self.figures) | found))
             has_enough_rows.append(own.has_enough_rows)
         if self.has_flags:

@@ -154,9 +154,9 @@ def swap_table(result: Validation) -> TextTable:
 
 
 def has_small_segments(result: Validation) -> bool:
-    lines = [line for own in result.by_column.values() for line in own]
-    compared = result.differences if result.champion else []
-    return any(each.too_small for each in (*lines, *compared) if each.segment.column is not None)
+    lines: list[Line | Difference] = [line for own in result.by_column.values() for line in own]
+    lines += result.differences if result.champion else []
+    return any(each.too_small for each in lines if each.segment.column is not None)
 
 
 def _marked(segment: Segment, too_small: bool) -> str:

@@ -128,7 +128,7 @@ def _draw(curve: Curve, outputs: dict[str, int], axis: _Axis, ax: Axes) -> None:
         if curve.kind == "category":
             lines += ax.plot(means, range(len(means)), linestyle="", markersize=6, **looks)
         else:
-            lines += ax.plot(curve.values, means, **looks | {"markersize": 3})
+            lines += ax.plot(curve.values, means, markersize=3, **looks)
     if curve.kind == "category":
         ax.set_yticks(range(len(curve.values)), [label(value, 18) for value in curve.values])
         ax.set(xlim=axis.limits, ylim=(len(curve.values) - 0.5, -0.5), xlabel=axis.title)

@@ -40,11 +40,10 @@ _MOST_CLASSES = 30
 
 
 class Evidence(NamedTuple):
-    """What the document is about. `sample` holds some of the validation rows."""
+    """What the document is about."""
 
     estimator: IncrementalEstimator
     result: Validation
-    sample: Table
     name: str = ""
     files: Sequence[str] = ()
     target: str | None = None
@@ -52,7 +51,7 @@ class Evidence(NamedTuple):
 
 def document(evidence: Evidence) -> Page:
     """Write the document."""
-    estimator, result, sample = evidence[:3]
+    estimator, result, sample = evidence.estimator, evidence.result, evidence.result.sample
     model, positive = result.model, result.scored.positive
     title = f"Model document: {evidence.name}" if evidence.name else "Model document"
     summary = shared.purpose(model, evidence.target, positive)
