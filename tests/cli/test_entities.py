@@ -90,7 +90,10 @@ def test_a_backtest_has_naive_forecasts_and_holds_back_outcomes(shell, months):
     sales = np.array([frame["sales"] for frame in months])
     for method, expected in ("last-value", sales[2]), ("entity-mean", sales[:3].mean(axis=0)):
         np.testing.assert_allclose(rows.filter(method=method)["prediction"], expected, rtol=1e-6)
-    errors = {each["method"]: each["2 ahead"] for each in result["by_distance"]}
+    assert {each["method"] for each in result["by_distance"] if each["2 ahead"]} == methods
+    errors = dict(
+        rows.group_by("method").agg((pl.col("prediction") - pl.col("label")).std()).rows()
+    )
     assert max(errors["adaptive"], errors["boosting"]) < 0.7 * errors["mean"]
     assert "--entity" in shell.refused(f"backtest {files} {FLAGS} --method last-value")
     assert "--entity shop" in shell(f"backtest {files} {FLAGS} --id shop --method mean").err

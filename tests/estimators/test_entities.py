@@ -198,17 +198,16 @@ def test_an_erased_entity_leaves_none_of_its_values_in_the_folder(tmp_path):
         batches.append((X.with_columns(price=price), np.where(is_marked, 123.015625, y)))
     model = fitted(batches)
     key = model._model.projection.lags.observe(model.schema_.read([["shop-0003", 0, "", None]]))
-    numbers = [
-        kind(value) for kind in (np.float32, np.float64) for value in (77.015625, 123.015625)
-    ]
-    traces = [b"shop-0003", key.keys.tobytes(), *(number.tobytes() for number in numbers)]
+    numbers = [key.keys[0, 0], *np.float32(values := [77.015625, 123.015625]), *np.float64(values)]
+    # A large array is stored in binary, and a small one as JSON.
+    traces = [[b"shop-0003"], *([n.tobytes(), str(n.item()).encode()] for n in numbers)]
 
     def found():
         ringwise.save(model, tmp_path)
         stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.*"))
-        return [trace in stored for trace in traces]
+        return [any(form in stored for form in forms) for forms in traces]
 
-    assert all(found())
+    assert found() == [True] * len(traces)
     model.forget_rows(["shop-0003"])
     assert not any(found())
 

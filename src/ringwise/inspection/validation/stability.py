@@ -19,7 +19,9 @@ def column_stability(model: Model, table: Table) -> dict[str, float]:
         return {}
     recent = model.log.learned.held[-_RECENT_BATCHES:]
     rows = (model.projection.own_rows(info, model.cache).lowest(_ROWS_OF_EACH) for info in recent)
-    both = Table.concat([table, *(each.table for each in rows)])
+    both = Table.concat(
+        [table.first_columns(len(model.schema.names)), *(each.table for each in rows)]
+    )
     return {
         column.name: _psi(both.values[:, at], len(table), column.kind == "category")
         for at, column in enumerate(model.schema.features)
