@@ -1,7 +1,7 @@
-"""Predict classes or amounts from tables that arrive in batches.
+"""Classification and regression on tables that arrive in batches.
 
-Names are imported on first use, because scikit-learn and Numba take seconds to load and the
-command line often needs neither.
+Names are imported on first use, because scikit-learn and Numba take seconds to load and the command
+line often needs neither.
 """
 
 from importlib import import_module

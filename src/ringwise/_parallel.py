@@ -27,7 +27,7 @@ def _cores() -> int:
 
 
 def n_threads(n_jobs: int | None) -> int:
-    """Resolve scikit-learn's `n_jobs`. Work that is already on a worker gets one thread."""
+    """Convert `n_jobs` to a number of threads. Inside a worker it is 1, so pools do not nest."""
     if n_jobs is None or getattr(_local, "is_worker", False):
         return 1
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
@@ -43,7 +43,11 @@ def _as_worker(function: Callable[[T], R], item: T) -> R:
 
 
 def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
-    """Yield `function(item)` in order, taking only a few items ahead so memory stays bounded."""
+    """Yield `function(item)` for each item, in order, computed on a pool of threads.
+
+    At most four tasks for each thread are queued ahead of the result that the caller is waiting
+    for. A slow caller therefore holds back the reading of `items`, which bounds memory.
+    """
     items = iter(items)
     head = list(islice(items, 2))
     if len(head) < 2 or (threads := n_threads(n_jobs)) == 1:
@@ -64,7 +68,7 @@ def map_threads(function: Callable[[T], R], items: Iterable[T], n_jobs: int | No
 
 def _client() -> Any:
     """Return the client of joblib's Dask backend, if the caller has chosen it."""
-    if "joblib" not in sys.modules:  # then nobody has chosen one, and importing it takes long
+    if "joblib" not in sys.modules:  # no backend can be active, and importing joblib is slow
         return None
     from joblib.parallel import get_active_backend
 
@@ -73,7 +77,8 @@ def _client() -> Any:
         return None
     from distributed.utils import thread_state
 
-    # A worker that waited for workers could deadlock.
+    # Code that already runs on a Dask worker stays there. If all workers waited for tasks of their
+    # own, none would be free to run those tasks.
     return None if hasattr(thread_state, "execution_state") else client
 
 
@@ -102,10 +107,12 @@ def map_jobs(
 
 
 def _map_cluster(client: Any, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Submit tasks that hold their own input, so that the scheduler can run any of them again.
+    """Run `function` on a Dask cluster, and yield the results in order.
 
-    `joblib.Parallel` would scatter inputs to workers, where they die with the worker, and would
-    take items without waiting for their results to be used.
+    `joblib.Parallel` is not used, for two reasons. It scatters the inputs to workers, so a task
+    cannot be run again if its worker dies. It also keeps reading `items` however many results are
+    still unused, so memory is unbounded. Here each task carries its own input, and only two tasks
+    for each worker thread are submitted ahead.
     """
     pending: deque[Any] = deque()
     ahead = 2 * max(2, sum(client.nthreads().values()))
@@ -136,8 +143,9 @@ def _submit(client: Any, task: Callable[..., Any], value: Any, *others: Any) -> 
     import cloudpickle
     from dask import config
 
-    # As bytes, because Dask would search a tuple or a dataclass for tasks of its own.
+    # A task carries its rows on purpose, so Dask's warning about large tasks is turned off.
     with config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        # The value is pickled here, or Dask would search inside a tuple or a dataclass for tasks.
         return client.submit(task, cloudpickle.dumps(value), *others, pure=False)
 
 
@@ -146,7 +154,7 @@ def _run_pickled(item: bytes, function: Callable[[Any], R]) -> R:
 
 
 class _BlasPin:
-    """Holds BLAS at one thread while any caller needs it: the limit is global to the process."""
+    """Limits BLAS to one thread while any caller needs that. The limit is process-wide."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

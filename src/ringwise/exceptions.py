@@ -1,4 +1,4 @@
-"""The errors and the warning that Ringwise raises on purpose."""
+"""The exceptions and the warning that Ringwise raises, and helpers for their messages."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Literal
 
-#: What a scheduler may act on. Messages may be reworded, but these stay.
+#: The codes of errors and warnings, which `--json` prints. A message may be reworded in a later
+#: release, but its code stays the same.
 Code = Literal[
     "input",
     "model",
@@ -19,7 +20,7 @@ Code = Literal[
 
 
 class _Coded(Exception):
-    """Has a stable `code`, which is the class's unless one is given."""
+    """An exception with a `code`. Each subclass has a default, which an instance can override."""
 
     code: Code
 
@@ -29,29 +30,59 @@ class _Coded(Exception):
 
 
 class InputError(_Coded, ValueError):
-    """A table, a label or a setting cannot be used. Nothing was changed."""
+    """Raised if a table, a label or a parameter cannot be used. The model is left unchanged.
+
+    It is a subclass of `ValueError`.
+
+    Attributes
+    ----------
+    code : str
+        Identifies the kind of error, whatever the wording of the message. It is "input", unless
+        `strict=True` has turned a warning into this error. It is then the warning's code.
+    """
 
     code: Code = "input"
 
 
 class ModelError(InputError):
-    """A model folder is missing, damaged, too new, or not trusted."""
+    """Raised if a model folder is missing, damaged, too new or not trusted.
+
+    It is a subclass of `InputError`.
+
+    Attributes
+    ----------
+    code : str
+        Always "model".
+    """
 
     code: Code = "model"
 
 
 class RingwiseWarning(_Coded, UserWarning):
-    """The work was done, but the result may not be what was intended."""
+    """Warns that a call succeeded, but that its input or its result looks wrong.
+
+    It is a subclass of `UserWarning`.
+
+    Attributes
+    ----------
+    code : str
+        Identifies the kind of warning, whatever the wording of the message: "doubtful-outcomes",
+        "changed-columns", "repeated-rows", "recurring-entities", or "warning" for any other.
+    """
 
     code: Code = "warning"
 
 
-#: How `option` spells. The command line sets this to a function that gives its own flags.
+#: The function with which `option` formats its text. The command line replaces it with one that
+#: translates Python arguments into flags.
 SPELLING: ContextVar[Callable[..., str]] = ContextVar("spelling", default=str.format)
 
 
 def option(in_python: str, *values: object) -> str:
-    """Name an argument or a call in a message, in the words of whoever is calling.
+    """Format the name of an argument or a call, for use in a message.
+
+    `in_python` is a format string for `values`. On the command line, the result is the matching
+    flag or command instead, such as `ringwise forget MODEL march`.
 
     >>> option("model.forget({!r})", "march")
     "model.forget('march')"
@@ -72,6 +103,10 @@ def near_match(word: str, known: Iterable[str]) -> str:
 
 
 def require(condition: object, what: str) -> None:
-    """Refuse a stored part unless `condition` holds. Kernels do not check their indices."""
+    """Raise `ModelError` with the fault `what`, unless `condition` holds.
+
+    Stored arrays are validated with this on loading, because the compiled kernels do not check
+    array bounds.
+    """
     if not condition:
         raise ModelError(f"The model is damaged: {what}.")

@@ -211,7 +211,7 @@ def test_max_batches_counts_only_the_batches_that_are_learned():
     assert len(model.batches_) == 3
     model.update_labels(month(3)[0]["id"], month(3)[1])
     assert_same(model, learned(new(max_batches=2), months(1, 2, 3)))
-    with pytest.raises(InputError, match="older than max_batches"):
+    with pytest.raises(InputError, match="stay within max_batches"):
         model.update_labels(["c1-0"], ["stay"], batch="2026-01")
 
 

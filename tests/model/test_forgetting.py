@@ -189,5 +189,5 @@ def test_max_batches_bounds_the_disk(kind, tmp_path):
     assert size(learned(model, months(16, 16, n_rows=200))) < 1.2 * before
     assert model.batches_ == ["m29", "m30", "m31"]
     assert len(model.history_) == 32
-    with pytest.raises(InputError, match="older than max_batches"):
+    with pytest.raises(InputError, match="stay within max_batches"):
         model.partial_fit(*odd_batch(), batch="m0", replace=True)

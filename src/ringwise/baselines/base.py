@@ -33,13 +33,41 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
     experts_: list[Any]
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Start afresh, with `X` as the first batch."""
+        """Fit the model from scratch, with `X` as its first batch.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows of the batch.
+        y : array of shape (n_rows,)
+            The class labels.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn one more batch. Classes need not be declared."""
+        """Learn one more batch.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows of the batch.
+        y : array of shape (n_rows,)
+            The class labels, which may include new classes.
+        classes : array of shape (n_classes,), default=None
+            Classes that get a column in `predict_proba` even while no batch holds them.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
+        """
         return self._add(X, y, classes, None)
 
     def _add(self, X: Any, y: Any, classes: Any, weights: Any) -> Self:
@@ -84,18 +112,40 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
 
     @property
     def n_experts_(self) -> int:
-        """The number of modules that prediction consults."""
+        """The number of fitted classifiers."""
         return len(self.experts_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return an array of shape (n_rows, n_classes) whose rows sum to 1."""
+        """Predict class probabilities.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict. The columns of a data frame are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
+        """
         check_is_fitted(self)
         blocks = self.schema_.blocks(X, _BLOCK_ROWS, type(self).__name__)
         support = np.concatenate([self._support(table) for table in blocks])
         return support / support.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row."""
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict. The columns of a data frame are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predicted class labels.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -48,6 +48,7 @@ class LearnPPClassifier(_Voters):
     scale : bool, default=True
         Whether each classifier standardises the columns.
     random_state : int, RandomState or None, default=None
+        Seeds the classifiers, and any sampling of rows.
 
     References
     ----------
@@ -125,6 +126,7 @@ class LearnPPNSEClassifier(_Voters):
     scale : bool, default=True
         Whether each classifier standardises the columns.
     random_state : int, RandomState or None, default=None
+        Seeds the classifiers, and any sampling of rows.
 
     References
     ----------

@@ -42,6 +42,7 @@ class MinMaxModularClassifier(Baseline):
     scale : bool, default=True
         Whether each module standardises the columns.
     random_state : int, RandomState or None, default=None
+        Seeds the classifiers, and any sampling of rows.
 
     References
     ----------

@@ -25,17 +25,19 @@ class _Retrained(Baseline):
 
 
 class RetrainClassifier(_Retrained):
-    """Keeps the latest batches, and trains a new model on them whenever one arrives.
+    """A baseline that trains a new classifier on the latest batches whenever one arrives.
 
     Parameters
     ----------
-    estimator : str, classifier or None, default=None
-        As for `AdaptiveClassifier`. None is scikit-learn's extra trees, 50 of them.
-    window : int or None, default=None
-        How many batches to keep. None keeps all.
+    estimator : str or classifier, default=None
+        The base classifier, given as for `AdaptiveClassifier`. If None, it is scikit-learn's extra
+        trees, with 50 trees.
+    window : int, default=None
+        The number of newest batches to train on. If None, all batches are used.
     scale : bool, default=True
-        Whether columns are standardised.
-    random_state : int, RandomState or None, default=None
+        Whether to standardise the columns.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the classifier.
 
     Examples
     --------
@@ -69,14 +71,16 @@ class RetrainClassifier(_Retrained):
 
 
 class SupportVectorRetrainClassifier(_Retrained):
-    """An RBF SVM, trained again on its own support vectors and the new batch.
+    """An RBF SVM that is retrained on its own support vectors plus each new batch.
 
     Parameters
     ----------
-    C, gamma
-        As for scikit-learn's `SVC`.
+    C : float, default=1.0
+        The regularisation parameter of scikit-learn's `SVC`.
+    gamma : float or str, default="scale"
+        The kernel coefficient of scikit-learn's `SVC`.
     scale : bool, default=True
-        Whether columns are standardised.
+        Whether to standardise the columns.
 
     References
     ----------

@@ -1,1 +1,1 @@
-"""The command line: a file per command, each of which parses, calls the library and prints."""
+"""The command line. Each command has a module that parses flags, calls the library and prints."""

@@ -54,7 +54,8 @@ class Answerer:
                 waiting.append(kept)
                 yield table
 
-        # To recognise a pending batch, the model may read several slices before it yields one.
+        # To find out whether the file is a pending batch, the model may read several slices before
+        # it yields the first. Their copied columns wait in the queue meanwhile.
         return ((table, waiting.popleft()) for table in self.model.with_lags(tables(), self.ahead))
 
     def _raw_slices(self, reader: FileReader) -> Iterator[Slice]:
@@ -99,9 +100,10 @@ def answer_files(
 
 
 def _work(answerer: Answerer, task: Slice | FileReference | None) -> Any:
-    """Predict some rows, or a whole file. One function does both, so the model is sent once.
+    """Predict a slice of rows, or a whole file.
 
-    Return None for a file that this worker cannot read. The caller then reads it.
+    One function does both, so that the model is sent to a cluster only once. It returns None for a
+    file that this worker cannot read, and the caller then reads that file.
     """
     if isinstance(task, tuple):
         return answerer.answer(task)

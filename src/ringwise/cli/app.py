@@ -19,7 +19,8 @@ from ringwise.cli.printing import AS_JSON, compile_notice, logged_as_notes, show
 from ringwise.cli.spelling import spelled_as_flags
 from ringwise.exceptions import InputError, RingwiseWarning
 
-#: Each is the function of that name in the module of that name, imported only when it is run.
+#: The commands and their summaries. Command NAME is the function NAME in `cli/NAME.py`, which is
+#: imported only when that command is run.
 COMMANDS = {
     "learn": "Learn files as batches, starting a model or adding to one.",
     "predict": "Write a prediction for each row of a file.",
@@ -49,7 +50,7 @@ def build_app(chosen: str | None = None) -> App:
     """
     app = App(
         name="ringwise",
-        help="Predict classes or amounts from tables that arrive in batches.",
+        help="Predict classes or numbers from tables that arrive in batches.",
         version=__version__,
         help_format="markdown",
         default_parameter=Parameter(negative_bool=(), negative_iterable=(), negative_none=()),
@@ -145,7 +146,7 @@ def _code(error: BaseException) -> str:
         return error.code
     if isinstance(error, CycloptsError):
         return "usage"
-    # scikit-learn refuses the value of a --set with an error that is of both these types.
+    # scikit-learn refuses a bad --set value with an error that is a ValueError and a TypeError.
     return "input" if isinstance(error, ValueError) and isinstance(error, TypeError) else "failure"
 
 

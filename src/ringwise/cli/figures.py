@@ -1,4 +1,4 @@
-"""Tables of measures, and the option that names the class they are about."""
+"""Printing tables of scores, and the --positive option."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -21,7 +21,7 @@ def print_measures(
     after: Sequence[str] = (),
     titles: Mapping[str, str] | None = None,
 ) -> None:
-    """Print every measure of `lines` between two sets of other fields, and whose they are."""
+    """Print a table of all scores in `lines`, and name the class that they refer to."""
     from ringwise.metrics.base import in_order
     from ringwise.metrics.classification import CLASSIFICATION_METRICS
     from ringwise.metrics.regression import EXPOSURE_METRICS

@@ -31,7 +31,10 @@ def check_table(path: Path | None, files: Sequence[str]) -> None:
 
 
 def own_folder(folder: Path, command: str) -> None:
-    """Create and mark a folder for the output of `command`, unless it holds other files."""
+    """Create the output folder of `command`, and mark it as that command's.
+
+    An existing folder is refused if it holds files and has no such mark.
+    """
     mark = folder / f".ringwise-{command.replace(' ', '-')}"
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new or empty folder.")

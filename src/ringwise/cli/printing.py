@@ -22,7 +22,7 @@ AS_JSON = ContextVar("as_json", default=False)
 
 
 def safe_cells(text: "pl.Series") -> "pl.Series":
-    """Like `safe` for the cells of a CSV file, which may hold tabs and line feeds."""
+    """Escape control characters in CSV cells, as `safe` does, but keep tabs and line feeds."""
     suspects = text.filter(text.str.contains(r"[[\p{C}\p{Zl}\p{Zp}]--[\t\n]]"))
     letters = set("".join(suspects.unique())) - set("\t\n")
     return text.str.replace_many({letter: safe(letter) for letter in letters}) if letters else text

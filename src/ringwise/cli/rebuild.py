@@ -86,7 +86,7 @@ def _added(parameters: dict[str, Any], estimator: Any, model: "Model | None") ->
 
 
 def _change_columns(draft: "Draft", asked: list[tuple[str, str]]) -> None:
-    """Apply pairs of a column's name and the flag that it was given to."""
+    """Drop or convert columns. `asked` has pairs such as ("age", "number") or ("id", "drop")."""
     if asked and not draft.log.held:
         raise InputError("The model has no batches, and so no columns to change.")
     flags: dict[str, str] = {}

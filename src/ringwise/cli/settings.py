@@ -9,7 +9,7 @@ from ringwise.exceptions import InputError, near_match
 from ringwise.experts.catalogue import EXPERTS, name_of, named_estimator
 
 _WORDS = {"true": True, "false": False, "none": None}
-#: The flags by which `rebuild` changes these settings.
+#: The `rebuild` flag for each of these settings, for use in messages.
 _FLAGS = {
     "entity_columns": "--entity",
     "outcome_delay": "--outcome-delay",
@@ -17,7 +17,7 @@ _FLAGS = {
     "monotonic_cst": "--increasing or --decreasing",
     "exposure_column": "--exposure",
 }
-#: Why a model does not have one of these settings.
+#: The error to give if a flag sets a parameter that the estimator does not have.
 _NEEDS = {
     "entity_columns": "--entity needs the adaptive method.",
     "outcome_delay": "--outcome-delay needs the adaptive method.",

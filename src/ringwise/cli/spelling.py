@@ -52,7 +52,7 @@ def spelled_as_flags(model: object) -> Iterator[None]:
 
 
 def _quoted(value: object, template: str) -> str:
-    """Quote a value for the shell. A list repeats the flag that ends `template`."""
+    """Quote a value for the shell. For a list, the last flag of `template` is repeated."""
     if isinstance(value, list):
         return f" {template.split()[-2]} ".join(map(shlex.quote, value))
     return shlex.quote(str(value))

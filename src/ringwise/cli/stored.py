@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 
 
 def open_fitted(path: Path, trust: bool, summarised: bool = False) -> "Model":
-    """Return a model that can predict, without importing scikit-learn.
+    """Load a model for predicting, without importing scikit-learn.
 
-    With `summarised`, a model that lacks its summary gets one, which does import scikit-learn.
+    A model from an older release may lack its `Summary`. If `summarised` is True, the summary is
+    computed, which does import scikit-learn.
     """
     from ringwise.store.reading import open_model
 

@@ -1,4 +1,4 @@
-"""The default model: experts at several time scales, weighed by their record near each row."""
+"""`AdaptiveClassifier`, the default model for classification."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,67 +19,93 @@ from ringwise.tables.estimator import check_choice, check_number
 
 
 class AdaptiveClassifier(LagsMixin, IncrementalClassifier):
-    """Learns batch after batch with bounded work, follows drift, and needs no tuning.
+    """A classifier that learns from batches and adapts to drift.
 
-    A long-run expert of boosted trees and networks learns all of the past. While the concept moves,
-    forests and networks on the newest 1, 2, 4, ... batches join it, and each row is answered by
-    those that were right on similar rows. Every batch is predicted before it is learned, which
-    shows what is worth training and whom to trust.
+    The model is an ensemble, whose members are called experts. The long-run expert is
+    gradient-boosted trees plus small neural networks, trained on all batches. While the data drifts
+    or is small, forests and networks are also trained on the newest 1, 2, 4, ... batches. Each
+    expert is then weighted by its out-of-sample loss on similar rows.
+
+    The model stores its training rows, so a batch or a single row can be removed exactly. `X` needs
+    no preprocessing: it may hold strings, free text, dates and missing values.
 
     Parameters
     ----------
-    estimator : classifier or {"boosted", "forest", "network", "svm", "dbnne", "linear"}, optional
-        One kind of expert in place of the default mixture. Only "boosted" has a long-run expert. A
-        classifier is given scaled numbers, with blanks filled and categories one-hot coded.
-    class_weight : "balanced" or dict, optional
-        Multiplies the probabilities. "balanced" divides by each class's frequency, so that a rare
-        class is found as often as a common one.
-    max_rows : int, optional
-        An expert of several batches learns a sample of this many rows, and a single batch is
-        learned whole up to ten times as many. By default that is 20,000, and the long-run expert
-        learns all rows, up to about twelve million cells.
-    max_batches : int, optional
-        Keep only the newest batches, and drop the rows and experts of older ones.
-    categorical_features : list of str or int, optional
-        Columns of numbers that are codes for categories. Text columns need not be listed.
-    text_features : list of str or int, optional
-        The columns that hold free text, which is learned from its words. By default they are
-        detected. An empty list makes every column of strings a column of categories.
-    monotonic_cst : dict or array of shape (n_columns,), optional
-        For two classes: 1 for a column of numbers or dates whose rise never lowers the probability
-        of `monotonic_class`, and -1 for one whose rise never raises it, as in
-        `{"debt": 1, "income": -1}`. This holds for every row. The default experts are then all
-        boosted. An `estimator` is given the constraints if it takes them, and otherwise does not
-        see those columns.
-    monotonic_class : label, optional
-        The class that `monotonic_cst` refers to. By default it is `classes_[1]`, as in
-        scikit-learn.
-    id_column : str or int, optional
-        A column by which rows are labelled or erased. It is no feature, unless it is an entity.
-    entity_columns : list of str or int, optional
-        Columns that say whom a row is about, such as a customer or a store. The model then also
-        learns from each entity's earlier batches. The `id_column` may be one.
+    estimator : classifier or str, default=None
+        The base estimator of every expert: "boosted", "forest", "network", "svm", "dbnne", "linear"
+        or a scikit-learn classifier. If None, the mixture described above is used. Only None and
+        "boosted" have a long-run expert. A scikit-learn classifier receives scaled numbers, imputed
+        missing values and encoded categories.
+    class_weight : dict or "balanced", default=None
+        Factors by which the predicted probabilities are multiplied, before they are normalised
+        again. Training is not reweighted. "balanced" divides by the class frequencies, so that all
+        classes get about the same recall.
+    max_rows : int, default=None
+        The largest training set of an expert that learns several batches. More rows than that are
+        sampled. An expert of a single batch learns up to ten times as many. If None, the limit is
+        20,000 rows for the experts of recent batches, and about twelve million cells (rows times
+        columns) for the long-run expert.
+    max_batches : int, default=None
+        Keep only this many of the newest learned batches. The rows of older batches are deleted,
+        and are no longer trained on. If None, all batches are kept.
+    categorical_features : list of str, list of int or Boolean mask, default=None
+        Columns to treat as categorical, such as numeric codes. Columns of strings are detected, and
+        need not be listed.
+    text_features : list of str, list of int or Boolean mask, default=None
+        The columns of free text, which are learned from their words. If None, they are detected. An
+        empty list turns the detection off.
+    monotonic_cst : dict or array of shape (n_columns,), default=None
+        Monotone constraints on numeric or date columns, for two classes only. With 1, raising the
+        column never lowers the probability of `monotonic_class`. With -1, it never raises that
+        probability. An example is `{"debt": 1, "income": -1}`. With constraints, the default
+        experts are all boosted. An `estimator` that does not support constraints does not see the
+        constrained columns.
+    monotonic_class : label, default=None
+        The class that `monotonic_cst` refers to. If None, it is `classes_[1]`, as in scikit-learn.
+    id_column : str or int, default=None
+        The name or position of the column that identifies rows, for `forget_rows` and
+        `update_labels`. It is stored, but is not used as a feature unless it is also one of
+        `entity_columns`.
+    entity_columns : list of str or int, default=None
+        Columns that identify an entity, such as a customer or a store, that recurs from batch to
+        batch. The model derives lag features from each entity's earlier batches. If None, rows are
+        treated as unrelated.
     outcome_delay : int, default=0
-        How many later batches arrive before a batch's outcomes do. Lag features and scores use
-        only the outcomes that would have been known.
+        The number of later batches that arrive before a batch's outcomes do. Lag features and the
+        scores in `history_` use only the outcomes that would have been known.
     horizon : int, default=1
-        Train for rows that lie up to this many batches ahead.
+        The forecast horizon. The model is trained to predict rows up to this many batches after the
+        newest one.
     n_jobs : int or None, default=-1
-        Threads. The result does not depend on their number.
-    random_state : int, RandomState or None, default=None
+        The number of threads. -1 uses all cores, and None means 1. It has no effect on the result.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sampling and the training. If None, a seed is drawn and kept in `seed_`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
     batches_ : list of str
-    fingerprint_ : str
-        Changes exactly when predictions can.
+        The names of the stored batches, oldest first. Batches that wait for labels are included.
     history_ : polars.DataFrame
-        A line per batch: `batch`, `rows`, then the scores of `evaluate` from before it was
-        learned, and `warning`.
+        One row for each learned batch: its name `batch`, its number of labelled `rows`, the scores
+        of `evaluate`, and any `warning`. The scores are out of sample.
+    changes_ : polars.DataFrame
+        The journal, with one row for each change that was made to the model.
+    fingerprint_ : str
+        A hash of everything that predictions depend on.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Permutation importances, normalised to sum to 1.
+    n_features_in_ : int
+        The number of columns that the model takes.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is defined only if `X` had column names.
+    schema_ : object
+        Its `names` and `kinds` list the features, and how each one is read.
     n_experts_ : int
+        The number of experts in the ensemble.
     seed_ : int
-        Pass it as `random_state` to get the same model again.
+        The seed that was used. Pass it as `random_state` to get the same model again.
 
     Examples
     --------
@@ -146,11 +172,11 @@ class AdaptiveClassifier(LagsMixin, IncrementalClassifier):
             )
         if isinstance(self.class_weight, dict):
             named, labels = (set(map(as_text, each)) for each in (self.class_weight, model.classes))
-            # If every class has a weight, the others may be for classes that are still to come.
+            # If every class has a weight, an unknown key may name a class of a later batch.
             if (unknown := named - labels) and (unweighted := labels - named):
                 warn(
-                    f"class_weight names {min(unknown)!r}, which is no class of the model, and not "
-                    f"{min(unweighted)!r}, which so weighs 1."
+                    f"class_weight names {min(unknown)!r}, which is not a class of the model. It "
+                    f"does not name {min(unweighted)!r}, which therefore gets the weight 1."
                 )
 
     def _trainer(self) -> AdaptiveTrainer:

@@ -1,4 +1,4 @@
-"""The default model's twin for amounts."""
+"""`AdaptiveRegressor`, the model for regression."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -18,57 +18,79 @@ from ringwise.tables.estimator import check_number
 
 
 class AdaptiveRegressor(RegressorMixin, LagsMixin, IncrementalEstimator):
-    """Predicts amounts batch after batch with bounded work, with intervals, and needs no tuning.
+    """A regressor that learns from batches, adapts to drift, and gives prediction intervals.
 
-    It works as `AdaptiveClassifier` does, with boosted trees and networks for every expert. Amounts
-    that are never negative and vary widely are modelled as products, which suits skew and zeros.
-    If they have kept outrunning its predictions, it carries that growth on.
+    It works like `AdaptiveClassifier`, but every expert is gradient-boosted trees plus small neural
+    networks. The model predicts the mean. Its loss is the Poisson deviance with a log link if the
+    target is never negative and varies widely, and the squared error otherwise. If the predictions
+    miss in the same direction on several batches in a row, later predictions are corrected for that
+    trend.
 
     Parameters
     ----------
-    max_rows : int, optional
-        An expert of several batches learns a sample of this many rows, and a single batch is
-        learned whole up to ten times as many. By default that is 20,000, and the long-run expert
-        learns all rows, up to about twelve million cells.
-    max_batches : int, optional
-        Keep only the newest batches, and drop the rows and experts of older ones.
-    categorical_features : list of str or int, optional
-        Columns of numbers that are codes for categories. Text columns need not be listed.
-    text_features : list of str or int, optional
-        The columns that hold free text, which is learned from its words. By default they are
-        detected. An empty list makes every column of strings a column of categories.
-    monotonic_cst : dict or array of shape (n_columns,), optional
-        1 for a column of numbers or dates whose rise never lowers the prediction, and -1 for one
-        whose rise never raises it, as in `{"area": 1, "age": -1}`. This holds for every row.
-    exposure_column : str or int, optional
-        A column to which counts or totals are proportional, such as the years that a policy was in
-        force. Twice the exposure gives twice the prediction. Scores then include
-        `poisson_deviance` and `actual_over_expected`.
-    id_column : str or int, optional
-        A column by which rows are labelled or erased. It is no feature, unless it is an entity.
-    entity_columns : list of str or int, optional
-        Columns that say whom a row is about, such as a customer or a store. The model then also
-        learns from each entity's earlier batches. The `id_column` may be one.
+    max_rows : int, default=None
+        The largest training set of an expert that learns several batches. More rows than that are
+        sampled. An expert of a single batch learns up to ten times as many. If None, the limit is
+        20,000 rows for the experts of recent batches, and about twelve million cells (rows times
+        columns) for the long-run expert.
+    max_batches : int, default=None
+        Keep only this many of the newest learned batches. The rows of older batches are deleted,
+        and are no longer trained on. If None, all batches are kept.
+    categorical_features : list of str, list of int or Boolean mask, default=None
+        Columns to treat as categorical, such as numeric codes. Columns of strings are detected, and
+        need not be listed.
+    text_features : list of str, list of int or Boolean mask, default=None
+        The columns of free text, which are learned from their words. If None, they are detected. An
+        empty list turns the detection off.
+    monotonic_cst : dict or array of shape (n_columns,), default=None
+        Monotone constraints on numeric or date columns. With 1, raising the column never lowers the
+        prediction. With -1, it never raises the prediction. An example is `{"area": 1, "age": -1}`.
+    exposure_column : str or int, default=None
+        A column to which the target is proportional, such as the years that a policy was in force.
+        Twice the exposure gives twice the prediction. The scores then include `poisson_deviance`
+        and `actual_over_expected`.
+    id_column : str or int, default=None
+        The name or position of the column that identifies rows, for `forget_rows` and
+        `update_labels`. It is stored, but is not used as a feature unless it is also one of
+        `entity_columns`.
+    entity_columns : list of str or int, default=None
+        Columns that identify an entity, such as a customer or a store, that recurs from batch to
+        batch. The model derives lag features from each entity's earlier batches. If None, rows are
+        treated as unrelated.
     outcome_delay : int, default=0
-        How many later batches arrive before a batch's outcomes do. Lag features and scores use
-        only the outcomes that would have been known.
+        The number of later batches that arrive before a batch's outcomes do. Lag features and the
+        scores in `history_` use only the outcomes that would have been known.
     horizon : int, default=1
-        Train for rows that lie up to this many batches ahead.
+        The forecast horizon. The model is trained to predict rows up to this many batches after the
+        newest one.
     n_jobs : int or None, default=-1
-        Threads. The result does not depend on their number.
-    random_state : int, RandomState or None, default=None
+        The number of threads. -1 uses all cores, and None means 1. It has no effect on the result.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sampling and the training. If None, a seed is drawn and kept in `seed_`.
 
     Attributes
     ----------
     batches_ : list of str
-    fingerprint_ : str
-        Changes exactly when predictions can.
+        The names of the stored batches, oldest first. Batches that wait for labels are included.
     history_ : polars.DataFrame
-        A line per batch: `batch`, `rows`, then `rmse`, `mae`, `r2`, `bias` and the `coverage` of
-        90% intervals from before it was learned, and `warning`.
+        One row for each learned batch: its name `batch`, its number of labelled `rows`, the scores
+        of `evaluate`, and any `warning`. The scores are out of sample.
+    changes_ : polars.DataFrame
+        The journal, with one row for each change that was made to the model.
+    fingerprint_ : str
+        A hash of everything that predictions depend on.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Permutation importances, normalised to sum to 1.
+    n_features_in_ : int
+        The number of columns that the model takes.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is defined only if `X` had column names.
+    schema_ : object
+        Its `names` and `kinds` list the features, and how each one is read.
     n_experts_ : int
+        The number of experts in the ensemble.
     seed_ : int
-        Pass it as `random_state` to get the same model again.
+        The seed that was used. Pass it as `random_state` to get the same model again.
 
     Examples
     --------
@@ -125,28 +147,41 @@ class AdaptiveRegressor(RegressorMixin, LagsMixin, IncrementalEstimator):
         add: Sequence[str] = (),
         allow_missing: bool = False,
     ) -> Self:
-        """Score one more batch, then learn it.
+        """Add one batch to the model.
+
+        The model first predicts the batch, and records the scores in `history_`. It then stores the
+        rows and learns them. If the call fails, the model stays as it was.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
+            The rows of the batch. They may hold strings, dates and missing values.
         y : array of shape (n_rows,)
-            With an `id_column`, None or NaN is an amount that `update_labels` will bring.
-        batch : str, optional
-            Its name; by default its number. The same name with the same rows changes nothing.
+            The target values. With an `id_column`, None or NaN marks a value that `update_labels`
+            will supply later, and `y` itself may be None.
+        batch : str, default=None
+            The name of the batch. If None, batches are numbered from 1. Passing a known name with
+            the same rows changes nothing. With other rows it is an error, unless `replace` is True.
         replace : bool, default=False
-            Correct the batch of that name, keeping its place in time.
+            Whether to replace the stored batch of that name. It keeps its position in time.
         strict : bool, default=False
-            Raise `InputError`, instead of warning, if the batch's columns are unlike recent ones,
-            or its amounts seem to be in another unit.
-        sample_weight : array of shape (n_rows,), optional
-            How many rows each row stands for, in training, mixing and scores.
-        before : str, optional
-            Put a late batch before the one of this name, as if it had arrived in order.
-        add : list of str, optional
-            New columns of `X` to learn from. Older batches have them blank.
+            Whether to raise `InputError` instead of warning if the columns have drifted from those
+            of recent batches, or the target seems to be in another unit.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row, in training and in the scores.
+        before : str, default=None
+            The name of a stored batch. This batch is inserted before that one, as if it had arrived
+            in order.
+        add : list of str, default=()
+            New columns of `X` to learn from. They count as missing in the older batches.
         allow_missing : bool, default=False
-            Take the columns that `X` lacks as blank, instead of raising `InputError`.
+            Whether to fill the columns that `X` lacks with missing values, instead of raising
+            `InputError`.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
         """
         how = {"weights": sample_weight, "add": add, "allow_missing": allow_missing}
         return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), **how)
@@ -154,19 +189,26 @@ class AdaptiveRegressor(RegressorMixin, LagsMixin, IncrementalEstimator):
     def predict(
         self, X: Any, *, ahead: Any = None, check: bool = False, strict: bool = False
     ) -> np.ndarray:
-        """Return the expected value of the target for each row.
+        """Predict the mean of the target for each row.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-        ahead : int or array of shape (n_rows,), optional
-            How many batches after the newest one the rows lie: 1 is the next batch, and 0 is the
-            newest itself. By default it is read from a date column that advances with the batches.
-            Without one it is 1, unless the rows are exactly those of a pending batch.
+            The rows to predict. The columns of a data frame are matched by name.
+        ahead : int or array of shape (n_rows,), default=None
+            For a model with `entity_columns` or a `horizon`, how many batches after the newest one
+            the rows lie. 1 is the next batch, and 0 is the newest batch itself. If None, it is read
+            from a date column that advances with the batches. Without such a column it is 1, unless
+            the rows are exactly those of a batch that waits for labels.
         check : bool, default=False
-            Warn if the rows are unlike recent batches, as `ringwise predict` does.
+            Whether to warn if the columns of `X` have drifted from those of recent batches.
         strict : bool, default=False
-            Check the rows, and raise `InputError` instead of warning.
+            Whether to make that check, and raise `InputError` instead of warning.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predicted values.
         """
         X = self._screened(X, ahead, check, strict)
         return model_of(self).outputs(X, *self._caller)[:, 0]
@@ -180,11 +222,29 @@ class AdaptiveRegressor(RegressorMixin, LagsMixin, IncrementalEstimator):
         check: bool = False,
         strict: bool = False,
     ) -> np.ndarray:
-        """Return bounds, of shape (n_rows, 2), that hold about `coverage` of the true amounts.
+        """Predict an interval for each row.
 
-        They come from the errors on recent batches before those were learned, or on held-out rows
-        of a first batch, and are wider for rows like those that the model got further wrong. They
-        widen with the distance `ahead`. The other parameters are those of `predict`.
+        These are conformal intervals, calibrated on the out-of-sample errors of recent batches. A
+        model of one batch uses held-out rows instead. An interval is wider for the kinds of rows
+        that had larger errors, and for rows further `ahead`.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict. The columns of a data frame are matched by name.
+        coverage : float, default=0.9
+            The share of the true values that should lie inside their intervals.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
+        check : bool, default=False
+            Whether to warn if the columns of `X` have drifted from those of recent batches.
+        strict : bool, default=False
+            Whether to make that check, and raise `InputError` instead of warning.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and the upper bound of each interval.
         """
         check_number("coverage", coverage, 0.001, 0.999)
         X = self._screened(X, ahead, check, strict)
@@ -194,7 +254,24 @@ class AdaptiveRegressor(RegressorMixin, LagsMixin, IncrementalEstimator):
         return ConstraintOptions(self.monotonic_cst, exposure_column=self.exposure_column)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, ahead: Any = None) -> float:
-        """Return the coefficient of determination, R². `ahead` is as for `predict`."""
+        """Return the coefficient of determination, R², of the predictions.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to score, which the model should not have learned.
+        y : array of shape (n_rows,)
+            The true target values.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row. If None, all rows have the same weight.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
+
+        Returns
+        -------
+        float
+            1 for perfect predictions, and 0 for doing as well as the mean of `y`.
+        """
         return float(r2_score(y, self.predict(X, ahead=ahead), sample_weight=sample_weight))
 
     def _trainer(self) -> AdaptiveTrainer:

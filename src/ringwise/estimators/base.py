@@ -42,10 +42,11 @@ E = TypeVar("E", bound="IncrementalEstimator")
 
 
 class IncrementalEstimator(ViewsMixin, TableEstimator):
-    """Learns and forgets batches. A subclass turns its parameters into a `Trainer`.
+    """The base class of the estimators that learn in batches.
 
-    Everything that is fitted is in one immutable `Model`. A change holds a lock and then replaces
-    that model, so a thread that predicts meanwhile never waits.
+    A subclass turns its parameters into a `Trainer`. All fitted state is in one immutable `Model`.
+    A change takes the estimator's lock, derives a new model, and then replaces the old one. A
+    thread that predicts meanwhile uses the old model, and never waits.
     """
 
     max_batches: int | None
@@ -75,23 +76,26 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         """Warn of parameters that had no effect on what was learned."""
 
     def fit(self, X: Any, y: Any, batches: Any = None, sample_weight: Any = None) -> Self:
-        """Discard what was learned before, and learn these rows.
+        """Fit the model from scratch, discarding any earlier batches.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-            May hold text, dates and missing values.
+            The training set. It may hold strings, dates and missing values.
         y : array of shape (n_rows,)
-            With an `id_column`, None or NaN marks a label that has not arrived yet.
-        batches : array of shape (n_rows,), optional
-            The batch of each row. Batches are learned in order of time. By default all rows are
-            one batch.
-        sample_weight : array of shape (n_rows,), optional
-            How many rows each row stands for, in training and in scores.
+            The labels or target values. With an `id_column`, None or NaN marks an outcome that has
+            not arrived yet.
+        batches : array of shape (n_rows,), default=None
+            The name of each row's batch. Batches are learned in sorted order, and names of months
+            or quarters are sorted by time. If None, all rows are one batch.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row, in training and in the scores. Pass it by name, because the
+            third argument is `batches`.
 
         Returns
         -------
-        self
+        self : object
+            The fitted estimator.
         """
         with drafting(self, afresh=True) as draft:
             whole = self._read(draft, X, y, weights=sample_weight)
@@ -107,9 +111,10 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         return self
 
     def forget(self, *batches: Any) -> Self:
-        """Take batches out, so that no prediction depends on their rows any more.
+        """Remove batches, and retrain the experts that had learned them.
 
-        Forgetting every batch leaves the estimator unfitted.
+        Afterwards, no prediction depends on their rows. Forgetting every batch leaves the estimator
+        unfitted.
 
         Parameters
         ----------
@@ -118,7 +123,8 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
         Returns
         -------
-        self
+        self : object
+            The updated estimator.
         """
         listed = batches[0] if len(batches) == 1 and np.ndim(batches[0]) == 1 else batches
         with self._editing() as draft:
@@ -126,41 +132,51 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         return self
 
     def forget_rows(self, ids: Any, *, strict: bool = False) -> Self:
-        """Erase the rows that have these ids, as if no batch had ever held them.
+        """Erase all rows that have these ids, and retrain the experts that had learned them.
+
+        The result is the model that the remaining rows would have given. Most of the cost is the
+        retraining, so erase many ids in one call.
 
         Parameters
         ----------
         ids : array of shape (n_ids,)
             Values of `id_column`. The spellings 1005, "1005" and "1005.0" are the same id.
         strict : bool, default=False
-            Raise `InputError` and erase nothing if an id is unknown. By default that is a warning.
+            Whether to raise `InputError`, and erase nothing, if an id is unknown. Otherwise an
+            unknown id gives a warning.
 
         Returns
         -------
-        self
+        self : object
+            The updated estimator.
         """
         with self._editing() as draft:
             draft.erase(ids, strict)
         return self
 
     def update_labels(self, ids: Any, y: Any, batch: Any = None, *, strict: bool = False) -> Self:
-        """Fill in or correct labels, as if the rows had had them from the start.
+        """Fill in or correct the labels of stored rows, and retrain.
+
+        The result is the model that would have had these labels from the start.
 
         Parameters
         ----------
         ids : array of shape (n_rows,)
             Values of `id_column`.
         y : array of shape (n_rows,)
-            None or NaN leaves a row as it is.
-        batch : str, optional
-            The batch to search, for ids that occur in several. By default it is the one batch in
-            which those ids are waiting for labels.
+            The label or target value for each id. None or NaN leaves the row as it is.
+        batch : str, default=None
+            The name of the batch to label. If None, and an id occurs in several batches, the labels
+            go to the one batch in which these ids are waiting for labels. If several batches are
+            waiting, `InputError` is raised.
         strict : bool, default=False
-            Raise `InputError` and change nothing if an id is unknown. By default that is a warning.
+            Whether to raise `InputError`, and change nothing, if any id is unknown. Otherwise an
+            unknown id gives a warning, and it is an error only if all ids are unknown.
 
         Returns
         -------
-        self
+        self : object
+            The updated estimator.
         """
         options = LabelOptions(None if batch is None else batch_name(batch), strict)
         with self._editing() as draft:
@@ -174,31 +190,39 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
         rename: Mapping[str, str] | None = None,
         kinds: Mapping[str, str] | None = None,
     ) -> Self:
-        """Change the columns of every batch, and retrain if the change calls for that.
+        """Drop, rename or convert columns in every stored batch.
+
+        Dropping or converting a column retrains the model. Renaming a column does not.
 
         Parameters
         ----------
-        drop : list of str
-            Columns to take out, with their stored values. Later tables may still have them.
-        rename : dict, optional
-            Maps old names to new names. Later tables may use either.
-        kinds : dict, optional
-            Maps names to "number", "category", "date" or "text", if the stored values allow it.
+        drop : list of str, default=()
+            The columns to remove. Their stored values are deleted. Later tables may still have
+            these columns, which are then ignored.
+        rename : dict, default=None
+            Maps old names to new names. Later tables may use either name.
+        kinds : dict, default=None
+            Maps names to "number", "category", "date" or "text". If a stored value cannot be
+            converted, `InputError` is raised.
 
         Returns
         -------
-        self
+        self : object
+            The updated estimator.
         """
         with self._editing() as draft:
             draft.change_columns(_names(drop), rename, kinds)
         return self
 
     def rebuild(self) -> Self:
-        """Train everything again from the stored batches, with the current parameters.
+        """Retrain the model from its stored batches, with the current parameters.
+
+        Call this after `set_params` to apply the new parameters without adding a batch.
 
         Returns
         -------
-        self
+        self : object
+            The updated estimator.
         """
         with self._editing() as draft:
             draft.rebuild()
@@ -235,19 +259,22 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     @property
     def batches_(self) -> list[str]:
+        """The names of the stored batches, oldest first."""
         return [info.name for info in model_of(self).log.held]
 
     @property
     def fingerprint_(self) -> str:
+        """A hash of everything that predictions depend on."""
         return model_of(self).fingerprint
 
     @property
     def history_(self) -> "pl.DataFrame":
+        """The out-of-sample scores and the warnings of each learned batch."""
         return model_of(self).history()
 
     @property
     def changes_(self) -> "pl.DataFrame":
-        """The journal: a line for each change since `fit` or the first batch.
+        """The journal, with one row for each change since `fit` or the first batch.
 
         Its columns are `time`, `action`, `batches`, `rows`, Ringwise's `version`, and the model's
         fingerprint `before` and `after`. It holds no ids and no values of rows.
@@ -256,14 +283,17 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
     @property
     def schema_(self) -> Schema:
+        """The features: their `names`, and their `kinds`, such as "number" or "category"."""
         return model_of(self).schema
 
     @property
     def seed_(self) -> int:
+        """The seed that was used."""
         return model_of(self).seed
 
     @property
     def n_experts_(self) -> int:
+        """The number of experts in the ensemble."""
         return model_of(self).n_experts
 
     def _learn_one(
@@ -342,26 +372,27 @@ class IncrementalEstimator(ViewsMixin, TableEstimator):
 
 
 class LagsMixin:
-    """The parameters and the view that the adaptive estimators have for lag features."""
+    """Adds lag features to the adaptive estimators: their parameters, and `lag_features`."""
 
     entity_columns: Any
     outcome_delay: int
     horizon: int
 
     def lag_features(self: Any, X: Any, *, ahead: Any = None) -> "pl.DataFrame":
-        """Return what the model derives from the history of each row's entities.
+        """Return the lag features that the model derives from each row's entities.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-        ahead : int or array of shape (n_rows,), optional
-            As for `predict`.
+            The rows, with their entity columns.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
 
         Returns
         -------
         polars.DataFrame
-            A row for each row of `X`, and a column for each lag feature, whether or not it was
-            found to help. A cell is null if the entity has no such history.
+            One row for each row of `X`, and one column for each lag feature, including those that
+            the model has chosen not to use. A cell is null if the entity has no such history.
         """
         return model_of(self).lag_features(RowsAhead(X, ahead), type(self).__name__)
 
@@ -370,9 +401,10 @@ class LagsMixin:
 
 
 def model_of(estimator: IncrementalEstimator, summarised: bool = False) -> Model:
-    """Return what an estimator has learned, or raise `NotFittedError`.
+    """Return an estimator's fitted `Model`, or raise `NotFittedError`.
 
-    With `summarised`, a stored model that lacks its summary gets one first.
+    A model from an older release may lack its `Summary`. If `summarised` is True, the summary is
+    computed first.
     """
     while (model := estimator._model) is None or not model.log.held:
         check_is_fitted(estimator)
@@ -386,9 +418,10 @@ def model_of(estimator: IncrementalEstimator, summarised: bool = False) -> Model
 
 @contextmanager
 def drafting(estimator: IncrementalEstimator, afresh: bool = False) -> Iterator[Draft]:
-    """Yield a draft of an estimator's model, then give the estimator the model that it calls for.
+    """Yield a `Draft` of an estimator's model, and afterwards give the estimator the new model.
 
     If the block raises, the estimator stays as it was. With `afresh`, the draft starts empty.
+    Inside `deferred`, all blocks share one draft, which is derived at the end.
     """
     with _WRITE_LOCKS.setdefault(estimator, RLock()):
         if deferred := _DEFERRED_DRAFTS.get(estimator):

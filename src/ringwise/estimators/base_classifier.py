@@ -1,4 +1,4 @@
-"""What the incremental estimators of classes add: probabilities, and decisions."""
+"""The base class of the classifiers that learn in batches."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -15,12 +15,12 @@ from ringwise.tables.labels import known_labels, review_labels
 
 
 class IncrementalClassifier(TableClassifier, IncrementalEstimator):
-    """Wherever `positive` is None, it is that of `set_positive`, or else the rarer of two."""
+    """Adds class probabilities, thresholds and decisions to `IncrementalEstimator`."""
 
     _task = CLASSIFICATION
 
     def _review(self, y: Any, classes: Sequence[Any] = (), strict: bool = False) -> None:
-        if self.id_column is not None and y is not None:  # pending labels are no classes
+        if self.id_column is not None and y is not None:  # a missing label is not a class
             _, y = known_labels(y, np.asarray(y).size)
         if y is not None and np.asarray(y).size:
             review_labels(y, classes, strict)
@@ -39,31 +39,46 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         add: Sequence[str] = (),
         allow_missing: bool = False,
     ) -> Self:
-        """Score one more batch, then learn it.
+        """Add one batch to the model.
+
+        The model first predicts the batch, and records the scores in `history_`. It then stores the
+        rows and learns them. If the call fails, the model stays as it was.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
+            The rows of the batch. They may hold strings, dates and missing values.
         y : array of shape (n_rows,)
-            May hold classes that no earlier batch had. With an `id_column`, None or NaN is a label
-            that `update_labels` will bring, and `y` itself may be None.
-        classes : array, optional
-            Classes that get a probability column even while no batch holds them.
-        batch : str, optional
-            Its name; by default its number. The same name with the same rows changes nothing.
+            The class labels, which may include new classes. With an `id_column`, None or NaN marks
+            a label that `update_labels` will supply later, and `y` itself may be None.
+        classes : array of shape (n_classes,), default=None
+            Classes that get a column in `predict_proba` even while no batch holds them. Unlike in
+            scikit-learn, this is never required.
+        batch : str, default=None
+            The name of the batch. If None, batches are numbered from 1. Passing a known name with
+            the same rows changes nothing. With other rows it is an error, unless `replace` is True.
         replace : bool, default=False
-            Correct the batch of that name, keeping its place in time.
+            Whether to replace the stored batch of that name. It keeps its position in time.
         strict : bool, default=False
-            Raise `InputError`, instead of warning, if the batch's columns or class shares are
-            unlike recent ones, or accuracy collapses on it.
-        sample_weight : array of shape (n_rows,), optional
-            How many rows each row stands for, in training, mixing and scores.
-        before : str, optional
-            Put a late batch before the one of this name, as if it had arrived in order.
-        add : list of str, optional
-            New columns of `X` to learn from. Older batches have them blank.
+            Whether to raise `InputError` instead of warning if the columns or the class shares have
+            drifted from those of recent batches, accuracy collapses on this batch, or a new label
+            looks like a mistake.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row, in training and in the scores. `ModularClassifier` takes no
+            weights.
+        before : str, default=None
+            The name of a stored batch. This batch is inserted before that one, as if it had arrived
+            in order.
+        add : list of str, default=()
+            New columns of `X` to learn from. They count as missing in the older batches.
         allow_missing : bool, default=False
-            Take the columns that `X` lacks as blank, instead of raising `InputError`.
+            Whether to fill the columns that `X` lacks with missing values, instead of raising
+            `InputError`.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
         """
         known = self._model.classes if self._model else ()
         self._review(y, [*known, *(() if classes is None else classes)], strict)
@@ -75,9 +90,19 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         return super().update_labels(ids, y, batch, strict=strict)
 
     def set_positive(self, positive: Any) -> Self:
-        """Name the class of interest for scores, decisions and reasons, until the next `fit`.
+        """Set the class of interest, which scores, decisions and reasons refer to.
 
-        None goes back to the default: the rarer of two classes. No prediction changes.
+        The choice lasts until the next `fit`. It changes no predicted probability.
+
+        Parameters
+        ----------
+        positive : label or None
+            One of `classes_`. None restores the default, which is the rarer of two classes.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
         """
         with self._editing() as draft:
             draft.set_positive(positive)
@@ -86,9 +111,23 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
     def predict_proba(
         self, X: Any, *, ahead: Any = None, check: bool = False, strict: bool = False
     ) -> np.ndarray:
-        """Return probabilities of shape (n_rows, n_classes), in the order of `classes_`.
+        """Predict class probabilities.
 
-        The parameters are those of `predict`.
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict. The columns of a data frame are matched by name.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
+        check : bool, default=False
+            Whether to warn if the columns of `X` have drifted from those of recent batches.
+        strict : bool, default=False
+            Whether to make that check, and raise `InputError` instead of warning.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns are in the order of `classes_`.
         """
         X = self._screened(X, ahead, check, strict)
         return model_of(self).outputs(X, *self._caller)
@@ -96,25 +135,51 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
     def predict(
         self, X: Any, *, ahead: Any = None, check: bool = False, strict: bool = False
     ) -> np.ndarray:
-        """Return the most probable class of each row.
+        """Predict the most probable class of each row.
+
+        To apply another threshold, use `decide`.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-        ahead : int or array of shape (n_rows,), optional
-            How many batches after the newest one the rows lie: 1 is the next batch, and 0 is the
-            newest itself. By default it is read from a date column that advances with the batches.
-            Without one it is 1, unless the rows are exactly those of a pending batch.
+            The rows to predict. The columns of a data frame are matched by name.
+        ahead : int or array of shape (n_rows,), default=None
+            For a model with `entity_columns` or a `horizon`, how many batches after the newest one
+            the rows lie. 1 is the next batch, and 0 is the newest batch itself. If None, it is read
+            from a date column that advances with the batches. Without such a column it is 1, unless
+            the rows are exactly those of a batch that waits for labels.
         check : bool, default=False
-            Warn if the rows are unlike recent batches, as `ringwise predict` does.
+            Whether to warn if the columns of `X` have drifted from those of recent batches.
         strict : bool, default=False
-            Check the rows, and raise `InputError` instead of warning.
+            Whether to make that check, and raise `InputError` instead of warning.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predicted class labels.
         """
         X = self._screened(X, ahead, check, strict)
         return model_of(self).labels(X, *self._caller)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, ahead: Any = None) -> float:
-        """Return the accuracy. `ahead` is as for `predict`."""
+        """Return the accuracy of the predictions. `evaluate` gives more scores.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to score, which the model should not have learned.
+        y : array of shape (n_rows,)
+            The true labels.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row. If None, all rows have the same weight.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
+
+        Returns
+        -------
+        float
+            The share of the rows whose class is predicted correctly.
+        """
         return super().score(RowsAhead(X, ahead), y, sample_weight)
 
     def choose_threshold(
@@ -125,21 +190,28 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         costs: tuple[float, float] | None = None,
         positive: Any = None,
     ) -> decisions.Threshold:
-        """Choose a threshold from the out-of-sample predictions for recent batches.
+        """Choose a decision threshold from the out-of-sample predictions for recent batches.
+
+        Pass one of `precision`, `recall` and `costs`.
 
         Parameters
         ----------
-        precision, recall : float, optional
-            The value to reach. If no threshold reaches it, `InputError` is raised.
-        costs : (float, float), optional
-            The costs of a false alarm and of a miss, whose total is minimised.
-        positive : label, optional
+        precision : float, default=None
+            The precision to reach. If no threshold reaches it, `InputError` is raised.
+        recall : float, default=None
+            The recall to reach.
+        costs : (float, float), default=None
+            The cost of a false positive and of a false negative. Their total is minimised.
+        positive : label, default=None
+            The class of interest. If None, it is the class that was given to `set_positive`, or
+            else the rarer of two classes.
 
         Returns
         -------
         Threshold
-            A named tuple of `positive` and `threshold`, then the `precision`, `recall` and share of
-            rows `flagged` to expect, and the number of `rows` that these rest on.
+            A named tuple. `threshold` applies to the probability of the class `positive`.
+            `precision`, `recall` and the share of rows `flagged` are what to expect with it. `rows`
+            is the number of predictions that these estimates rest on.
         """
         goal = decisions.Goal(precision=precision, recall=recall, costs=costs)
         return decisions.choose_threshold(self._viewed(), goal, positive)
@@ -158,19 +230,36 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         check: bool = False,
         strict: bool = False,
     ) -> np.ndarray:
-        """Return `positive` for the rows that are flagged, and else the likeliest other class.
+        """Flag rows as the class of interest, by a threshold or another decision rule.
+
+        Pass one of `threshold`, `top`, `precision`, `recall` and `costs`.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-        threshold : float, optional
+            The rows to predict. The columns of a data frame are matched by name.
+        threshold : float, default=None
             Flag the rows whose probability of `positive` is at least this.
-        top : int, optional
-            Flag this many rows, the likeliest.
-        precision, recall, costs, positive : optional
-            As for `choose_threshold`.
-        ahead, check, strict : optional
-            As for `predict`.
+        top : int, default=None
+            Flag this many rows, those with the highest probability.
+        precision, recall : float, default=None
+            Flag by the threshold that `choose_threshold` finds for this value.
+        costs : (float, float), default=None
+            Flag by the threshold that `choose_threshold` finds for these costs.
+        positive : label, default=None
+            The class of interest. If None, it is the class that was given to `set_positive`, or
+            else the rarer of two classes.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
+        check : bool, default=False
+            Whether to warn if the columns of `X` have drifted from those of recent batches.
+        strict : bool, default=False
+            Whether to make that check, and raise `InputError` instead of warning.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The label `positive` for a flagged row, and the most probable other class for the rest.
         """
         X = self._screened(X, ahead, check, strict)
         goal = decisions.Goal(threshold, top, precision, recall, costs)
@@ -179,4 +268,5 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The sorted class labels."""
         return model_of(self).classes

@@ -13,10 +13,22 @@ from ringwise.model.settings import identity
 
 
 def merge(models: Iterable[E]) -> E:
-    """Return the model that learning the batches of all `models`, in that order, would give.
+    """Combine fitted models into the model that learning all their batches would give.
 
-    They must have the same settings and columns, and batches of different names. They are left as
-    they are. Experts are reused from those that have the seed of the first, which the result takes.
+    Experts are reused from the models that have the same seed as the first. The others are
+    retrained, so give every model the same `random_state`.
+
+    Parameters
+    ----------
+    models : iterable of estimators
+        Fitted `AdaptiveClassifier`, `AdaptiveRegressor` or `ModularClassifier` objects, in the
+        order in which their batches are to be learned. They must have the same class, parameters
+        and columns, and their batches must have different names. They are not changed.
+
+    Returns
+    -------
+    estimator
+        A new fitted estimator, with the parameters and the seed of the first model.
 
     Examples
     --------
@@ -45,7 +57,7 @@ def _check_same_settings(one: Any, other: Any) -> None:
         raise InputError(f"Cannot merge {type(one).__name__} with {type(other).__name__}.")
     ours, theirs = (model.get_params(deep=False) for model in (one, other))
     alike = {"n_jobs", "random_state"}
-    if identity(one._trainer()) == identity(other._trainer()):  # however an expert was named
+    if identity(one._trainer()) == identity(other._trainer()):  # a name, or its estimator
         alike |= {"estimator", "class_weight"}
     for name, value in ours.items():
         if name not in alike and repr(identity(value)) != repr(identity(theirs[name])):

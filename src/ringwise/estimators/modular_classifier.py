@@ -15,58 +15,88 @@ from ringwise.tables.estimator import check_choice, check_number
 
 
 class ModularClassifier(IncrementalClassifier):
-    """One frozen expert per batch, and a combiner for the rows on which they disagree.
+    """A classifier that trains one expert on each batch, and combines their predictions.
 
-    Every row learned is remembered with each expert's answer for it, so memory and the time to
-    predict grow with the batches. `AdaptiveClassifier` bounds both, and follows drift.
+    An expert is a copy of the base estimator. It is trained once, and never changes. If all experts
+    agree on a row, that class is the prediction. Otherwise `combiner` decides, using a validation
+    set: the stored training rows, with every expert's prediction for each.
+
+    Memory and prediction time grow with the number of batches, and old labels count as much as new
+    ones. For long histories or concept drift, use `AdaptiveClassifier`.
 
     Parameters
     ----------
-    estimator : classifier or {"svm", "forest", "boosted", "network", "dbnne", "linear"}, optional
-        The expert; by default an RBF SVM. It needs no probabilities. It is given numbers, with
-        blanks filled and categories one-hot coded.
+    estimator : classifier or str, default=None
+        The base estimator: "svm", "forest", "boosted", "network", "dbnne", "linear" or a
+        scikit-learn classifier, which needs no `predict_proba`. If None, it is an SVM with the RBF
+        kernel. It receives imputed missing values and encoded categories.
     combiner : {"dcs", "bod", "bks", "vote"}, default="dcs"
-        "dcs" asks the expert with the best precision among the row's neighbours. "bks" looks up
-        what was true when the experts last gave these answers. "bod" is BKS over the experts that
-        DCS finds about equally good. "vote" is a majority vote.
+        The rule for rows on which the experts disagree.
+
+        - "dcs", dynamic classifier selection, follows the expert with the best precision among the
+        row's nearest neighbours.
+        - "bks", behaviour knowledge space, predicts the commonest true class among the validation
+        rows on which the experts made the same predictions.
+        - "bod" applies "bks" to the experts whose local precision is close to the best.
+        - "vote" takes the majority.
     n_neighbors : int or "auto", default="auto"
-        The paper's q. "auto" takes the number that best predicted the last three batches.
+        The number of neighbours on which local precision is measured. The paper calls it q. "auto"
+        chooses the number that best predicted the last three batches.
     epsilon : float, default=0.001
-        How far below the best an expert's precision may be for "bod" to consult it.
+        "bod" uses the experts whose local precision is at most this far below the best.
     scale : bool, default=True
-        Standardise columns for the experts and for distances. The paper does not.
+        Whether to standardise the columns, for the experts and for the neighbour search. The paper
+        does not.
     held_out : bool, default=True
-        Judge an expert on its own rows by answers from parts of it that did not learn them. The
-        paper does not, which flatters an expert that memorises.
+        Whether an expert's predictions for its own training rows are made out of fold. The paper
+        uses in-sample predictions, which favour an expert that overfits.
     memory_fraction : float, default=1.0
-        The share of each batch that the combiner remembers, at least 16 rows of each class.
-    max_batches : int, optional
-        Keep only the newest batches, and drop the rows and experts of older ones.
-    categorical_features : list of str or int, optional
-        Columns of numbers that are codes for categories. Text columns need not be listed.
-    text_features : list of str or int, optional
-        The columns that hold free text, which is learned from its words. By default they are
-        detected. An empty list makes every column of strings a column of categories.
-    id_column : str or int, optional
-        A column that is stored and never learned from, by which rows are labelled or erased.
+        The share of each batch that joins the validation set. At least 16 rows of each class are
+        kept, if there are that many.
+    max_batches : int, default=None
+        Keep only this many of the newest learned batches. The rows of older batches are deleted,
+        and are no longer trained on. If None, all batches are kept.
+    categorical_features : list of str, list of int or Boolean mask, default=None
+        Columns to treat as categorical, such as numeric codes. Columns of strings are detected, and
+        need not be listed.
+    text_features : list of str, list of int or Boolean mask, default=None
+        The columns of free text, which are learned from their words. If None, they are detected. An
+        empty list turns the detection off.
+    id_column : str or int, default=None
+        The name or position of the column that identifies rows, for `forget_rows` and
+        `update_labels`. It is stored, but is not used as a feature.
     n_jobs : int or None, default=-1
-        Threads. The result does not depend on their number.
-    random_state : int, RandomState or None, default=None
+        The number of threads. -1 uses all cores, and None means 1. It has no effect on the result.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the sampling and the training. If None, a seed is drawn and kept in `seed_`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
     batches_ : list of str
-    fingerprint_ : str
-        Changes exactly when predictions can.
+        The names of the stored batches, oldest first. Batches that wait for labels are included.
     history_ : polars.DataFrame
-        A line per batch: `batch`, `rows`, then the measures of `evaluate` from before it was
-        learned, and `warning`.
-    feature_importances_ : ndarray of shape (n_columns,)
+        One row for each learned batch: its name `batch`, its number of labelled `rows`, the scores
+        of `evaluate`, and any `warning`. The scores are out of sample.
+    changes_ : polars.DataFrame
+        The journal, with one row for each change that was made to the model.
+    fingerprint_ : str
+        A hash of everything that predictions depend on.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Permutation importances, normalised to sum to 1.
+    n_features_in_ : int
+        The number of columns that the model takes.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is defined only if `X` had column names.
+    schema_ : object
+        Its `names` and `kinds` list the features, and how each one is read.
     n_experts_ : int
-    n_neighbors_ : int
+        The number of experts in the ensemble.
     seed_ : int
-        Pass it as `random_state` to get the same model again.
+        The seed that was used. Pass it as `random_state` to get the same model again.
+    n_neighbors_ : int
+        The number of neighbours in use.
 
     References
     ----------
@@ -118,11 +148,29 @@ class ModularClassifier(IncrementalClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, batches: Any = None) -> Self:  # type: ignore[override]
-        """Learn afresh. `batches` names the batch of each row; by default there is one."""
+        """Fit the model from scratch, discarding any earlier batches.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The training set. It may hold strings, dates and missing values.
+        y : array of shape (n_rows,)
+            The class labels. With an `id_column`, None or NaN marks a label that has not arrived
+            yet.
+        batches : array of shape (n_rows,), default=None
+            The name of each row's batch. Batches are learned in sorted order, and names of months
+            or quarters are sorted by time. If None, all rows are one batch.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         return super().fit(X, y, batches)
 
     @property
     def n_neighbors_(self) -> int:
+        """The number of neighbours in use."""
         return cast(ModularEnsemble, model_of(self).ensemble).n_neighbors
 
     def _constraints(self) -> ConstraintOptions:

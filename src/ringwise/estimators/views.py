@@ -1,4 +1,4 @@
-"""The methods that only look at a fitted model: scores, decisions, reasons, checks."""
+"""The methods that read a fitted model without changing it: scores, reasons and checks."""
 
 from dataclasses import replace
 from typing import Any
@@ -21,10 +21,7 @@ from ringwise.tables.targets import read_weights
 
 
 class ViewsMixin:
-    """Wherever `positive` is None, it is that of `set_positive`, or else the rarer of two.
-
-    `ahead` is always as for `predict`.
-    """
+    """Adds the methods that score, explain and check a fitted model."""
 
     n_jobs: int | None
 
@@ -34,15 +31,33 @@ class ViewsMixin:
     def evaluate(
         self, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None, ahead: Any = None
     ) -> dict[str, float | None]:
-        """Measure the model on labelled rows, and warn if it has learned them.
+        """Score the model on labelled rows.
+
+        A warning is given if the model has learned these rows.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to score, which the model should not have learned.
+        y : array of shape (n_rows,)
+            The true labels or target values.
+        positive : label, default=None
+            The class of interest. If None, it is the class that was given to `set_positive`, or
+            else the rarer of two classes.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row. If None, all rows have the same weight.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
 
         Returns
         -------
         dict
-            `accuracy`, `balanced_accuracy`, `log_loss`, `roc_auc`, `average_precision`,
-            `brier_score`, `calibration_error`, and `lift` in the top tenth. Those that rank are for
-            the class `positive`, or among more than two classes the mean over them. For amounts:
-            `rmse`, `mae`, `r2`, `bias`, and the `coverage` that 90% intervals reached.
+            For classification: `accuracy`, `balanced_accuracy`, `log_loss`, `roc_auc`,
+            `average_precision`, `brier_score`, `calibration_error`, and the `lift` in the top
+            tenth. The ranking scores refer to the class of interest. If there is none, they are
+            means over the classes. For regression: `rmse`, `mae`, `r2`, `bias`, and the `coverage`
+            of the 90% intervals. With an `exposure_column`, there are also `poisson_deviance` and
+            `actual_over_expected`. A score that cannot be computed is None.
         """
         model = self._viewed(summarised=False)
         label, scorer = model.class_of_interest(positive), Scorer(model, self.n_jobs, ahead=ahead)
@@ -67,36 +82,43 @@ class ViewsMixin:
         costs: tuple[float, float] | None = None,
         ahead: Any = None,
     ) -> pl.DataFrame:
-        """Measure the model on each segment of some labelled rows, with confidence intervals.
+        """Score the model on each segment of some labelled rows, with confidence intervals.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
+            The rows to score, which the model should not have learned.
         y : array of shape (n_rows,)
+            The true labels or target values.
         by : str, list of str, array of shape (n_rows,), dict of arrays, data frame or None
-            The columns of `X` to divide the rows by, each in turn, or the values themselves. The
-            model need not use those columns. None gives one line for all rows.
-        bins : int, optional
-            Cut numbers and dates into this many ranges with about equally many rows. By default
-            each value is a segment.
-        positive : label, optional
-            The class of interest.
-        sample_weight : array of shape (n_rows,), optional
-        threshold, top, precision, recall, costs : optional
-            A rule for flagging rows, as for `decide`. By default a row is flagged if the class of
-            interest is its most probable class.
-        ahead : int or array of shape (n_rows,), optional
-            As for `predict`.
+            The columns of `X` that define the segments, or the values themselves. Each column is
+            used on its own, and need not be a feature of the model. None gives one segment of all
+            rows.
+        bins : int, default=None
+            Cut numbers and dates into this many ranges, with about equally many rows. If None, each
+            value is a segment.
+        positive : label, default=None
+            The class of interest. If None, it is the class that was given to `set_positive`, or
+            else the rarer of two classes.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row. If None, all rows have the same weight.
+        threshold, top, precision, recall, costs : default=None
+            For classifiers, a rule for flagging rows, as in `decide`. Without a rule, a row is
+            flagged if the class of interest is its most probable class.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
 
         Returns
         -------
         polars.DataFrame
-            A line for each `column` and `value`, which is null for blank cells. It has the `rows`,
-            the `predicted` and the `observed` mean, and the scores of `evaluate`. With a class of
-            interest it also has `flag_rate`, its `flag_ratio` to the column's highest,
+            One row for each segment, named by `column` and `value`. `value` is null for the segment
+            of missing values. The other columns are the number of `rows`, the `predicted` and the
+            `observed` mean, and the scores of `evaluate`. With a class of interest, there are also
+            `flag_rate`, `flag_ratio` (the flag rate over the column's highest),
             `false_positive_rate`, `false_negative_rate`, `precision` and `bias`. Each figure has a
-            95% confidence interval, as in `flag_rate_low` and `flag_rate_high`. `too_small` marks
-            a segment of under 30 effective rows, or of under 5 outside its commonest outcome.
+            95% confidence interval, as in `flag_rate_low` and `flag_rate_high`. `too_small` marks a
+            segment with fewer than 30 effective rows, or with fewer than 5 outside its commonest
+            outcome.
 
         Examples
         --------
@@ -129,26 +151,30 @@ class ViewsMixin:
         costs: tuple[float, float] | None = None,
         ahead: Any = None,
     ) -> HeadToHead:
-        """Compare the model with a champion on the same labelled rows.
+        """Compare the model with another one, the champion, on the same labelled rows.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
+            The rows to score, which the model should not have learned.
         y : array of shape (n_rows,)
+            The true labels or target values.
         against : fitted estimator, str, or array of shape (n_rows,)
-            The champion: a Ringwise or scikit-learn estimator, or another system's output, which
-            may be a column of `X`. That output may be predicted amounts, probabilities of the class
-            of interest, scores on any other scale, or classes.
-        by, bins, positive, sample_weight, threshold, top, precision, recall, costs : optional
-            As for `evaluate_by`.
-        ahead : int or array of shape (n_rows,), optional
-            As for `predict`. It applies to a Ringwise champion too.
+            The champion: a Ringwise or scikit-learn estimator, the output of another system, or the
+            name of the column of `X` that holds that output. The output may be predicted values,
+            probabilities of the class of interest, scores on any other scale, or classes.
+        by, bins, positive, sample_weight, threshold, top, precision, recall, costs : default=None
+            As in `evaluate_by`.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`. It applies to a
+            Ringwise champion too.
 
         Returns
         -------
         HeadToHead
-            A named tuple. `differences` has each figure of both, with the paired confidence
-            interval of their difference. `disagreements` has the rows on which decisions differ.
+            A named tuple of two frames. `differences` has each score of both models, with a paired
+            confidence interval for their difference. `disagreements` has the rows on which their
+            decisions differ.
         """
         if against is None:
             raise InputError("against must be a fitted estimator, a column's name or an array.")
@@ -157,18 +183,30 @@ class ViewsMixin:
         return validation_of(self, X, y, sample_weight, request).head_to_head()
 
     def explain(self, X: Any, *, ahead: Any = None) -> pl.DataFrame:
-        """Say which batches decide each row.
+        """List the experts that contributed to each prediction, and the batches they learned.
+
+        To find out which columns contributed, use `reasons`.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to predict. The columns of a data frame are matched by name.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
 
         Returns
         -------
         polars.DataFrame
-            A line for each row and each expert that had a part in its prediction. `row` is the
-            row's position, and `batches` names what the expert learned. `weight` is the expert's
-            weight; a row's weights sum to 1. `answer` is the expert's own prediction, and
-            `local_accuracy` is its accuracy on the row's neighbours. For regression, `local_error`
-            is its mean absolute error there. `reason` is "unanimous" if the experts agree,
-            "selected" if one of them decided, "tied" if several had an equal claim, and otherwise
-            "mixed".
+            One row for each row of `X` and each expert that contributed to it. The columns are:
+
+            - `row`: the position in `X`.
+            - `batches`: the names of the batches that the expert learned.
+            - `weight`: the expert's weight. The weights for one row of `X` sum to 1.
+            - `answer`: the expert's own prediction.
+            - `local_accuracy`: the expert's accuracy on the nearest stored rows. For regression,
+            `local_error` is its mean absolute error on them.
+            - `reason`: how the experts were combined. It is "unanimous" if they agree, "selected"
+            if one decided, "tied" if several were equally good, and otherwise "mixed".
         """
         return experts.explain(self._viewed(summarised=False), RowsAhead(X, ahead), *self._caller)
 
@@ -182,34 +220,37 @@ class ViewsMixin:
         reason_codes: Any = None,
         ahead: Any = None,
     ) -> pl.DataFrame:
-        """Say which columns moved each row's prediction, by estimates of their Shapley values.
+        """Attribute each prediction to the columns, by estimates of their Shapley values.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-        n : int, optional
-            How many reasons to give for each row. By default, all.
-        of : label, optional
-            The class to explain. By default the class of interest, or else the predicted class.
+            The rows to explain.
+        n : int, default=None
+            The number of reasons for each row. If None, all are given.
+        of : label, default=None
+            The class whose probability is explained. If None, it is the class of interest, or else
+            each row's predicted class.
         adverse : bool, default=False
-            Give only the reasons that raise the probability of that class, or the predicted amount.
-            A row may then have fewer than `n` reasons, or none.
-        reason_codes : dict or path, optional
+            Whether to give only the reasons that raise that probability, or the predicted value. A
+            row may then have fewer than `n` reasons, or none.
+        reason_codes : dict or path, default=None
             Your own codes, as in `{"debt": "R01", "income": ("R02", "Income is too low")}`, or a
             file with the columns `column`, `code` and `text`. Columns that share a code are one
-            reason, and their effects are added up. A lag feature has the code of the column or
-            the entity that it describes.
-        ahead : int or array of shape (n_rows,), optional
-            As for `predict`.
+            reason, and their effects are added up. A lag feature has the code of the column or the
+            entity that it describes.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
 
         Returns
         -------
         polars.DataFrame
-            A line for each `row` and reason, the largest effect first. It holds the `column`, the
-            row's `value` as text, the `effect`, and the `base`, which is the mean prediction for
-            typical recent rows. The base plus all of a row's effects is its prediction. With
-            `reason_codes` there are also `code` and `text`, and `column` is the one that
-            contributed most to the code's effect.
+            One row for each reason of each `row` of `X`, the largest effect first. It has the
+            `column`, its `value` as text, its `effect`, and the `base`. The base is the mean
+            prediction for a sample of recent rows. The base plus all of a row's effects is its
+            predicted probability or value. If the model has text columns, `words` names the words
+            that weighed most. With `reason_codes`, there are also `code` and `text`, and `column`
+            is the column that contributed most to the code's effect.
         """
         if n is not None:
             check_number("n", n, 1, whole=True)
@@ -221,23 +262,27 @@ class ViewsMixin:
     def check(
         self, X: Any, *, positive: Any = None, sample_weight: Any = None, ahead: Any = None
     ) -> checking.Check:
-        """Compare rows with the recent batches, and estimate their scores. No labels are needed.
+        """Check rows for drift from the recent batches, and estimate their scores without labels.
 
         Parameters
         ----------
         X : array or data frame of shape (n_rows, n_columns)
-        positive : label, optional
-            The class that the ranking scores and the PSI are about.
-        sample_weight : array of shape (n_rows,), optional
-            How many rows each row stands for.
-        ahead : int or array of shape (n_rows,), optional
-            As for `predict`.
+            The rows to check.
+        positive : label, default=None
+            The class of interest. If None, it is the class that was given to `set_positive`, or
+            else the rarer of two classes.
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row. If None, all rows have the same weight.
+        ahead : int or array of shape (n_rows,), default=None
+            How many batches after the newest one the rows lie. See `predict`.
 
         Returns
         -------
         Check
-            Its `findings` name the columns that have changed, `psi` compares the predictions with
-            recent ones, and `expected` holds the estimated scores.
+            Its frame `findings` has a row for each column that has changed. `psi` is the population
+            stability index of the predictions, and `usual_psi` is the largest among recent batches.
+            The dictionary `expected` holds the estimated scores. For regression, `expected_range`
+            holds a (low, high) pair for each.
         """
         model, (n_jobs, owner) = self._viewed(), self._caller
         table = next(model.blocks(RowsAhead(X, ahead), None, owner))
@@ -245,7 +290,7 @@ class ViewsMixin:
         return checking.check(model, table, positive, n_jobs, weights)
 
     def _screened(self, X: Any, ahead: Any, check: bool, strict: bool) -> Any:
-        """Act on `check` and `strict`, and return the rows as the model's methods take them."""
+        """Check `X` for drift if asked to, and return it with `ahead`, as `Model` takes it."""
         X = X if ahead is None else RowsAhead(X, ahead)
         if check or strict:
             model, (n_jobs, owner) = self._viewed(), self._caller
@@ -254,7 +299,10 @@ class ViewsMixin:
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """One share for each of `feature_names_in_`. That of an id column is 0."""
+        """Permutation importances that sum to 1, in the order of `feature_names_in_`.
+
+        An id column that is not a feature has the importance 0.
+        """
         shares = reasons.ranked_columns(model := self._viewed(), self.n_jobs)
         return np.array([shares.get(name, 0.0) for name in model.schema.converter.input_names])
 

@@ -33,18 +33,19 @@ METRICS = tuple(CLASSIFICATION_METRICS)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backtest:
-    """What `backtest` measured.
+    """The result of `backtest`.
 
     Attributes
     ----------
     scores : polars.DataFrame
-        A line per `method` and `batch`: its `rows`; the measures of a model's `evaluate`, from
-        before it was learned, which the first batch lacks; `predict_seconds`, `learn_seconds` and
-        the method's first `warning`. A method without probabilities is ranked by its answers.
+        One row for each `method` and `batch`. It has the number of `rows`, the out-of-sample scores
+        of `evaluate`, `predict_seconds`, `learn_seconds`, and the method's first `warning`. The
+        first batch has no scores. For a method without probabilities, the ranking scores use its
+        predicted classes.
     seed : int
-        Pass it as `random_state` to get the same scores again.
+        The seed that was used. Pass it as `random_state` to get the same scores again.
     positive : label or None
-        The class that the measures of ranking are for. None means the mean over the classes.
+        The class that the ranking scores refer to. If None, they are means over the classes.
     """
 
     scores: pl.DataFrame
@@ -65,9 +66,13 @@ class Backtest:
         return self.scores["batch"].unique(maintain_order=True).to_list()
 
     def summary(self) -> pl.DataFrame:
-        """Return a line per method, with means over batches, and total time.
+        """Average the scores over the batches.
 
-        The best ROC AUC is first, or for amounts the least RMSE.
+        Returns
+        -------
+        polars.DataFrame
+            One row for each method, with its mean scores and its total time. The highest ROC AUC
+            comes first, or for regression the lowest RMSE.
         """
         seconds = (pl.col("predict_seconds") + pl.col("learn_seconds")).sum().alias("seconds")
         means, name = self.scores.group_by("method", maintain_order=True), ranked_by(self)
@@ -76,10 +81,14 @@ class Backtest:
         )
 
     def predictions(self) -> pl.DataFrame:
-        """Return a line per `method` and `row` of each `batch` that was predicted.
+        """Return every prediction that was made.
 
-        It has the true `label`, the `prediction`, and for classes `p_CLASS` for each. With a
-        horizon, a row has a line for each distance `ahead`.
+        Returns
+        -------
+        polars.DataFrame
+            One row for each `method`, `batch` and `row`. It has the true `label`, the `prediction`,
+            and for classification a probability `p_CLASS` for each class. With a horizon, there is
+            one row for each distance `ahead`.
         """
         batches, frames = self.batches, []
         for method, own in self._answers.items():
@@ -142,48 +151,54 @@ def backtest(
     random_state: Any = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Backtest:
-    """Replay batches in order, and have each method predict a batch before it learns it.
+    """Compare methods on a sequence of batches, each predicted before it is learned.
 
     Parameters
     ----------
-    X : table of shape (n_rows, n_columns), or dict from batch names to (X, y) pairs
-        A third item in such a tuple is the batch's weights.
-    y : array of shape (n_rows,), unless `X` is a dict
+    X : array or data frame of shape (n_rows, n_columns), or dict
+        The rows, or a dict from batch names to (X, y) or (X, y, sample_weight) tuples.
+    y : array of shape (n_rows,), default=None
+        The labels or target values. Leave it out if `X` is a dict.
     batches : int or array of shape (n_rows,), default=10
-        The number of equal batches to cut the rows into, in their order; or each row's batch, in
-        which case the batches arrive in sorted order.
-    methods : name, estimator, list of these, or dict from names to these, optional
-        By default "adaptive", "dcs", "bod", "bks", "vote", "retrain-last", "retrain-window",
-        "retrain-all", "boosting", "neighbours" and "commonest". Also known are "learnpp",
-        "learnpp-nse", "min-max" and "support-vectors". Any estimator with `partial_fit` will do.
-        It is cloned, gets the rows as you gave them and, unless it is Ringwise's, is told all
-        classes up front. For amounts the methods are "adaptive", "boosting" and "mean". With
-        entities there are also the naive forecasts "last-value", "entity-mean" and "year-before".
-    task : {"classification", "regression"}, optional
-        By default that of the estimators among `methods`, or else classification.
-    positive : label, optional
-        The class of interest. By default the rarer of two, and among more the mean over all.
-    sample_weight : array of shape (n_rows,), optional
-        Counts in every method's scores, and in the training of those that take it.
-    entity_columns : list of str or int, optional
-        Columns whose values recur from batch to batch. The adaptive model learns from their
-        history, and "boosting" is given the same lag features.
-    outcome_delay : int, optional
+        The number of equal batches to cut the rows into, in their order. An array names each row's
+        batch instead, and the batches then arrive in sorted order.
+    methods : str, estimator, list of these, or dict from names to these, default=None
+        The methods to compare. For classification, the default is "adaptive", "dcs", "bod", "bks",
+        "vote", "retrain-last", "retrain-window", "retrain-all", "boosting", "neighbours" and
+        "commonest". You can also name "learnpp", "learnpp-nse", "min-max" and "support-vectors".
+        For regression, the methods are "adaptive", "boosting" and "mean". With entities, there are
+        also the naive forecasts "last-value", "entity-mean" and "year-before". Any estimator with
+        `partial_fit` can take part. It is cloned, and receives the rows as you gave them. A
+        classifier from another library is told all the classes in advance.
+    task : {"classification", "regression"}, default=None
+        If None, it is the task of the estimators among `methods`, or else classification.
+    positive : label, default=None
+        The class that the ranking scores refer to. If None, it is the rarer of two classes. With
+        more classes, the scores are then means over the classes.
+    sample_weight : array of shape (n_rows,), default=None
+        The weight of each row in the scores, and in the training of the methods that take weights.
+    entity_columns : list of str or int, default=None
+        Columns that identify an entity that recurs from batch to batch. The adaptive model derives
+        lag features from them, and "boosting" is given the same features.
+    outcome_delay : int, default=None
         Every method gets a batch's outcomes only this many batches later.
-    horizon : int, optional
-        Each batch is predicted from every distance up to this one, and scored on all of them.
-        These three parameters default to those of the first adaptive estimator among `methods`.
+    horizon : int, default=None
+        Each batch is predicted from 1, 2, ... up to this many batches before it, and is scored on
+        all those predictions. `entity_columns`, `outcome_delay` and `horizon` default to those of
+        the first adaptive estimator among `methods`.
     n_jobs : int or None, default=-1
-        Processes, each replaying one method on one thread. A lone method gets that many threads.
-        Under joblib's Dask backend the cluster does the work.
-    random_state : int, RandomState or None, default=None
-        Seeds the methods that have no seed.
-    progress : callable, optional
-        Called after each method with the number done and the number in all.
+        The number of worker processes. Each replays one method on one thread. If there is only one
+        method, it gets that many threads. Under joblib's Dask backend, the cluster does the work.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the methods that have no seed of their own.
+    progress : callable, default=None
+        Called after each method with the number of finished methods and their total number.
 
     Returns
     -------
     Backtest
+        Its frame `scores` has the scores of each method on each batch. `summary()` averages them
+        over the batches, and `predictions()` returns every prediction.
 
     Examples
     --------

@@ -1,1 +1,1 @@
-"""Tables in files, as people bring them: reading them, and writing answers back."""
+"""Reading the cells of files in several formats, and writing predictions to files."""

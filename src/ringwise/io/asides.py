@@ -23,9 +23,10 @@ _COLUMNS, _ROWS = 30, 200
 def without_asides(
     pieces: Iterable[tuple[Piece, np.ndarray]], header: Sequence[str | None], remarks: list[str]
 ) -> Iterator[Piece]:
-    """Remove the rows that are not data, and list them in `remarks`.
+    """Remove the rows that are not data, and add a warning about them to `remarks`.
 
-    Each piece comes with a mask of the rows that are already known to be notes.
+    A `Piece` is a block of consecutive rows of a file. Each one comes with a mask of the rows that
+    are already known to be notes.
     """
     skipped: dict[str, list[str]] = {}
     file, first = "", True
@@ -68,7 +69,7 @@ def _numbers(cells: pl.Series) -> np.ndarray:
 
 
 def _notes(piece: Piece) -> np.ndarray:
-    """Find rows whose only cell is the first, and is text unlike the rest of its column."""
+    """Find the notes: rows that fill only their first cell, with text unlike that column's."""
     first, *others = _left(piece, 2)
     if not others or not others[0].null_count():
         return np.zeros(len(first), bool)
@@ -102,7 +103,11 @@ def _headers(piece: Piece, header: Sequence[str | None]) -> np.ndarray:
 
 
 def _units(piece: Piece) -> np.ndarray:
-    """Find a first row of units, such as "kg": it has no numbers, but words above numbers."""
+    """Tell whether the first row gives the columns' units, such as "kg" or "(years)".
+
+    Such a row has no numbers, and has words in columns that otherwise hold numbers. The result is a
+    mask of the rows, in which only the first can be True.
+    """
     found = np.zeros(len(piece.rows), bool)
     cells = pl.Series(piece.cells.row(0), dtype=pl.String)
     tops = without_blank_words(cells[:_COLUMNS])
@@ -118,7 +123,12 @@ def _units(piece: Piece) -> np.ndarray:
 
 
 def _totals(piece: Piece) -> np.ndarray:
-    """Find rows of sums or means that are labelled like "Total", or are the last row."""
+    """Find the rows of totals.
+
+    A candidate is labelled with a word such as "Total", or is the last row and has an empty cell.
+    It counts if its numbers are the sums or means of other rows, or if the word stands in a numeric
+    column.
+    """
     labelled = np.zeros(len(piece.rows), bool)
     for cells in _left(piece, 3):
         labelled |= _mask(cells.str.contains(TOTAL))
@@ -128,7 +138,7 @@ def _totals(piece: Piece) -> np.ndarray:
     columns = np.column_stack(list(map(_numbers, _left(piece))))
     numeric = np.isfinite(columns[~labelled]).sum(axis=0) > 0.5 * max(1, (~labelled).sum())
     numbers = columns[:, numeric]
-    # "Total" may be a real category. Then most such rows do not hold the sums of other rows.
+    # "Total" may be a real category. In that case, most rows with it do not add up.
     positions = np.flatnonzero(labelled)
     sample = positions[:: 1 + len(positions) // 20]
     confirmed = [
@@ -165,6 +175,7 @@ def _adds_up(numbers: np.ndarray, labelled: np.ndarray, position: int) -> bool:
         fits = np.isclose(row[filled], sums, 1e-3, 0.006) | np.isclose(row[filled], means, 0, 0.006)
         if len(rows) > 1 and (fits & (row[filled] != 0)).mean() >= 0.5:
             return True
-    # A total may cover rows of earlier pieces too. It is then far larger than any row here.
+    # In a long file, a total also covers rows that were read earlier, and cannot be checked. It is
+    # accepted if it is over ten times as large as any row here.
     largest = np.nan_to_num(np.abs(numbers[np.ix_(above, filled)])).max(axis=0)
     return len(above) > 10 and bool((np.abs(row[filled]) > 10 * largest).mean() >= 0.5)

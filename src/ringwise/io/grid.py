@@ -65,7 +65,17 @@ class Grid:
 
 @dataclass(frozen=True)
 class Grids:
-    """A text file or a sheet that is open, but whose header has not been found yet."""
+    """An open text file or sheet, as a stream of `Grid` blocks. Its header is not yet found.
+
+    Attributes
+    ----------
+    file : str
+        The file's name, for messages.
+    separator : str
+        The separator of a text file. It is empty for a sheet.
+    remarks : list of str
+        Collects the warnings for the user.
+    """
 
     file: str
     blocks: Iterator[Grid]
@@ -74,7 +84,11 @@ class Grids:
 
 
 def table_of(grids: Grids, options: FileOptions, every_line: bool) -> RawTable:
-    """Find the header, and read the rows below it. See `open_table` for `every_line`."""
+    """Find the header, and read the rows below it.
+
+    Lines that look like notes, totals or a repeated header are normally skipped. With `every_line`,
+    they are kept as rows. That is for lists of ids, where no line may be lost.
+    """
     file, remarks = grids.file, grids.remarks
     grid = next((grid for grid in grids.blocks if grid.extents.any()), None)
     if grid is None:
@@ -164,7 +178,7 @@ def _every_row(file: str, grid: Grid, names: list[str], start: int) -> Piece:
 def _rows_and_notes(
     file: str, blocks: Iterator[Grid], names: list[str], start: int, remarks: list[str]
 ) -> Iterator[tuple[Piece, np.ndarray]]:
-    """Yield the rows from row number `start`, with a mask of those that are shaped like notes."""
+    """Yield the rows from row number `start`, with a mask of those that look like notes."""
     width, padded = len(names), []
     for grid in blocks:
         wanted = (grid.extents > 0) & (grid.rows >= start)

@@ -1,8 +1,9 @@
 """The cache that holds a model's batches and everything that is derived from them.
 
-A key is a digest of everything that its artifact depends on: the content of the batches, the kinds
-of the columns, the seed and the settings. An artifact therefore never goes out of date. After an
-edit, the model asks for other keys, and the artifacts that it no longer asks for are dropped.
+An artifact is one cached value, such as a trained expert. Its key is a digest of everything that it
+depends on: the content of the batches, the kinds of the columns, the seed and the settings. An
+artifact therefore never goes out of date. After an edit, the model asks for other keys, and the
+artifacts that it no longer asks for are dropped.
 """
 
 from collections.abc import Callable, Iterable

@@ -20,24 +20,24 @@ from ringwise.tables.cells import Kind, listed, quoted
 from ringwise.tables.schema import Schema
 from ringwise.tables.targets import Target
 
-#: When labels are corrected, only this many of the newest changed batches are scored again,
-#: because scoring a batch may have to train the model of the batches before it.
+#: After labels are corrected, the scores in the history are updated for only this many of the
+#: changed batches, the newest. Scoring a batch may have to train the model that came before it.
 _RESCORED_BATCHES = 3
 
 
 class LabelOptions(NamedTuple):
-    """Where late labels go.
+    """The options of `LogEditor.fill_in`, which say where to look for the ids.
 
     Attributes
     ----------
     batch : str or None
-        The only batch to search.
+        The name of the batch to label. If None, `labelling.intended` chooses.
     strict : bool
-        Whether any unknown id is an error. Otherwise it is an error only if all are unknown.
+        Whether one unknown id is an error. Otherwise it is an error only if all are unknown.
     new_batches : sequence of str or None
-        Given if the labels come in one call with batches. It names the batches that the call has
-        added. The labels do not apply to those, even when the call is repeated, and none of the
-        ids needs to be known.
+        For `learn --labels`, the names of the batches that the same command has added. The labels
+        are for older batches, so these are not searched. They stay excluded if the command is run
+        again. It is then not an error if all ids are unknown.
     """
 
     batch: str | None = None
@@ -88,12 +88,12 @@ class LogEditor:
         self.log, self.is_edited = log, True
 
     def projection(self) -> Projection:
-        """Return how batches become training rows, with the columns that the log now calls for."""
+        """Return the `Projection` from batches to training rows, for the log as it is now."""
         columns = dict.fromkeys((info.columns, info.inferred_kinds) for info in self.log.filled)
         return Projection(self.schema.for_batches(list(columns)), self.seed, self.orderless)
 
     def describe_batches(self) -> Projection:
-        """Bring the schema and the entries up to date with the edits, and return the projection."""
+        """Update the schema and each `BatchInfo` after edits, and return the new `Projection`."""
         projection = self.projection()
         entries = tuple(
             projection.describe(info, self.cache)
@@ -153,7 +153,7 @@ class LogEditor:
         outcomes = _one_outcome_each(search, target)
         places = list(self.log.places())
         if options.batch is not None:
-            places = [self.log.find_held(options.batch, "cannot be labelled")]
+            places = [self.log.find_held(options.batch, "they cannot be labelled")]
         elif options.new_batches is not None:
             labels = digest(search.names, outcomes.outcomes().tolist())
             places = self._held_before(labels, options.new_batches)
@@ -173,7 +173,11 @@ class LogEditor:
         return Tally(tally, unknown, filled, changed)
 
     def _held_before(self, labels: str, new: Sequence[str]) -> list[tuple[int, BatchInfo]]:
-        """Record that the `new` batches came with these labels. Return the batches that did not."""
+        """Return the batches that `learn --labels` may label: those that it did not add itself.
+
+        The `new` batches are marked with `labels`, a digest of the labels. If the same command runs
+        again, they are no longer new, and the mark excludes them.
+        """
         for position, info in list(self.log.places()):
             if info.name in new:
                 self.log = self.log.put(position, replace(info, came_with_labels=labels))
@@ -263,7 +267,7 @@ class LogEditor:
         if without and len(without) == len(places):
             raise InputError(f"No batch has ids, so no row can be found. {advice}")
         if without:
-            warn(f"Batch {listed(without)} has no ids, so was not searched. {advice}")
+            warn(f"Batch {listed(without)} has no ids, so it was not searched. {advice}")
 
 
 def _with_original(info: BatchInfo, batch: Batch) -> BatchInfo:

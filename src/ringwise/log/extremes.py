@@ -1,4 +1,4 @@
-"""The ends of a regression target across batches: outliers to cap, and floors and ceilings."""
+"""The extremes of a regression target across batches: outliers, floors and ceilings."""
 
 from dataclasses import fields, replace
 
@@ -8,10 +8,10 @@ from ringwise.experts.rows import Rows, digest
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.target_range import TargetRange
 
-#: Outliers are real if this many batches, up to `_NEARBY` positions apart, have such values.
+#: Outliers are not capped if this many batches, up to `_NEARBY` positions apart, have such values.
 _RECURRING_BATCHES = 3
 _NEARBY = 6
-#: Values pile up at an end if so many rows, and so large a share, of a recent batch have it.
+#: An extreme is a floor or a ceiling if this many rows, and this share, of a recent batch have it.
 _PILE_ROWS, _PILE_SHARE, _RECENT_BATCHES = 5, 0.01, 3
 #: In a single batch, that end must also be this many times as frequent as the average value.
 _PILE_EXCESS = 5
@@ -76,7 +76,7 @@ def interval_limits(log: Log) -> tuple[float, float]:
 
 
 def _recur(own: TargetRange, nearby: list[BatchInfo]) -> bool:
-    """Tell whether enough batches reach halfway to these outliers, on a logarithmic scale."""
+    """Tell whether enough nearby batches have values at least half as extreme, on a log scale."""
     halfway = np.sqrt(own.distance(own.ordinary) * own.distance(own.extremes))
     ranges = [info.target_range for info in nearby if info.target_range]
     reached = [each.distance(each.ordinary if each.has_codes else each.extremes) for each in ranges]

@@ -189,7 +189,7 @@ class IdSearch:
         return found[np.fmax(ids.values[:, 0], -1).astype(np.intp)]
 
     def _candidates(self, stored: Sequence[str]) -> Iterator[tuple[int, str]]:
-        """Yield the position and outline of the few stored ids that need a closer look."""
+        """Yield the position and `_outlines` form of each stored id that resembles a wanted one."""
         outlines = _outlines(stored)
         wanted = outlines.is_in(self._outlines) | outlines.str.contains(r"^\d+e\d{0,2}$")
         return zip(wanted.arg_true(), outlines.filter(wanted), strict=True)
@@ -200,7 +200,7 @@ class IdSearch:
         If `strict`, an unknown id is an error. `where` completes "unknown to ...".
         """
         doubts = [
-            f"Batch {batch!r} has the id {quoted(twin)}, which was not taken for "
+            f"Batch {batch!r} has the id {quoted(twin)}, which was not matched with "
             f"{quoted(self.names[position])}: {cause}."
             for position, (twin, batch) in sorted(self._similar.items())
             if (cause := _difference(id_key(self.names[position]), id_key(twin)))
@@ -247,7 +247,7 @@ def _roundings(key: str) -> set[str]:
 
 
 def _difference(wanted: str, stored: str) -> str | None:
-    """Say how two ids with one outline differ. Return None if they are clearly two ids."""
+    """Describe how two similar ids differ. Return None if they are clearly different ids."""
     if wanted.casefold() == stored.casefold():
         return "the letter case differs"
     if _without_padding(wanted) == _without_padding(stored):

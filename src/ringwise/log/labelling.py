@@ -46,10 +46,11 @@ class Match:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the labels look like this batch's late outcomes.
+        """Whether this batch seems to be waiting for these labels.
 
-        A finished batch may have a few rows that never got a label. It does not count as waiting
-        if the labels would overwrite others.
+        It is if the labels fill some pending rows and overwrite nothing, or if over half of the
+        matched rows are pending. A finished batch with a few unlabelled rows therefore does not
+        attract the labels of a later month.
         """
         return bool(self.n_filled) and (not self.n_changed or 2 * self.n_filled > len(self.rows))
 

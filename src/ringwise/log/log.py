@@ -27,10 +27,13 @@ def _empty() -> np.ndarray:
 class BatchInfo:
     """One entry of the log. The rows themselves are in the cache.
 
+    The fields fall into four groups, as the comments below show: the batch as it is stored, its
+    edits, its training rows, and its scores.
+
     Attributes
     ----------
     batch_key : str
-        The key of the `Batch`. It is empty once `max_batches` has dropped the rows.
+        The cache key of the `Batch`. It is empty once `max_batches` has dropped the rows.
     columns : tuple of str
         The names of the batch's columns.
     inferred_kinds : tuple of str
@@ -38,16 +41,15 @@ class BatchInfo:
     n_rows, n_pending : int
         The number of rows, and how many of them have no label yet.
     original_digest : str
-        The digest that the `Batch` had before rows were erased or labelled. It lets the original
-        table count as unchanged. It is empty if there was no such edit, and `DISCARDED` once a
-        column has been dropped. No prediction depends on it, or on the next three attributes.
+        The digest that the `Batch` had before rows were erased or labelled. The original file is
+        recognised by it. It is empty if there was no such edit. It becomes `DISCARDED` when a
+        column is dropped, because it was computed from that column too.
     n_erased, n_corrected : int
         How many rows were erased from the batch, and how many of its labels were overwritten.
     came_with_labels : str
-        A digest of any late labels for older batches that came in one call with this batch.
+        If `learn --labels` added this batch, a digest of those labels.
     rows_key : str
-        The key of the batch's training rows. The attributes from here to `sketch` describe those
-        rows, and `Projection.describe` sets them.
+        The cache key of the batch's training rows.
     digest : str
         A digest of the training rows, the column kinds and the seed. The keys of experts and of all
         other derived artifacts are built from it.
@@ -64,25 +66,29 @@ class BatchInfo:
     lags : LagEntry or None
         Set if the model has lag features. `digest` then covers the earlier batches too.
     scores : dict
-        The scores on this batch of the model of the batches before it. A ranking metric has one
-        value for each class. The first batch has no scores.
+        The out-of-sample scores: those of the model of the earlier batches on this batch. A ranking
+        metric has one value for each class. The first batch has no scores.
     warning : str or None
         A short form of the warnings that the batch got, for the history.
     flags : tuple of str
-        What those warnings found, for code to test.
+        Identifiers of those warnings, such as "collapsed", which later checks read.
     """
 
+    # The batch as it is stored
     name: str
     batch_key: str
     columns: tuple[str, ...]
     inferred_kinds: tuple[Kind, ...]
     n_rows: int
     n_pending: int = 0
+
+    # Its edits. No prediction depends on these fields.
     original_digest: str = ""
     n_erased: int = 0
     n_corrected: int = 0
     came_with_labels: str = ""
 
+    # Its training rows. `Projection.describe` sets these fields.
     rows_key: str = ""
     digest: str = ""
     n_learned: int = 0
@@ -94,6 +100,7 @@ class BatchInfo:
     sketch: np.ndarray = field(default_factory=_empty)
     lags: LagEntry | None = None
 
+    # Its scores and warnings
     scores: dict[str, Any] = field(default_factory=dict)
     warning: str | None = None
     flags: tuple[str, ...] = ()
@@ -143,10 +150,10 @@ class BatchInfo:
     def check(self) -> None:
         """Validate a stored entry."""
         shapes = {self.classes.shape, self.counts.shape, self.class_weights.shape}
-        require(shapes == {(len(self.classes),)}, "a bad batch line")
-        require(len(self.columns) == len(self.inferred_kinds), "a bad batch line")
-        require(isinstance(self.target_range, TargetRange | None), "a bad batch line")
-        require(isinstance(self.lags, LagEntry | None), "a bad batch line")
+        require(shapes == {(len(self.classes),)}, "a batch's class counts are malformed")
+        require(len(self.columns) == len(self.inferred_kinds), "a batch's columns are malformed")
+        require(isinstance(self.target_range, TargetRange | None), "a target range is malformed")
+        require(isinstance(self.lags, LagEntry | None), "a batch's lag entry is malformed")
         for score in self.scores.values():
             fits = isinstance(score, float | None) or score.shape == self.classes.shape
             require(fits, "a batch's scores are malformed")
@@ -165,7 +172,7 @@ class Log:
 
     @cached_property
     def learned(self) -> "Log":
-        """The log that trainers see: the position of a batch that waits for labels is empty."""
+        """The log for training, in which a batch that waits for labels leaves an empty position."""
         return Log(_trimmed([info if info and info.n_learned else None for info in self.batches]))
 
     @cached_property
@@ -231,7 +238,10 @@ class Log:
         """Like `find`, but refuse a batch whose rows are gone. `consequence` ends that message."""
         position, info = self.find(name)
         if not info.held:
-            raise InputError(f"Batch {name!r} is older than max_batches, so {consequence}.")
+            raise InputError(
+                f"The rows of batch {name!r} were deleted to stay within max_batches, so "
+                f"{consequence}."
+            )
         return position, info
 
     def next_name(self) -> str:
@@ -268,7 +278,8 @@ class Log:
     def check(self) -> None:
         """Validate a stored log."""
         require(
-            all(isinstance(each, BatchInfo | None) for each in self.batches), "a bad batch line"
+            all(isinstance(each, BatchInfo | None) for each in self.batches),
+            "its list of batches is malformed",
         )
 
 

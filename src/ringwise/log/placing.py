@@ -59,7 +59,7 @@ def _insert(editor: LogEditor, info: BatchInfo, before: str | None) -> None:
     log = editor.log
     start = stop = len(log.batches)
     if before is not None:
-        start = stop = log.find_held(before, "nothing can go before it")[0]
+        start = stop = log.find_held(before, "no batch can be inserted before it")[0]
         while start and log.batches[start - 1] is None:
             start -= 1
     editor.set_log(log.spliced(start, min(start + 1, stop), info))
@@ -74,7 +74,10 @@ def _compared(
     if not old.held:
         if _matches_expired(editor, old, incoming):
             return "unchanged", []
-        raise InputError(f"Batch {old.name!r} is older than max_batches, so cannot be replaced.")
+        raise InputError(
+            f"The rows of batch {old.name!r} were deleted to stay within max_batches, so the batch "
+            "cannot be replaced."
+        )
     try:
         stored = old.read(editor.cache)
     except ModelError:

@@ -32,7 +32,10 @@ _MOST_LAGGED_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Selects a batch's labelled rows, gives them the model's columns, and draws their row keys.
+    """Turns a stored batch into training rows.
+
+    It selects the labelled rows, gives them the model's columns, and draws a random row key for
+    each. Samples are taken by those keys.
 
     Attributes
     ----------

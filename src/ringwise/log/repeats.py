@@ -36,7 +36,11 @@ class Repeat:
     incoming: IncomingBatch
 
     def is_same(self, exactly: bool) -> bool:
-        """Unless `exactly`, a table still matches after its pending labels have been filled in."""
+        """Tell whether the incoming rows equal the stored ones.
+
+        Unless `exactly`, a missing label in the incoming rows matches any stored label. A file then
+        still matches after its pending labels have been filled in.
+        """
         stored, new = self.stored, self.incoming.batch
         if stored is None or len(stored) != len(new) or (stored.ids is None) != (new.ids is None):
             return False

@@ -46,7 +46,10 @@ class TargetRange:
 
     @classmethod
     def of(cls, y: np.ndarray, weights: np.ndarray | None = None) -> "TargetRange":
-        """Find the range. A light row may lie farther out, as the rate of a short exposure does."""
+        """Find the range. A row with a small weight may lie farther out before it is an outlier.
+
+        For example, the rate of a policy with a short exposure varies more.
+        """
         distances = np.abs(y - (median := float(np.median(y))))
         if weights is not None:
             distances *= np.minimum(weights / np.median(weights), 1)
@@ -75,7 +78,10 @@ class TargetRange:
 
 
 def _count_outliers(distances: np.ndarray, most: int) -> int:
-    """Count the descending `distances` that come before a gap which the tail does not explain."""
+    """Count the outliers among `distances` from the median, which are in descending order.
+
+    They are the values above a gap that is too wide for the tail of the others to explain.
+    """
     logs = np.log(distances[distances > 0])
     n_tail = max(int(_TAIL_SHARE * len(logs)), _LEAST_TAIL_ROWS)
     gaps = -np.diff(logs[: min(most + 1, max(len(logs) - n_tail, 0), len(distances) // 2)])

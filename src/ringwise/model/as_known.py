@@ -1,4 +1,4 @@
-"""Predicting a learned batch with only what would have been known when it was predicted."""
+"""Scoring a stored batch with only the data that was available before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,9 +16,10 @@ from ringwise.tables.targets import n_outputs, output_columns
 
 
 def logs_before(learned: Log, position: int, lags: LagLayout | None) -> list[Log]:
-    """Return what had been learned when rows of a batch were 1, 2, ... periods ahead.
+    """Return the labelled batches that were available 1, 2, ... periods before a batch.
 
-    The list ends at the horizon, or where nothing had been learned yet. It may be empty.
+    Any outcome delay is allowed for. The list ends at the horizon, or where nothing had been
+    learned yet. It may be empty.
     """
     delay, horizon = (lags.delay, lags.horizon) if lags else (0, 1)
     logs = (known_before(learned, position, delay + ahead) for ahead in range(1, horizon + 1))
@@ -27,9 +28,10 @@ def logs_before(learned: Log, position: int, lags: LagLayout | None) -> list[Log
 
 @dataclass(frozen=True)
 class Forecasts:
-    """Predicts each row by the ensemble from as many periods before as the row lay ahead.
+    """Predicts each row with the ensemble that existed when the row was forecast.
 
-    `ensembles` has one for each distance from 1. The last column of a table holds the distance.
+    The last column of a table says how many periods ahead a row lay. `ensembles` has one ensemble
+    for each of those distances, starting at 1.
     """
 
     ensembles: tuple[Ensemble, ...]
@@ -50,5 +52,5 @@ class Forecasts:
 
 
 def as_known(ensembles: Sequence[Ensemble]) -> Ensemble | Forecasts:
-    """Return what predicts a batch, given the ensemble of each of its `logs_before`."""
+    """Combine the ensembles of `logs_before` into one predictor for the batch."""
     return ensembles[0] if len(ensembles) == 1 else Forecasts(tuple(ensembles))

@@ -301,9 +301,10 @@ class Draft(LogEditor):
         return replace(model, positive=self.positive, has_advised_entities=has_advised)
 
     def _review_entities(self, model: Model) -> bool:
-        """Warn of labels that are too late, or of entities that are not named. Tell if the latter.
+        """Warn of late labels, or of recurring columns that are not declared as entities.
 
-        Entities are looked for only when the number of batches reaches a power of two.
+        Return whether the second warning was given. The search for such columns runs only when the
+        number of batches reaches a power of two.
         """
         before, after = (len(each.log.batches) for each in (self.model, model))
         if (options := self.settings.lags) is None or after <= before:
@@ -348,7 +349,7 @@ class Draft(LogEditor):
             trial._add(incoming, LearnOptions())
         if len(trial.log.batches) == start:
             return ArtifactCache()
-        if (projection := trial.describe_batches()).lags:  # features wait for the batches before
+        if (projection := trial.describe_batches()).lags:  # lags need earlier batches
             return ArtifactCache()
         builder, specs = Builder(trial.cache, projection, self.settings.n_jobs), list[ExpertSpec]()
         for stop in range(start + 1, len(trial.log.batches) + 1):

@@ -119,7 +119,7 @@ class Model:
 
     @cached_property
     def lagger(self) -> Lagger | None:
-        """What appends lag features to the rows that the model is asked about, if it has any."""
+        """The `Lagger` that appends lag features to new rows, or None if the model has none."""
         if self.projection.lags is None:
             return None
         history = history_of(self.log, self.projection, self.cache, not self.predicts_only)
@@ -142,7 +142,7 @@ class Model:
         return lags.owners if lags else np.arange(len(self.schema.names))
 
     def whole(self) -> "Model":
-        """Return this model, unless it is a copy without its batches."""
+        """Return this model, or raise an error if it is a predict-only copy."""
         if self.predicts_only:
             raise ModelError("This copy can only predict: it was saved without its batches.")
         return self
@@ -300,7 +300,7 @@ class Model:
         return pl.DataFrame([{name: line[name] for name in types} for line in lines], types)
 
     def batch_line(self, info: BatchInfo, positive: Any) -> dict[str, Any]:
-        """Return a batch's name, rows (the `pending` ones among them), scores and warning."""
+        """Return a batch's name, its numbers of rows and pending rows, its scores and warning."""
         scored = {**self.task.history_scores(info, positive), "warning": info.warning}
         return {"batch": info.name, "rows": info.n_rows, **scored, "pending": info.n_pending}
 

@@ -42,8 +42,8 @@ class LagOptions(NamedTuple):
     ) -> LagLayout | None:
         """Return the lag features that these options call for, if any.
 
-        The exposure gets no lags of its own. A monotone date does not say when a row lies, because
-        the lag features would then change with it.
+        The exposure column gets no lag features. A date with a monotone constraint is not used to
+        place a row in time. Its lag features would change with it, and could break the constraint.
         """
         if not schema.entities and (self.delay, self.horizon) == (0, 1):
             return None
@@ -57,7 +57,10 @@ class LagOptions(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    """`categorical`, `id_column` and `text` are as the user gave them. See `Schema.under`."""
+    """The checked parameters of an estimator.
+
+    `categorical`, `id_column` and `text` are as the user gave them. `Schema.under` applies them.
+    """
 
     task: Task
     trainer: Trainer

@@ -23,7 +23,11 @@ Predicted = tuple[BatchInfo, Any, Log]
 
 
 class Task(Protocol):
-    """Predictions are `ClassPredictions` or `RegressionPredictions`, which hold the truth."""
+    """The operations that differ between classification and regression.
+
+    Its "predictions" are `ClassPredictions` or `RegressionPredictions`, which include the true
+    outcomes.
+    """
 
     name: ClassVar[str]
     target_type: ClassVar[type[Target]]
@@ -53,7 +57,7 @@ class Task(Protocol):
     def explained(
         self, classes: np.ndarray, answers: np.ndarray, records: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """Name the columns of `explain` that hold each expert's prediction and local record."""
+        """Return the columns of `explain` with each expert's prediction and local score."""
 
     def target_alert(
         self, info: BatchInfo, predictions: Any, before: Log, predict: Callable[[Log], Any]
@@ -128,7 +132,7 @@ class Regression:
     def paired(
         self, target: RegressionTarget, classes: np.ndarray, outputs: np.ndarray
     ) -> RegressionPredictions:
-        """`outputs` may have two more columns, with the bounds of prediction intervals."""
+        """Pair outcomes and predictions. Two further columns of `outputs` are interval bounds."""
         predictions = RegressionPredictions(target.y, outputs[:, 0].copy(), target.weights)
         if outputs.shape[1] == 1:
             return predictions
@@ -148,7 +152,7 @@ class Regression:
 
     def class_of_interest(self, classes: np.ndarray, weights: np.ndarray, named: Any) -> None:
         if named is not None:
-            raise InputError(f"The model predicts amounts, so it has no class {named!r}.")
+            raise InputError(f"This is a regression model, so it has no class {named!r}.")
 
     def explained(
         self, classes: np.ndarray, answers: np.ndarray, records: np.ndarray

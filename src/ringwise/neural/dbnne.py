@@ -49,7 +49,7 @@ def grow_ensemble(
     trials, marginals = [Trial(True, error, 1)], Marginals.fit(data.table)
     n_artificial = max(1, round(growth.artificial_size * len(data.y)))
     while len(members) < growth.n_estimators:
-        # The paper counts its trials from one, so the last of `max_rejections` is never made.
+        # The paper counts trials from 1, so it allows `max_rejections - 1` rejections.
         allowed = growth.max_rejections - 1 - (len(trials) - len(members))
         if allowed <= 0:
             break

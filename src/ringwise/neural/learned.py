@@ -40,7 +40,7 @@ def learned_by(model: NetworkClassifier | DBNNEClassifier) -> Learned:
 
 
 def teach(model: NetworkClassifier | DBNNEClassifier, state: Learned) -> None:
-    """Give an unfitted model a fitted state."""
+    """Restore a fitted state into an unfitted model."""
     schema, encoder, classes, seed, members, figures = state
     if isinstance(model, NetworkClassifier):
         model._network, model.n_iter_ = members[0], figures["n_iter"]

@@ -190,7 +190,10 @@ class BatchReader:
 
 
 def _agreed(parts: list[FilePart]) -> dict[str, Kind]:
-    """Combine the apparent kinds of some parts. Where they differ, it is text or a category."""
+    """Combine the column kinds that the parts of one batch suggest.
+
+    Where the parts disagree, the column is text or a category.
+    """
     kinds: dict[str, Kind] = {}
     for part in parts:
         for name, kind in part.apparent_kinds.items():
@@ -224,7 +227,7 @@ def _read_whole(
 
 
 def _limited(parts: Iterable[FilePart]) -> Iterator[FilePart]:
-    """Pass parts on, and refuse more cells in all than can be held."""
+    """Yield the parts, and raise an error once their cells together exceed the limit."""
     held = 0
     for part in parts:
         held = check_held(held + part.table.values.size)

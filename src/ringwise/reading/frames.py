@@ -119,7 +119,7 @@ def _missing_features(schema: Schema, source: Source, allow_missing: bool) -> li
 
 
 def _apparent_kinds(source: Source, schema: Schema, table: Table, owner: str) -> dict[str, Kind]:
-    """Infer the kinds of the category and text features from this table's cells alone."""
+    """Infer each category or text column's kind again, from this table's cells alone."""
     order, markers = schema.converter.order(source, owner), schema.converter.markers
     n_filled, kinds = np.sum(~np.isnan(table.values), axis=0), dict[str, Kind]()
     for position, (column, place) in enumerate(zip(schema.features, order, strict=True)):

@@ -13,7 +13,7 @@ _MOST_BYTES = 250_000_000
 
 @dataclass(frozen=True)
 class FileReference:
-    """A file's full path, with a size and a digest that tell it from others of that name."""
+    """A file's full path, size and digest. A worker uses them to check that it sees that file."""
 
     path: str
     size: int

@@ -157,7 +157,7 @@ class Roles:
         return self.sources.get(name or "")
 
     def _source_of(self, wanted: str) -> str | None:
-        """Find a column by the schema's names or by the file's. The file may lack the former."""
+        """Return the file's name for a column, given the name in the schema or in the file."""
         known = self._known(wanted)
         return self.sources.get(known.name) if known else self.find(wanted)
 
@@ -185,11 +185,11 @@ class Roles:
         elif target in self._features():
             raise InputError(f"{target!r} cannot hold the labels: it is one of the model's inputs.")
         elif use.is_regression and flag not in (None, "number"):
-            raise InputError(f"{target!r} holds the amounts, so it can only be read as numbers.")
+            raise InputError(f"{target!r} is a regression target, so it must be read as numbers.")
         elif not use.is_regression and flag not in (None, "category"):
             raise InputError(
                 f"{target!r} holds the labels, so it can only be read as categories. "
-                "To predict amounts, start a model with --task regression."
+                "To predict numbers, start a model with --task regression."
             )
 
     def _check_may_lack_target(self) -> None:
@@ -371,7 +371,7 @@ def _match_by_position(schema: Schema, table: RawTable, target: str | None) -> d
 
 
 def _borrowed_names(schema: Schema | None, table: RawTable) -> list[str]:
-    """Give a file without a header the first file's column names, if the numbers agree."""
+    """Give a file without a header the first file's column names, if it has as many columns."""
     if schema is None or table.named or not schema.named:
         return table.names
     every = [column.name for column in schema.columns]

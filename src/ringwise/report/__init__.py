@@ -42,8 +42,9 @@ def write_report(subject: Any, path: str | Path) -> None:
     Parameters
     ----------
     subject : AdaptiveClassifier, AdaptiveRegressor, ModularClassifier, Backtest or Comparison
-        A fitted model, or what `backtest` or `compare` returned.
-    path : str or Path
+        A fitted model, or the result of `backtest` or `compare`.
+    path : str or path
+        The file to write.
     """
     if isinstance(subject, IncrementalEstimator):
         page = model_report.page(subject)

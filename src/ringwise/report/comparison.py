@@ -45,6 +45,12 @@ def plot_comparison(
     table : str, optional
         The name of one table. By default, the mean over all of them.
     ax : Axes, optional
+        The axes to draw on. By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes with the plot.
 
     Examples
     --------

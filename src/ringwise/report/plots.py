@@ -54,16 +54,22 @@ def checked_model(model: IncrementalEstimator) -> IncrementalEstimator:
 
 
 def plot_history(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
-    """Draw the scores on each batch from before it was learned, with warnings marked.
+    """Draw the out-of-sample scores of each batch, and mark the batches that got a warning.
 
-    They are ROC AUC, balanced accuracy and accuracy. For regression they are RMSE, MAE and bias,
-    or with an exposure the Poisson deviance and actual over expected.
+    For classification, the scores are ROC AUC, balanced accuracy and accuracy. For regression they
+    are RMSE, MAE and bias, or with an exposure the Poisson deviance and actual over expected.
 
     Parameters
     ----------
     model : AdaptiveClassifier, AdaptiveRegressor or ModularClassifier
-    ax : Axes, optional
-        By default, that of a new pyplot figure.
+        A fitted model.
+    ax : matplotlib Axes, default=None
+        The axes to draw on. If None, a new pyplot figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes with the plot.
 
     Examples
     --------
@@ -129,9 +135,21 @@ def draw_columns(shares: Mapping[str, float], changed: Collection[str], ax: Axes
 
 
 def plot_class_shares(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
-    """Draw each class's share of each batch. Beyond ten classes, the rarest are drawn as one.
+    """Draw the share of each class in each batch.
 
-    The parameters are those of `plot_history`.
+    With more than ten classes, the rarest are drawn as one.
+
+    Parameters
+    ----------
+    model : AdaptiveClassifier or ModularClassifier
+        A fitted classifier.
+    ax : matplotlib Axes, default=None
+        The axes to draw on. If None, a new pyplot figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes with the plot.
     """
     if not is_classifier(checked_model(model)):
         raise InputError("The model predicts amounts, so it has no classes to draw.")
@@ -223,18 +241,39 @@ def _points(share: float) -> str:
 
 
 def plot_expert_accuracy(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
-    """Draw a heat map of each expert (a row) on each batch (a column).
+    """Draw a heat map of the score of each expert (a row) on each batch (a column).
 
-    A frame marks the batches that an expert learned, on which it is scored out of fold.
-    The parameters are those of `plot_history`.
+    A frame marks the batches that an expert learned. On those it is scored out of fold.
+
+    Parameters
+    ----------
+    model : AdaptiveClassifier, AdaptiveRegressor or ModularClassifier
+        A fitted model.
+    ax : matplotlib Axes, default=None
+        The axes to draw on. If None, a new pyplot figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes with the plot.
     """
     return ExpertGrid.measure(model).draw(axes(ax))
 
 
 def plot_batch_weights(model: IncrementalEstimator, *, ax: Axes | None = None) -> Axes:
-    """Draw each batch's share in the predictions for rows like those of the newest batch.
+    """Draw how much each batch contributes to predictions for rows like the newest batch's.
 
-    The parameters are those of `plot_history`.
+    Parameters
+    ----------
+    model : AdaptiveClassifier, AdaptiveRegressor or ModularClassifier
+        A fitted model.
+    ax : matplotlib Axes, default=None
+        The axes to draw on. If None, a new pyplot figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes with the plot.
     """
     return draw_weights(inspection.batch_weights(model_of(checked_model(model))), axes(ax))
 
@@ -254,17 +293,23 @@ def plot_backtest(
     methods: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each method's score on each batch.
+    """Draw the score of each method on each batch of a backtest.
 
     Parameters
     ----------
     backtest : Backtest
-        What `backtest` returned.
+        The result of `backtest`.
     metric : str, default="accuracy"
-        A metric in `backtest.scores`, such as "roc_auc". For regression the default draws R².
-    methods : list of str, optional
-        By default, all.
-    ax : Axes, optional
+        A metric in `backtest.scores`, such as "roc_auc". For regression, the default draws R².
+    methods : list of str, default=None
+        The methods to draw. If None, all are drawn.
+    ax : matplotlib Axes, default=None
+        The axes to draw on. If None, a new pyplot figure is made.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes with the plot.
     """
     task = task_of(backtest)
     metric = task.leading[1] if metric == "accuracy" else metric

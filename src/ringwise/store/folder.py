@@ -165,7 +165,7 @@ class Folder:
             raise OSError(error.errno, f"{error.strerror}. {outcome}", self.name) from error
 
     def sweep(self) -> None:
-        """Delete the parts and drafts of earlier versions and interrupted writers."""
+        """Delete the parts that the manifest does not list, and any half-written files."""
         listed = self.manifest()["parts"] if self.has_model() or self.has_lost_manifest() else []
         wanted = {f"{checksum}.npz" for checksum in listed}
         for file in self._part_files():

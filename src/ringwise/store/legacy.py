@@ -47,7 +47,7 @@ from ringwise.tables.schema import Schema
 from ringwise.tables.targets import NO_CLASSES, RegressionTarget
 
 NOTICE = (
-    "The model was stored by an older Ringwise and is now derived anew by today's methods, so its "
+    "The model was stored by an older Ringwise and is now retrained with today's methods, so its "
     "predictions may move a little."
 )
 
@@ -82,7 +82,10 @@ def _scores_of_1(values: Values) -> Values:
 
 
 def _adaptive_ensemble_of_1(values: Values) -> Values:
-    """Every span had one member of each family, and there was no long-run expert."""
+    """Upgrade an ensemble of format 1, which had no long-run expert.
+
+    It had one member of each family for every span.
+    """
     n_members, n_spans = len(values["experts"]), len(values["spans"])
     output = {name: values[name] for name in ("frequencies", "class_weights")}
     return values | {
@@ -135,14 +138,14 @@ def _target(values: Values) -> Any:
 
 
 def _expert(values: Values) -> Values:
-    """A regression expert predicts through a link other than the logit, or is a constant."""
+    """Upgrade an expert. It is a regressor if its link is not the logit, or it is a constant."""
     link = getattr(values["learner"], "link", None)
     is_regression = values["classes"].tolist() == _AMOUNT and (link is None or link.kind != LOGIT)
     return values | {"classes": NO_CLASSES} if is_regression else values
 
 
 def _adaptive_ensemble(values: Values) -> Values:
-    """The update, if there was one, belonged to the last member."""
+    """Upgrade an adaptive ensemble. In format 2, any update belonged to the last member."""
     pairs = zip(values["experts"], values["owners"].tolist(), strict=True)
     members = [Member(expert, span) for expert, span in pairs]
     if values["update"] is not None:
@@ -250,9 +253,9 @@ def _batch_info(entry: Record, is_regression: bool) -> BatchInfo:
         info = _fields(old["info"], "batch-info")
         scores = _fields(info["scores"], "batch-scores")
         values |= {
-            # Where these rows are in the cache, the modular ensemble uses them under this key.
+            # The modular ensemble finds its stored validation rows in the cache under this key.
             "rows_key": f"batch-{info['digest']}" if old["key"].startswith("raw-") else "",
-            # An expired batch cannot get today's digest, and is recognised by its length.
+            # A batch without rows cannot get today's digest, so its row count identifies it.
             "digest": info["digest"] if old["held"] else "",
             "n_learned": int(info["counts"].sum()),
             "typical_size": float(info["size"]),
@@ -269,7 +272,7 @@ def _batch_info(entry: Record, is_regression: bool) -> BatchInfo:
 
 
 def upgraded_cache(cache: ArtifactCache, log: Log, is_regression: bool) -> ArtifactCache:
-    """Make each batch readable as a `Batch`, where the old part does not say all that it needs."""
+    """Wrap the stored batches of an older format, so that each is read as today's `Batch`."""
     cache = cache.copy()
     for info in log.held:
         if info.batch_key not in cache:
@@ -290,7 +293,7 @@ def _batch_of_rows(kinds: tuple[Kind, ...], rows: Any) -> Any:
 
 
 def _pending_regression_batch(n_rows: int, batch: Batch) -> Batch:
-    """Without any outcome, a batch of format 2 did not show that it was for regression."""
+    """Convert an unlabelled batch of format 2, which did not record that it was regression."""
     return replace(batch, target=RegressionTarget.pending(n_rows).weighted(batch.target.weights))
 
 
@@ -328,13 +331,14 @@ def fingerprint(model: Model, ensemble_fields: list[Any]) -> str:
     )
 
 
-# Evidence that max_batches does not let a model derive again
+# Stored scores that cannot be computed again under max_batches
 
 
 def with_evidence_kept(model: Model, root: Values, trainer: Any) -> Model:
-    """Give today's keys to the stored scores of the mixing rules.
+    """Move the stored scores of the ensemble's weighting rules to today's cache keys.
 
-    They may have been measured with experts whose batches `max_batches` has dropped since.
+    They cannot always be computed again, because `max_batches` may have deleted the batches of the
+    experts that they were measured with.
     """
     if "older_entries" not in root or not isinstance(trainer, AdaptiveTrainer):
         return model
@@ -375,7 +379,10 @@ def _identity(recipe: Recipe) -> str:
 
 
 def _with_long_run_rule(products: np.ndarray, n_families: int) -> np.ndarray:
-    """Format 1 had no long-run rule. The mean of the rules for the whole past stands in for it."""
+    """Add scores for the rule that trusts only the long-run expert, which format 1 lacked.
+
+    They are the mean scores of the rules that trust an expert of all batches.
+    """
     for axis in (0, 1):
         past = products.take(range(-n_families, 0), axis).mean(axis, keepdims=True)
         products = np.concatenate([products, past], axis)
@@ -403,7 +410,9 @@ def _schema(
             schema = _with_older_features(schema, schema_fields)
         schema = _with_older_rules(schema or Schema(()), column_rules_fields or {})
     except (KeyError, TypeError, AttributeError):
-        raise ModelError("The model is damaged: its description of the columns.") from None
+        raise ModelError(
+            "The model is damaged: its description of the columns is malformed."
+        ) from None
     for column in schema.columns:
         column.check()
     schema.check()

@@ -78,7 +78,7 @@ def save(model: Any, path: Place, *, predict_only: bool = False) -> None:
         fitted, predict_only = None, False
     else:
         predict_only = bool(model._model.log.held) and (predict_only or model._model.predicts_only)
-        # A copy without batches could not derive a summary later.
+        # A copy has no batches to compute a missing summary from, so that is done now.
         fitted = model_of(model, summarised=True) if predict_only else model._model
     with folder.locked():
         _check_replaceable(folder, predict_only)

@@ -22,7 +22,7 @@ def root_of(model: Any) -> dict[str, Any]:
 
 
 def restore(model: Any, root: dict[str, Any]) -> None:
-    """Fit an unfitted model from the result of `root_of`."""
+    """Restore the fitted state that `root_of` returned into an unfitted model."""
     try:
         experts = root["members"]
         require(all(isinstance(expert, Expert) for expert in experts), "a member is malformed")

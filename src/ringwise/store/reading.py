@@ -67,7 +67,7 @@ class Version:
         return _read(self.folder, self.trust, checksum, self.held, advice)
 
     def artifact(self, checksum: str, advice: str = _IF_DERIVED) -> Artifact:
-        """Return a part without reading it."""
+        """Return an `Artifact` that reads a part from disk when it is needed."""
         if checksum not in self._artifacts:
             self._artifacts[checksum] = _on_disk(self.folder, self.trust, checksum, advice)
         return self._artifacts[checksum]
@@ -88,7 +88,7 @@ class Version:
 
     @cached_property
     def root(self) -> dict[str, Any]:
-        """What the model has learned. It is empty if the model is unfitted."""
+        """The root part, with the schema, the log and the keys. An unfitted model's is empty."""
         root = self.read(self.manifest["root"])
         require(isinstance(root, dict), "its root is malformed")
         if (task := INCREMENTAL_KINDS.get(self.manifest["kind"])) is None:
@@ -194,7 +194,8 @@ def _on_disk(folder: Folder, trust: bool, checksum: str, advice: str) -> Artifac
 
 
 def _no_artifact(checksum: str) -> Artifact:
-    raise ModelError("The model is damaged: a part refers to another.")
+    """Refuse a link inside a batch or an expert. Parts that are read on demand have no links."""
+    raise ModelError("The model is damaged: a part that must stand alone links to another part.")
 
 
 def _read(

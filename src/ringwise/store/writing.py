@@ -116,5 +116,5 @@ def stored_artifacts(model: Model) -> dict[str, Artifact]:
 
 
 def _for_a_copy(log: Log) -> Log:
-    """Leave out the hashes of rows, and the names of forgotten batches."""
+    """Prepare a log for a predict-only copy: drop the row hashes and the forgotten names."""
     return Log(tuple(info and replace(info, sketch=info.sketch[:0]) for info in log.batches))

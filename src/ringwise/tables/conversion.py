@@ -53,7 +53,7 @@ class Converter:
         return tuple(c.name for c in self._schema.columns if c.is_feature or c.role == "id")
 
     def settled_features(self, source: Source) -> Iterator[Column]:
-        """Yield each feature that is still blank, with the kind that `source` gives it."""
+        """Yield each feature that has had no value so far, with its kind inferred from `source`."""
         order, rows = self.order(source, "the model"), slice(0, source.n_rows)
         matrix = source.matrix(rows)
         for column, place in zip(self._features, order, strict=True):
@@ -86,7 +86,10 @@ class Converter:
         return replace(column, verbatim=differs and not self._schema.from_file)
 
     def optional_absent(self, source: Source) -> list[str]:
-        """Name the features that a frame lacks, and that a model of files can do without."""
+        """Name the undeclared text or vector columns that a frame lacks, and that may be blank.
+
+        Only a model that was started from files allows that.
+        """
         schema, optional = self._schema, self._optional
         if not (optional and schema.from_file and schema.named and source.named and source.names):
             return []
@@ -204,7 +207,7 @@ class Converter:
 
 
 def lacks_optional(table: str, names: Sequence[str]) -> str:
-    """Word the warning for a table without some features that are `Column.is_optional`."""
+    """Return the warning for a table that lacks some undeclared text or vector columns."""
     return (
         f"{table} lacks the column{'s' * (len(names) > 1)} {listed(names)}, which the model reads "
         "as text or vectors. Blanks are used instead, so predictions may be less accurate."

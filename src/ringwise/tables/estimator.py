@@ -26,10 +26,12 @@ class TableEstimator(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns that the model takes."""
         return len(self._columns().converter.input_names)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns that the model takes. It is defined only if `X` had names."""
         if not (schema := self._columns()).named:
             raise AttributeError("The model has learned columns without names.")
         return np.array(schema.converter.input_names, dtype=object)
@@ -46,7 +48,22 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     """A classifier that accepts text columns and missing values."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy. Labels match classes as they do in learning: 1 is "1"."""
+        """Return the accuracy of the predictions.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            The rows to score.
+        y : array of shape (n_rows,)
+            The true labels. The label 1 matches the class "1".
+        sample_weight : array of shape (n_rows,), default=None
+            The weight of each row. If None, all rows have the same weight.
+
+        Returns
+        -------
+        float
+            The share of the rows whose class is predicted correctly.
+        """
         said = self.predict(X)
         labels, codes = read_labels(y, len(said), declared=True)
         right = class_positions(labels, self.classes_)[codes] == class_positions(

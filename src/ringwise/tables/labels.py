@@ -60,7 +60,7 @@ def read_labels(y: Any, n_rows: int, declared: bool = False) -> tuple[np.ndarray
     classes, codes = np.unique(_of_one_type(labels), return_inverse=True)
     if classes.dtype.kind == "f" and np.any(~np.isfinite(classes) | (classes != classes.round())):
         raise InputError(
-            "Unknown label type: y looks continuous, or holds NaN or infinity. To predict amounts, "
+            "Unknown label type: y looks continuous, or holds NaN or infinity. To predict numbers, "
             "use AdaptiveRegressor. If the numbers name classes, pass them as text."
         )
     is_list = np.array_equal(codes, np.arange(n_rows))  # each class once, in order
@@ -101,11 +101,15 @@ def one_column(y: np.ndarray) -> np.ndarray:
 def check_not_amounts(
     numbers: np.ndarray, counts: np.ndarray, where: str, for_amounts: str, for_classes: str
 ) -> None:
-    """Refuse a target that looks continuous. `numbers` are its distinct values, ascending."""
+    """Refuse class labels that look like a regression target.
+
+    `numbers` are the distinct values in ascending order, and `counts` their numbers of rows.
+    `for_amounts` and `for_classes` are the two remedies that the message offers.
+    """
     if _are_amounts(numbers.astype(np.float64), counts):
         raise InputError(
             f"{where} has {len(numbers):,} different numbers, so the target looks continuous. "
-            f"To predict amounts, {for_amounts}. If the numbers name classes, {for_classes}."
+            f"To predict numbers, {for_amounts}. If the numbers name classes, {for_classes}."
         )
 
 

@@ -263,7 +263,7 @@ class Schema:
     def under(
         self, categorical_features: Any, id_column: str | int | None, text_features: Any
     ) -> "Schema":
-        """Apply those of the estimator's settings that have changed since the last call."""
+        """Apply the parameters that name columns, if they have changed since the last call."""
         schema, before = self, dict(self.settings)
         given = {"id_column": id_column, "categorical_features": categorical_features}
         given["text_features"] = text_features

@@ -307,7 +307,7 @@ def n_outputs(classes: np.ndarray) -> int:
 
 
 def output_columns(classes: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Return where the outputs of a model of `classes` stand among those of a wider model."""
+    """Return the position of each output of a model of `classes` among those of `among`."""
     return class_positions(classes, among) if len(among) else np.zeros(1, np.int32)
 
 

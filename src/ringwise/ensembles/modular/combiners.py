@@ -1,6 +1,6 @@
 """The four combiners: majority vote, BKS, DCS and BoD.
 
-The manual's page on the paper describes how each of them breaks ties.
+`docs/explanation/methods.md` describes how each of them breaks ties.
 """
 
 from collections.abc import Callable

@@ -90,7 +90,10 @@ def _adult(train: Data, test: Data) -> tuple[Labelled, ...]:
 
 
 def _forest(cover: Data) -> tuple[Labelled, ...]:
-    """The paper's "classes 2 and 6" count from 0: no other pair has its 56,264 rows."""
+    """Select the two classes of forest cover that the paper uses.
+
+    Its "classes 2 and 6" must count from 0, because no other pair has its 56,264 rows.
+    """
     kept = np.isin(cover.y, (3, 7))
     return (Labelled(_in_unit_range(cover.X.filter(kept)), (cover.y[kept] == 7).astype(np.int64)),)
 
