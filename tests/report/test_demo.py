@@ -26,6 +26,12 @@ def test_the_demo_tells_its_story_again_and_keeps_the_users_files(tmp_path, monk
     assert answers["customer"].equals(new["customer"])
     found = answers.filter(new["cancelled"] == "yes")["prediction"] == "yes"
     assert found.mean() > 0.7 > 0.35 > (answers["prediction"] == "yes").mean()
+    assert answers["reason_1"].str.contains(", change from").sum() > 50
+    history = ringwise.load(folder / "model").evaluate(new, new["cancelled"])["roc_auc"]
+    months = pl.concat(pl.read_csv(folder / f"months/{m}.csv") for m in MONTHS if m != BAD_MONTH)
+    plain = ringwise.AdaptiveClassifier(random_state=0)
+    plain.fit(months.drop("customer", "cancelled"), months["cancelled"])
+    assert history > plain.evaluate(new, new["cancelled"])["roc_auc"] + 0.03
     assert "support_calls" in (folder / "overview.svg").read_text(encoding="utf-8")
     for page in ("report.html", "check.html"):
         assert "seems to be in another unit" in (folder / page).read_text(encoding="utf-8")

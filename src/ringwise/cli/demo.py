@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 def demo(folder: Path = Path("ringwise-demo"), /) -> None:
     """Run a worked example on generated data, and keep its files.
 
-    The demo learns monthly files of customers, forgets a bad month, flags customers with reasons,
-    and detects a faulty file. Running it again starts a new model.
+    The demo learns from monthly files and from each customer's history. It then forgets a bad
+    month, flags customers with reasons, and detects a faulty file. Running it again starts a new
+    model.
 
     Parameters
     ----------
@@ -34,7 +35,7 @@ def demo(folder: Path = Path("ringwise-demo"), /) -> None:
     say(f"Open {folder / 'report.html'} for the story in pictures. Then try:")
     say(f"  cd {shlex.quote(str(folder))}")
     say("  ringwise report model")
-    say("  ringwise backtest months/*.csv --target cancelled -o backtest.html")
+    say("  ringwise backtest months/*.csv --target cancelled --entity customer -o backtest.html")
 
 
 def _write_files() -> tuple[list[str], "pl.DataFrame"]:
@@ -58,8 +59,9 @@ def _tell_story() -> None:
 
     files, new = _write_files()
     story, bad = Story(new), MONTHS.index(BAD_MONTH)
-    _step("1. Months arrive. Each is scored, then learned.")
-    _command("learn", "model", *files[:bad], "--target", TARGET, "--id", ID, "--seed", "0")
+    _step("1. Each month is scored, and then learned together with each customer's history.")
+    roles = "--target", TARGET, "--id", ID, "--entity", ID
+    _command("learn", "model", *files[:bad], *roles, "--seed", "0")
     _step(f"2. The cancellations of {BAD_MONTH} are not in yet, so it is forgotten again, exactly.")
     _command("learn", "model", files[bad])
     story.arrived(load("model"))

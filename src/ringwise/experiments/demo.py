@@ -71,8 +71,8 @@ def _new_customers(
             "region": random.choice(_REGIONS, n_rows),
             "months_with_us": tenure,
             "support_calls": np.zeros(n_rows, int),
-            "usual_gigabytes": random.gamma(2, 4, n_rows),
-            "extras": random.lognormal(0, 0.15, n_rows),
+            "usual_gigabytes": random.gamma(4, 3, n_rows),
+            "extras": random.gamma(2, 4, n_rows),
         }
     )
 
@@ -80,18 +80,16 @@ def _new_customers(
 def _with_month(random: np.random.Generator, customers: pl.DataFrame, month: int) -> pl.DataFrame:
     """Add one month's calls, usage, bill and outcome."""
     column = {name: cells.to_numpy() for name, cells in customers.to_dict().items()}
-    is_restless, is_overcharged = random.random((2, _ROWS)) < [[0.08], [0.06]]
+    is_restless, is_overcharged = random.random((2, _ROWS)) < [[0.06], [0.06]]
     calls = random.negative_binomial(1, 0.5, _ROWS)
-    change = random.lognormal(0, 0.15, _ROWS) * np.where(is_restless, 0.35, 1)
-    gigabytes = column["usual_gigabytes"] * change
-    price = np.array([_PLANS[plan] for plan in column["plan"]])
-    bill = (price + gigabytes * np.where(column["plan"] == "unlimited", 0.1, 1.1)) * column[
-        "extras"
-    ]
-    bill *= random.lognormal(0, 0.03, _ROWS) * np.where(is_overcharged, 1.4, 1)
-    odds = -5.9 + 0.7 * np.minimum(calls, 6) + 0.3 * np.minimum(column["support_calls"], 6)
-    odds += 1.2 * (column["months_with_us"] < 7) + 1.2 * np.log(bill / price)
-    odds += 2.6 * is_restless + 1.8 * is_overcharged + 0.12 * month * (column["region"] == "north")
+    gigabytes = column["usual_gigabytes"] * random.lognormal(0, 0.08, _ROWS)
+    gigabytes *= np.where(is_restless, 0.5, 1)
+    bill = np.array([_PLANS[plan] for plan in column["plan"]]) + column["extras"]
+    bill += gigabytes * np.where(column["plan"] == "unlimited", 0.1, 0.6)
+    bill += is_overcharged * random.uniform(6, 12, _ROWS)
+    odds = -5.9 + 0.6 * np.minimum(calls, 6) + 0.3 * np.minimum(column["support_calls"], 6)
+    odds += 0.8 * (column["months_with_us"] < 7) + 0.1 * month * (column["region"] == "north")
+    odds += 3.4 * is_restless + 3.4 * is_overcharged
     odds += [_PAYMENTS[payment] for payment in column["payment"]]
     outcomes = np.where(odds + random.logistic(size=_ROWS) > 0, POSITIVE, "no")
     return customers.with_columns(

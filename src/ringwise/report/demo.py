@@ -20,7 +20,7 @@ RECALL = 0.8
 
 
 class Story:
-    """Call the methods in order. `new` holds labelled rows of no batch."""
+    """Builds the page. Call the methods in order. `new` has labelled rows that are not learned."""
 
     def __init__(self, new: pl.DataFrame) -> None:
         self._new, self._y = new, new[TARGET].to_numpy()
@@ -101,7 +101,8 @@ class Story:
         self.page.table(
             list(map(capital, header)),
             rows,
-            "An effect is how far that value moved the probability, in percentage points.",
+            "An effect is how far that value moved the probability, in percentage points. A name "
+            "with a comma is a lag feature, which is computed from the customer's earlier months.",
         )
         return sentence, header, rows
 
