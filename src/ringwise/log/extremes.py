@@ -76,7 +76,10 @@ def interval_limits(log: Log) -> tuple[float, float]:
 
 
 def _recur(own: TargetRange, nearby: list[BatchInfo]) -> bool:
-    """Tell whether enough nearby batches have values at least half as extreme, on a log scale."""
+    """Tell whether enough nearby batches also have values far outside the ordinary range.
+
+    A value counts if it lies at least halfway from that range to these outliers, on a log scale.
+    """
     halfway = np.sqrt(own.distance(own.ordinary) * own.distance(own.extremes))
     ranges = [info.target_range for info in nearby if info.target_range]
     reached = [each.distance(each.ordinary if each.has_codes else each.extremes) for each in ranges]
