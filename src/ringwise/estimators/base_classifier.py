@@ -86,6 +86,29 @@ class IncrementalClassifier(TableClassifier, IncrementalEstimator):
         return self._learn_one(X, y, batch, LearnOptions(replace, strict, before), classes, **how)
 
     def update_labels(self, ids: Any, y: Any, batch: Any = None, *, strict: bool = False) -> Self:
+        """Fill in or correct the labels of stored rows, and retrain.
+
+        The result is the model that would have had these labels from the start.
+
+        Parameters
+        ----------
+        ids : array of shape (n_rows,)
+            Values of `id_column`.
+        y : array of shape (n_rows,)
+            The class label for each id. None or NaN leaves the row as it is.
+        batch : str, default=None
+            The name of the batch to label. If None, and an id occurs in several batches, the labels
+            go to the one batch in which these ids are waiting for labels. If several batches are
+            waiting, `InputError` is raised.
+        strict : bool, default=False
+            Whether to raise `InputError`, and change nothing, if any id is unknown. Otherwise an
+            unknown id gives a warning, and it is an error only if all ids are unknown.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
+        """
         self._review(y, self._model.classes.tolist() if self._model else ())
         return super().update_labels(ids, y, batch, strict=strict)
 
