@@ -16,7 +16,16 @@ FLAGS = {
     "model.set_positive({!r})": "ringwise learn {model} --positive={}",
     **{
         name: f"--{name}"
-        for name in ("positive", "threshold", "top", "precision", "recall", "costs")
+        for name in (
+            "positive",
+            "threshold",
+            "top",
+            "precision",
+            "recall",
+            "costs",
+            "by",
+            "against",
+        )
     },
     "allow_missing=True": "--allow-missing",
     "add=[{!r}]": "--add {}",

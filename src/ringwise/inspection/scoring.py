@@ -7,6 +7,7 @@ import numpy as np
 from ringwise.exceptions import warn
 from ringwise.inspection.checking import CHECKED_ROWS
 from ringwise.inspection.sample import Sample
+from ringwise.io.raw import some_of
 from ringwise.log.lags.prediction import read_ahead
 from ringwise.log.projection import short_hashes
 from ringwise.model.model import Model
@@ -74,10 +75,10 @@ class Scorer:
         names = [info.name for info in held if info.own_digest in self._digests]
         hashes = np.unique(np.concatenate(self._hashes))
         if names := names or overlapping(hashes, len(predictions), held):
-            listed = ", ".join(map(repr, names[:3])) + ", ..." * (len(names) > 3)
+            batches = f"batch{'es' * (len(names) > 1)} {some_of(list(map(repr, names)))}"
             self.warning = (
-                f"{self._name} has already learned rows of {subject}, in batch {listed}, so its "
-                "scores are too high. Its history has scores from before each batch was learned."
+                f"{self._name} has already learned rows of {subject}, in {batches}, so these "
+                "scores are too good. Score it on rows that it has not learned."
             )
             warn(self.warning, "repeated-rows")
         return predictions

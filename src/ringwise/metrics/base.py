@@ -25,12 +25,19 @@ class Metric(NamedTuple):
     is_bounded: bool = True
 
     def spell(self, value: float | None) -> str:
+        """Format a value with at most four significant digits, unless it is a whole number.
+
+        >>> list(map(Metric("bias", "bias", abs, 0).spell, [1392.4, 736.325, 45.678, -0.0001]))
+        ['1,392', '736.3', '45.68', '0.000']
+        """
         if value is None:
             return "-"
         if self.is_share:
-            return f"{value:.1%}"
-        is_tiny = not self.is_bounded and abs(value) < 0.1
-        return format(value, ",.0f" if abs(value) >= 1_000 else ".3g" if is_tiny else ".3f")
+            return f"{value:z.1%}"
+        if not self.is_bounded and abs(value) < 0.1:
+            return f"{value:z.3g}"
+        decimals = sum(abs(value) < limit for limit in (10, 100, 1_000))
+        return f"{value:z,.{decimals}f}"
 
 
 #: Headlines use the first of these that has a value. Unlike accuracy, none of them rewards a model

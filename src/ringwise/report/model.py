@@ -26,6 +26,12 @@ from ringwise.tables.cells import as_text
 _RECENT_BATCHES = 3
 _MOST_NAMES = 5
 _MOST_COLUMNS = 15
+#: How to read the plot of a history, by the task's leading metric.
+_HOW_TO_READ = {
+    "roc_auc": "Higher is better.",
+    "rmse": "Lower errors are better, and the bias should be near 0.",
+    "poisson_deviance": "A lower deviance is better, and actual over expected should be near 1.",
+}
 
 
 def page(model: IncrementalEstimator, name: str = "", positive: Any = None) -> Page:
@@ -38,14 +44,15 @@ def page(model: IncrementalEstimator, name: str = "", positive: Any = None) -> P
         state.class_of_interest(positive),
     )
     if recent:
-        page.lead(achievement(ScoredRows(recent, positive), state.schema.target))
+        has_exposure = state.constraints.exposure is not None
+        page.lead(achievement(ScoredRows(recent, positive), state.schema.target, has_exposure))
     _add_headline(page, state, positive)
     add_warnings(page, model)
     if recent:
         page.heading("Predictions against outcomes")
         page.text(
             f"These {len(recent):,} recent rows are out of sample: none of them was in the "
-            "training data of the model that predicted it. The first sentence of this page is "
+            "training data of the model that predicted it. The opening statement of this page is "
             "about them."
         )
         add_quality(recent, page, positive)
@@ -74,6 +81,8 @@ def purpose(state: Model, target: str | None, positive: Any = None) -> str:
     sentences = [f"The model predicts {subject}."]
     if positive is not None:
         sentences.append(f"The class of interest is {as_text(positive)!r}.")
+    if (exposure := state.constraints.exposure) is not None:
+        sentences.append(f"Its exposure is the column {state.schema.names[exposure]!r}.")
     if names:
         sentences.append(f"It has learned the batch{'es' * (len(names) > 1)} {span(names)}.")
     return " ".join(sentences)
@@ -81,7 +90,9 @@ def purpose(state: Model, target: str | None, positive: Any = None) -> str:
 
 def _add_headline(page: Page, state: Model, positive: Any) -> None:
     history = state.history(positive)
-    name = headline(history.to_dicts())
+    name = state.task.leading[0]
+    if history[name].is_null().all():
+        name = headline(history.to_dicts())
     metric, scores = state.task.metrics[name], history[name].drop_nulls().to_numpy()
     earlier, recent = np.split(scores, [max(len(scores) - _RECENT_BATCHES, 0)])
     facts: dict[str, object] = {}
@@ -134,8 +145,9 @@ def add_history(page: Page, model: IncrementalEstimator, positive: Any = None) -
     page.chart(
         partial(plots.draw_history, model_of(model), positive),
         "Each batch was predicted by the model of the batches before it, so the first has no "
-        "score. A sudden change means that the batch is faulty, or that the relation between the "
-        "columns and the target has changed (concept drift).",
+        f"score. {_HOW_TO_READ[model_of(model).task.leading[0]]} A sudden change can mean that the "
+        "batch is faulty, or that the relation between the columns and the target has changed "
+        "(concept drift).",
     )
 
 

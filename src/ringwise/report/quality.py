@@ -27,6 +27,10 @@ GAINS = (
     "Flag the rows from the highest probability down. The curve gives the share of the class that "
     "has been found. The dashed line is what flagging at random finds."
 )
+TOTAL_GAINS = (
+    "Take the rows from the highest prediction down. The curve gives the share of the observed "
+    "total that they hold. The dashed line is what a random order gives."
+)
 PRECISION = (
     "Each point is a threshold. Recall is the share of the class that is flagged. Precision is the "
     "share of the flagged rows that are of the class. Higher is better."
@@ -37,10 +41,14 @@ _CALIBRATION = (
 )
 
 
-def achievement(scored: ScoredRows, target: str | None) -> str:
-    """Say in plain words what some predictions achieve."""
+def achievement(scored: ScoredRows, target: str | None, has_exposure: bool = False) -> str:
+    """Say in plain words what some predictions achieve.
+
+    `has_exposure` is for the predictions of a model with an exposure, if `scored` lacks it.
+    """
     if not scored.has_classes:
-        return _achievement_on_amounts(scored, "the target" if target is None else repr(target))
+        name = "the target" if target is None else repr(target)
+        return _achievement_on_amounts(scored, name, has_exposure)
     predictions, weights = scored.predictions, weights_of(scored.predictions)
     if scored.has_outcomes and (ranking := Ranking.of(*scored.outcomes[:3])).is_mixed:
         name, found = as_text(scored.positive), ranking.gains(LIFT_SHARE)
@@ -59,22 +67,29 @@ def achievement(scored: ScoredRows, target: str | None) -> str:
     )
 
 
-def _achievement_on_amounts(scored: ScoredRows, target: str) -> str:
+def _achievement_on_amounts(scored: ScoredRows, target: str, has_exposure: bool) -> str:
     own, spell = scored.predictions, REGRESSION_METRICS["mae"].spell
     mean = own.mean(own.truth)
-    if (ranking := ranked_amounts(scored)) and np.mean(own.truth == 0) > 0.5:
-        ratio = mean / (own.mean(own.predicted) or np.nan)
-        what = "rows" if scored.exposure is None else "the exposure"
+    is_total = has_exposure or scored.exposure is not None or _is_mostly_zero(own)
+    if is_total and (ranking := ranked_amounts(scored)) and (expected := own.mean(own.predicted)):
+        top = f"The {LIFT_SHARE:.0%} of rows with the highest predictions hold"
+        if scored.exposure is not None:
+            top = f"The {LIFT_SHARE:.0%} of the exposure with the highest predicted rates holds"
+        elif has_exposure:
+            top = top.replace("predictions", "predicted totals (rate times exposure)")
         return (
-            f"The top {LIFT_SHARE:.0%} of {what} by prediction hold{'s' * (what != 'rows')} "
-            f"{ranking.gains(LIFT_SHARE):.0%} of the total of {target}. Over all rows, the "
-            f"observed total is {ratio:.1%} of the predicted total."
+            f"{top} {ranking.gains(LIFT_SHARE):.0%} of the total of {target}. Over all rows, the "
+            f"observed total is {mean / expected:.1%} of the predicted total."
         )
     return (
         f"The predictions of {target} are off by {spell(own.mean(np.abs(own.errors)))} on average. "
         f"Always predicting its mean of {spell(mean)} would be off by "
         f"{spell(own.mean(np.abs(own.truth - mean)))}."
     )
+
+
+def _is_mostly_zero(predictions: RegressionPredictions) -> bool:
+    return bool(np.mean(predictions.truth == 0) > 0.5)
 
 
 def ranked_amounts(scored: ScoredRows) -> Ranking | None:
@@ -99,17 +114,7 @@ def by_class(predictions: ClassPredictions, positive: Any) -> Scored:
 def add_quality(predictions: Any, page: Page, positive: Any) -> None:
     """Add the plots that suit these predictions."""
     if isinstance(predictions, RegressionPredictions):
-        draws = {
-            "Predicted against observed": partial(draw_amounts, predictions),
-            "Errors": partial(draw_errors, predictions),
-        }
-        captions = [
-            "Each orange point is the mean of a tenth of the rows, and any blue dots are single "
-            "rows. On the dashed line, the prediction equals the observed value.",
-            "An error is the prediction minus the observed value, so bars to the right of 0 are "
-            "predictions that were too high. The outermost bars include all larger errors.",
-        ]
-        page.panels(draws, captions)
+        _add_amounts(page, predictions)
     elif scored := by_class(predictions, positive):
         draws = {
             "Gains": partial(draw_gains, scored),
@@ -118,7 +123,32 @@ def add_quality(predictions: Any, page: Page, positive: Any) -> None:
         }
         page.panels(draws, [GAINS, PRECISION, _CALIBRATION])
     else:
-        page.text("These rows all have the same outcome, so they cannot show how well it ranks.")
+        page.text("These rows all have the same class, so they cannot show how well a model ranks.")
+
+
+def _add_amounts(page: Page, predictions: RegressionPredictions) -> None:
+    """If the target is mostly 0, as claims are, a gains curve says more than the errors do."""
+    draws = {"Predicted against observed": partial(draw_amounts, predictions)}
+    captions = [
+        "Each orange point is the mean of a tenth of the rows. "
+        + "Each blue dot is one row. " * _has_dots(predictions)
+        + "On the dashed line, the prediction equals the observed value."
+    ]
+    if _is_mostly_zero(predictions) and (ranking := ranked_amounts(ScoredRows(predictions))):
+        draws["Gains"] = partial(draw_total_gains, ranking, "rows")
+        captions.append(TOTAL_GAINS)
+    else:
+        draws["Errors"] = partial(draw_errors, predictions)
+        captions.append(
+            "An error is the prediction minus the observed value, so bars to the right of 0 are "
+            "predictions that were too high. The outermost bars include all larger errors."
+        )
+    page.panels(draws, captions)
+
+
+def _has_dots(predictions: RegressionPredictions) -> bool:
+    """Single rows are not drawn for small counts, because they would hide the means."""
+    return len(np.unique(predictions.truth)) > _FEW_VALUES
 
 
 def _draw_each(scored: Scored, curve: Callable[..., Any], ax: Axes, **looks: Any) -> None:
@@ -136,6 +166,15 @@ def draw_gains(scored: Scored, ax: Axes) -> None:
     ax.set(
         xlim=(0, 1), ylim=(0, 1), xlabel="share of rows flagged", ylabel="share of the class found"
     )
+
+
+def draw_total_gains(ranking: Ranking, unit: str, ax: Axes) -> None:
+    shares = np.linspace(0, 1, _POINTS + 1)
+    ax.plot(shares, ranking.gains(shares), clip_on=False)
+    ax.plot([0, 1], [0, 1], **IDEAL)
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=f"share of {unit}", ylabel="share of the total")
+    as_percent(ax.xaxis)
+    as_percent(ax.yaxis)
 
 
 def draw_precision(scored: Scored, ax: Axes) -> None:
@@ -166,7 +205,7 @@ def _binned(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> lis
 def draw_amounts(predictions: RegressionPredictions, ax: Axes) -> None:
     means = _binned(predictions.predicted, predictions.truth, weights_of(predictions))
     ends = [means[0].min(), means[0].max()]
-    if len(np.unique(predictions.truth)) > _FEW_VALUES:  # dots of small counts hide the means
+    if _has_dots(predictions):
         few = predictions.take(spread_rows(len(predictions), _DOTS))
         ax.plot(few.predicted, few.truth, ".", color=COLOURS[0], alpha=0.25, mew=0, rasterized=True)
         ends = [few.predicted.min(), few.predicted.max()]

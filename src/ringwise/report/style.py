@@ -37,6 +37,8 @@ RC: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    "axes.formatter.limits": (-5, 9),
+    "axes.formatter.useoffset": False,
     "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
     "grid.color": "#e4e8ec",
     "legend.frameon": False,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ringwise.exceptions import option
 from ringwise.inspection.checking import CHECKED_ROWS
 from ringwise.inspection.decisions import Goal, Threshold, flagged_class, with_rule
 from ringwise.inspection.sample import Sample
@@ -144,7 +145,13 @@ class Validation:
         if self.goal:
             count = min(self.goal.top or 0, len(self.scored))
             return f"The {count:,} rows with the highest probability of {name!r} are flagged."
-        return f"A row is flagged if {name!r} is its most probable class."
+        rule = f"A row is flagged if {name!r} is its most probable class."
+        if self.scored.outcomes.flagged.mean() >= 0.1 * self.scored.outcomes.observed.mean():
+            return rule
+        return (
+            f"{rule} That flags few rows or none, because the class is rare. To judge the "
+            f"decisions that you will make, pass {option('threshold')} or {option('top')}."
+        )
 
     @cached_property
     def figures(self) -> dict[str, Metric]:

@@ -16,8 +16,8 @@ from ringwise.metrics.intervals import Interval
 INTERVALS = "The ranges are 95% confidence intervals."
 MARK = " *"
 TOO_SMALL = (
-    f"* Too small to judge: under {LEAST_ROWS} rows, or under {LEAST_EVENTS} rows outside the "
-    "commonest outcome."
+    f"* Too small to judge: the segment has under {LEAST_ROWS} rows, or under {LEAST_EVENTS} that "
+    "differ from its commonest outcome."
 )
 #: The figures that a table has room for. JSON and Python give all.
 _DECISIONS = "flag_rate", "flag_ratio", "false_positive_rate", "false_negative_rate", "precision"
@@ -53,10 +53,14 @@ def spelled(metric: Metric, figure: Interval | None) -> Ranged | None:
 
 def spelled_difference(metric: Metric, gap: Interval) -> Ranged:
     """Format a difference with its sign, and with enough digits to tell its interval from 0."""
-    values = np.array([end for end in gap if end is not None]) * (100 if metric.is_share else 1)
+    values = np.array([end for end in gap if end is not None])
+    values = 100 * values.clip(-1, 1) if metric.is_share else values
     size = np.abs(values).max()
     digits = int(np.clip(1 - np.floor(np.log10(size)), int(metric.is_share), 8)) if size else 0
-    value, *ends = (f"{each + 0:+,.{digits}f}" if size else "0" for each in values)
+    excludes_zero = values.min() > 0 or values.max() < 0
+    while excludes_zero and digits < 8 and not values.round(digits).all():
+        digits += 1
+    value, *ends = (f"{each:+z,.{digits}f}" if size else "0" for each in values)
     return Ranged(value + "%" * metric.is_share, " to ".join(ends) if size else "")
 
 
@@ -81,7 +85,7 @@ def table_of(result: Validation, title: str, lines: list[Line], names: Sequence[
 
 
 def predictions_table(result: Validation, column: str) -> TextTable:
-    """Set predicted against observed for the segments of a column, beside their main scores."""
+    """Give the predicted and the observed mean of a column's segments, and their main scores."""
     return table_of(result, column, result.by_column[column], _PREDICTIONS[kind_of(result)])
 
 

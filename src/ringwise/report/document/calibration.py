@@ -12,7 +12,7 @@ from ringwise.inspection.validation.figures import ScoredRows
 from ringwise.inspection.validation.result import Line, Validation
 from ringwise.inspection.validation.segments import Segment
 from ringwise.metrics.base import weighted_quantiles
-from ringwise.metrics.classification import ClassPredictions, Ranking
+from ringwise.metrics.classification import ClassPredictions
 from ringwise.report import quality
 from ringwise.report.page import Figures, Page, capital, percent
 from ringwise.report.style import COLOURS, as_percent
@@ -24,8 +24,9 @@ def add_calibration(page: Page, result: Validation) -> None:
     if not result.scored.has_outcomes:
         quality.add_quality(result.scored.predictions, page, None)
         page.text(
-            "There is no class of interest, so the deciles are about each row's predicted class. "
-            "They set its probability against how often it was right."
+            "There is no class of interest, so the table below is about each row's predicted "
+            "class. Predicted is the mean probability of that class, and Observed is how often it "
+            "was right."
         )
         _add_deciles(
             page, replace(result, scored=_right_or_wrong(result.scored.predictions)), False
@@ -39,11 +40,9 @@ def add_calibration(page: Page, result: Validation) -> None:
         "On the dashed line, the prediction equals the observed value."
     ]
     if ranking is not None:
-        draws["Gains"] = partial(_draw_gains, ranking, scored)
-        captions.append(
-            "Take the rows from the highest prediction down. The curve gives the share of the "
-            "observed total that they hold. The dashed line is what a random order gives."
-        )
+        unit = "rows" if scored.exposure is None else "exposure"
+        draws["Gains"] = partial(quality.draw_total_gains, ranking, unit)
+        captions.append(quality.TOTAL_GAINS)
     page.panels(draws, captions)
 
 
@@ -69,9 +68,12 @@ def _add_deciles(page: Page, result: Validation, has_gains: bool) -> list[Line]:
         if has_gains:
             found += np.sum((observed * weights)[own])
             rows[-1] += [seen and seen.value * weights.sum() / total, percent(found / total)]
-    header = ["Decile", "Rows", "Predictions", *(capital(result.figures[n].title) for n in names)]
+    header = ["Decile", "Rows", "Range", *(capital(result.figures[n].title) for n in names)]
     what = "rows" if scored.exposure is None else "exposure"
-    caption = f"Each decile holds a tenth of the {what}. The first has the highest predictions."
+    caption = (
+        f"Each decile holds a tenth of the {what}. The first has the highest predictions. Range "
+        "gives each decile's lowest and highest prediction."
+    )
     if len(lines) < _N_GROUPS:
         caption += " Rows with equal predictions stay together, so there are fewer than ten."
     if has_gains:
@@ -105,13 +107,3 @@ def _draw_calibration(lines: list[Line], scored: ScoredRows, ax: Axes) -> None:
     ax.grid(True)
     for axis in (ax.xaxis, ax.yaxis) if scored.has_classes else ():
         as_percent(axis)
-
-
-def _draw_gains(ranking: Ranking, scored: ScoredRows, ax: Axes) -> None:
-    shares = np.linspace(0, 1, 201)
-    ax.plot(shares, ranking.gains(shares), clip_on=False)
-    ax.plot([0, 1], [0, 1], **quality.IDEAL)
-    what = "rows" if scored.exposure is None else "exposure"
-    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=f"share of {what}", ylabel="share of the total")
-    as_percent(ax.xaxis)
-    as_percent(ax.yaxis)

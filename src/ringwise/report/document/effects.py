@@ -21,6 +21,7 @@ from ringwise.tables.table import Table
 #: The most important columns get a curve, and so does every column with a monotone constraint.
 _MAIN_COLUMNS = 8
 _POINTS, _CATEGORIES, _ROWS = 25, 8, 256
+_SHORT_NAME = 18
 
 
 class Curve(NamedTuple):
@@ -33,7 +34,7 @@ class Curve(NamedTuple):
 
 
 def curve_of(model: Model, sample: Table, column: int) -> Curve | None:
-    """Predict recent rows with `column` set to each of the usual values in `sample`.
+    """Predict recent rows with `column` set to each of its usual values in `sample`.
 
     With an exposure, the means are per unit of it. If the column is blank, return None.
     """
@@ -75,10 +76,11 @@ def add_effects(
     }
     ranked = [name for name in importances if name in drawable]
     names = dict.fromkeys([*ranked[:_MAIN_COLUMNS], *(n for n in constraints if n in drawable)])
+    rows = Table.concat([sample, model.recent().background])
     curves = {
         f"{name} ({constraints[name]})" if name in constraints else name: curve
         for name in names
-        if (curve := curve_of(model, sample, drawable[name]))
+        if (curve := curve_of(model, rows, drawable[name]))
     }
     if not curves:
         page.text("The model has no column of numbers, dates or categories to draw.")
@@ -94,10 +96,10 @@ def add_effects(
     )
     page.panels(
         {title: partial(_draw, curve, outputs, axis) for title, curve in curves.items()},
-        "All plots have the same scale, so a steeper curve is a stronger effect. The ticks above "
-        "an axis mark the column's deciles in the validation rows. A column of categories shows "
-        f"up to {_CATEGORIES} of its commonest.",
-        height=2.1,
+        "All plots have the same scale, so a curve that spans more of it is a stronger effect. The "
+        "ticks above an axis mark the column's deciles. A categorical column shows its "
+        f"{_CATEGORIES} commonest categories.",
+        height=2.3,
     )
 
 
@@ -130,13 +132,13 @@ def _draw(curve: Curve, outputs: dict[str, int], axis: _Axis, ax: Axes) -> None:
         else:
             lines += ax.plot(curve.values, means, markersize=3, **looks)
     if curve.kind == "category":
-        ax.set_yticks(range(len(curve.values)), [label(value, 18) for value in curve.values])
         ax.set(xlim=axis.limits, ylim=(len(curve.values) - 0.5, -0.5), xlabel=axis.title)
+        _name_categories(ax, curve.values)
     else:
         ticks, at_foot = curve.deciles, ax.get_xaxis_transform()
         ax.vlines(ticks, 0, 0.04, color=GREY, linewidth=1, transform=at_foot)
         ax.set(ylim=axis.limits, ylabel=axis.title)
-    ax.locator_params("x", nbins=5)
+    ax.locator_params("x", nbins=5, integer=curve.kind == "number" and _are_whole(curve.values))
     if curve.kind == "date":
         ax.xaxis.set_major_locator(days := AutoDateLocator(minticks=2, maxticks=5))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(days))
@@ -144,3 +146,17 @@ def _draw(curve: Curve, outputs: dict[str, int], axis: _Axis, ax: Axes) -> None:
     as_percent(measured) if axis.is_share else measured.grid(True)
     if len(outputs) > 1:
         ax.legend(lines, [f"class {label(name)}" for name in outputs])
+
+
+def _are_whole(values: list[float]) -> bool:
+    return all(value.is_integer() for value in values)
+
+
+def _name_categories(ax: Axes, names: list[str]) -> None:
+    """Put short names on the axis, and long ones inside the plot, above their dots."""
+    if max(map(len, names)) <= _SHORT_NAME:
+        ax.set_yticks(range(len(names)), map(label, names))
+        return
+    ax.set(yticks=[], ylim=(len(names) - 0.7, -0.9))
+    for at, name in enumerate(names):
+        ax.text(0.01, at - 0.28, label(name, 66), size=6.5, transform=ax.get_yaxis_transform())

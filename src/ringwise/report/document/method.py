@@ -13,7 +13,7 @@ _BATCHES = (
     "the same predictions to the last digit."
 )
 _BOOSTED = (
-    "The main predictor is a sum of gradient-boosted trees and small neural networks. It learns "
+    "The main expert combines gradient-boosted trees and small neural networks. It learns "
     "the whole history, with more weight on newer rows. Early stopping on held-out rows decides "
     "the number of trees. It is retrained as the history grows, and in between a small correction "
     "follows the newest batches. On a very small history, other experts stand in for it."
@@ -25,6 +25,10 @@ _MIXED = (
 _MODULAR = (
     "Each batch has its own expert, which is trained on that batch alone. If the experts disagree "
     "about a row, the rule in the setting 'combiner' chooses among them."
+)
+_CONSTRAINED = (
+    "Each part of the model either keeps to a monotone constraint, or does not see that column. "
+    "The weights of the experts do not depend on it."
 )
 _INTERVALS = (
     "Prediction intervals are conformal: their width comes from the model's out-of-sample errors "
@@ -49,7 +53,7 @@ _LIMITS = (
     "is left out, such as sex, can still act through other columns that are correlated with it.",
     "Predictions are unreliable for values outside the range that the model has learned.",
     "Any change to the model, even erasing one row, can move the predictions of all other rows a "
-    "little. To reproduce a past prediction, keep an export of the model that made it.",
+    "little. To account for a past decision, keep its prediction, reasons and fingerprint.",
 )
 _MONOTONE = (
     "A monotone constraint compares two rows that differ only in that column. It says nothing "
@@ -77,6 +81,8 @@ def _method(estimator: IncrementalEstimator, model: Model) -> Iterator[str]:
             yield _MIXED.format(model.n_experts)
     if model.constraints.exposure is not None:
         yield "The model predicts a rate per unit of exposure, and multiplies it by the exposure."
+    if model.constraints.monotone:
+        yield _CONSTRAINED
     if model.schema.entities:
         yield "Lag features summarise each entity's rows in earlier batches, and never later ones."
     if "text" in model.schema.kinds:

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ringwise import __version__
-from ringwise.estimators.base import IncrementalEstimator
+from ringwise.estimators.base import IncrementalEstimator, has_applied_settings
+from ringwise.exceptions import warn
 from ringwise.inspection import checking
 from ringwise.inspection.reasons import ranked_columns
 from ringwise.inspection.validation import tables
@@ -35,8 +36,13 @@ _HEADLINES = {
     "amounts": ("rmse", "mae", "r2", "bias"),
     "rates": ("poisson_deviance", "actual_over_expected", "predicted_rate", "observed_rate"),
 }
-_ROLES = {"target": "the target", "weight": "sample weights", "id": "ids, not learned from"}
+_TITLES = {"predicted": "Mean predicted probability", "observed": "Observed rate"}
+_ROLES = {"target": "the target", "weight": "sample weights", "id": "id (not a feature)"}
 _MOST_CLASSES = 30
+_OTHER_SETTINGS = (
+    "The model was trained with other settings than it has now, or by an older release of "
+    "Ringwise. Rebuild it, so that the settings and the method in this document describe it."
+)
 
 
 class Evidence(NamedTuple):
@@ -93,7 +99,8 @@ def _add_opening(page: Page, evidence: Evidence) -> None:
     page.lead(achievement(result.scored, evidence.target))
     metrics = {name: result.figures[name] for name in _HEADLINES[tables.kind_of(result)]}
     figures = result.overall.figures
-    page.facts({capital(m.title): tables.spelled(m, figures[name]) for name, m in metrics.items()})
+    titles = {name: _TITLES.get(name, capital(metric.title)) for name, metric in metrics.items()}
+    page.facts({titles[name]: tables.spelled(m, figures[name]) for name, m in metrics.items()})
     page.text(
         f"These figures are for the {len(result.scored):,} validation rows. Throughout this "
         "document, the small range under a figure is its 95% confidence interval."
@@ -118,7 +125,7 @@ def _add_identity(page: Page, evidence: Evidence) -> None:
         "Fingerprint": model.fingerprint,
         "Seed": str(model.seed),
         "Settings": ", ".join(f"{n}={value!r}" for n, value in shown.items() if value is not None),
-        "Left at None": ", ".join(name for name, value in shown.items() if value is None),
+        "Settings left unset": ", ".join(name for name, value in shown.items() if value is None),
         "Last changed": f"{journal.in_cells(model.journal[-1])[0]} UTC" if model.journal else "",
         "Validation rows": f"{len(scored):,}{weighted}",
         "Validation files": ", ".join(evidence.files),
@@ -126,6 +133,9 @@ def _add_identity(page: Page, evidence: Evidence) -> None:
         "Ringwise version": __version__,
     }
     page.details({name: value for name, value in details.items() if value})
+    if not has_applied_settings(evidence.estimator):
+        page.warning(_OTHER_SETTINGS)
+        warn(_OTHER_SETTINGS)
     page.text(
         "The fingerprint is a hash of everything that the predictions depend on. Two models with "
         "the same fingerprint give the same predictions."
@@ -146,14 +156,17 @@ def _add_data(page: Page, model: Model, importances: dict[str, float]) -> None:
     constraints = model.constraints.by_name(schema)
     columns = {column.name: column for column in schema.columns}
     lines = [
-        [name, _use(columns.get(name)), constraints.get(name, ""), percent(importances.get(name))]
+        [name, _use(column, constraints.get(name)), percent(importances.get(name))]
         for name in dict.fromkeys([*importances, *columns])
+        if (column := columns.get(name))
     ]
     page.table(
-        ["Column", "Used as", "Constraint", "Importance"],
+        ["Column", "Used as", "Importance"],
         lines,
         "Importance is how much the predictions change when the column is shuffled among recent "
-        "rows, as a share of the total over all columns.",
+        "rows, as a share of the total over all columns."
+        + " A column's share includes its lag features."
+        * bool(model.lagger),
     )
     if guarantees := model.constraints.sentences(schema, model.classes):
         page.text("These constraints hold for every row:")
@@ -162,9 +175,9 @@ def _add_data(page: Page, model: Model, importances: dict[str, float]) -> None:
         page.text("No column is constrained.")
 
 
-def _use(column: Column | None) -> str:
-    if column is None:
-        return "a feature derived from earlier batches"
+def _use(column: Column, constraint: str | None) -> str:
+    if constraint:
+        return "the exposure" if constraint == "exposure" else f"{column.kind}, {constraint}"
     if column.role in _ROLES and not column.is_feature:
         return _ROLES[column.role]
     use = column.kind if column.is_feature else "left out"
@@ -203,7 +216,9 @@ def _add_stability(
             ],
             "Each column's population stability index against the last three batches. By "
             f"convention, under {SMALL_PSI} is stable and over {LARGE_PSI} is a large change. "
-            "Dates and free text are left out.",
+            "Unlike the check above, that convention does not allow for a column's usual drift, "
+            "for its effect on the predictions, or for chance in a small sample. Dates, entities "
+            "and free text are left out.",
         )
 
 
@@ -219,5 +234,5 @@ def _add_journal(page: Page, model: Model) -> None:
         list(map(capital, journal.HEADER)),
         map(journal.in_cells, model.journal),
         "Every change that led to this model, the oldest first. Before and After are the first "
-        "digits of the fingerprint. Changes that were made in one command share them.",
+        "digits of the fingerprint. Changes that were applied in one training run share them.",
     )

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from ringwise.exceptions import option
 from ringwise.inspection.validation import tables
 from ringwise.inspection.validation.result import Line, Validation
 from ringwise.inspection.validation.tables import TextTable
@@ -39,7 +40,7 @@ def _largest(sizes: list[int]) -> list[int]:
 
 def add_segments(page: Page, result: Validation) -> None:
     if not result.segments:
-        page.text("No column was named by which to divide the validation rows.")
+        page.text(f"No segments were asked for. To add them, pass {option('by')}.")
     for position, (column, lines) in enumerate(result.by_column.items()):
         page.subheading(f"By {column}")
         if result.scored.has_outcomes:
@@ -48,7 +49,8 @@ def add_segments(page: Page, result: Validation) -> None:
             page.chart(
                 partial(_draw_segments, shown, names, result.figures[names[0]]),
                 "Each dot is a segment's observed value, and the bar is its 95% confidence "
-                "interval. A prediction outside the bar is too high or too low for that segment.",
+                "interval. A diamond outside the bar means that the segment's predictions are "
+                "probably too high or too low.",
                 height=0.7 + 0.24 * len(shown),
             )
         add_table(page, tables.predictions_table(result, column), explains=not position)
@@ -77,7 +79,7 @@ def _draw_segments(lines: list[Line], names: tuple[str, str], metric: Metric, ax
 
 def add_champion(page: Page, result: Validation) -> None:
     if result.champion is None:
-        page.text("No champion was named.")
+        page.text(f"No champion was named. To compare with one, pass {option('against')}.")
         return
     page.text(f"{result.champion.description} Both scored the same {len(result.compared):,} rows.")
     add_table(
@@ -91,8 +93,9 @@ def add_champion(page: Page, result: Validation) -> None:
         page.text(tables.disagreement_sentence(result))
     if result.has_flags:
         caption = (
-            "The model's decisions are better if the class is commoner among the rows that only it "
-            "flags than among those that only the champion flags."
+            "Observed is the share of the rows that are of the class of interest. If both flag "
+            "equally many rows, the better one has the higher share among the rows that it alone "
+            "flags."
         )
         add_table(page, tables.swap_table(result), caption)
     for table in tables.champion_tables_by_segment(result):
