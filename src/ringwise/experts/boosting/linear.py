@@ -63,15 +63,20 @@ class LinearTerm:
 
 
 def with_linear_term(
-    training: TrainingSet, n_columns: int = 3, least_explained: float = 0.4
+    training: TrainingSet,
+    n_columns: int = 3,
+    least_explained: float = 0.4,
+    levels: np.ndarray | float = 0.0,
 ) -> tuple[TrainingSet, tuple[LinearTerm, ...]]:
     """Fit a generalised linear model to the `n_columns` that correlate most with the target.
 
     Under the log link this model is a power law. It is used only if it explains the share
-    `least_explained` of the deviance. Returns the training set with the term's scores added to its
-    offset, and a tuple that holds the term or is empty.
+    `least_explained` of the deviance. `levels` are added to the offset during the fit only.
+
+    Returns the training set with the term's scores added to its offset, and a tuple that holds the
+    term or is empty.
     """
-    sample = training.thinned(_MOST_ROWS)
+    sample = replace(training, offset=training.offset + levels).thinned(_MOST_ROWS)
     sample = replace(sample, offset=sample.offset + sample.shift(sample.offset))
     residuals, weights = _working_residuals(sample, _smoothed_scores(sample))
     term = _candidates(sample, weights)

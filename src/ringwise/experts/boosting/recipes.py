@@ -193,7 +193,11 @@ def _prepared(
     """Return the training set with all its offsets, and the linear term if it has one."""
     link = Link.for_rows(history.rows)
     training = training_set_of(history, kinds, history.rows.classes, link)
-    training, baseline = (training, ()) if link.kind == LOGIT else with_linear_term(training)
+    baseline: tuple[LinearTerm, ...] = ()
+    if link.kind != LOGIT:
+        # Differences between batches are left out, or a month number would explain a year's growth.
+        levels = _batch_levels(training.targets, history, link).take(history.batches, axis=1)
+        training, baseline = with_linear_term(training, levels=levels.astype(np.float32))
     return replace(training, offset=training.offset + _batch_offsets(training, history)), baseline
 
 
