@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.monitoring.effects import Effect, Response
+from ringwise.monitoring.effects import Response
 from ringwise.monitoring.profiles import (
     LEAST_FOR_SIZE,
     N_QUANTILES,
@@ -121,8 +121,7 @@ def _changes(
             compared[at] = each = _Comparison(now, filled, kind)
             changes[at] = changes[at] or each.large_change()
             if not changes[at] and (small := each.small_change()):
-                effect = response.effect(at, now, filled)
-                changes[at] = small if _matters(small[0], effect, filled) else None
+                changes[at] = small if _matters(small[0], response, at, now, filled) else None
     for pair in _swaps(compared):
         for one, other in (pair, pair[::-1]):
             now_seen = f"{compared[one].seen_now()}, like {schema.names[other]!r}"
@@ -130,11 +129,15 @@ def _changes(
     return [Finding(schema.names[at], *change) for at, change in changes.items() if change]
 
 
-def _matters(kind: str, effect: Effect, past: Past) -> bool:
+def _matters(kind: str, response: Response, column: int, now: ColumnProfile, past: Past) -> bool:
     """Tell whether a small change moves the predictions enough to be reported.
 
     Ranges and shares drift in sound data, so their effect must also exceed the usual one.
     """
+    is_shift = kind in ("range", "unit")
+    if is_shift and response.largest_effect(column, now, past) < _LEAST_EFFECTS[kind]:
+        return False
+    effect = response.effect(column, now, past)
     if kind not in ("range", "shares"):
         return effect.size > _LEAST_EFFECTS[kind] + 2 * effect.noise
     margin = _LEAST_EFFECTS[kind] * (1 if len(past) >= _ENOUGH_BATCHES else 2)
@@ -202,10 +205,9 @@ class _Comparison:
     def _described(self, kind: str) -> Change:
         return kind, self.seen_before(), self.seen_now()
 
-    def _usual(self, measure: Callable[[ColumnProfile, Past], float]) -> float:
-        """Return the most that a recent batch differed from those before it."""
-        past = self.past
-        return max((measure(past[at], past[:at]) for at in range(1, len(past))), default=0)
+    def _between_batches(self, measure: Callable[[ColumnProfile, Past], float]) -> Iterator[float]:
+        """Yield how much each recent batch differed from those before it."""
+        return (measure(self.past[at], self.past[:at]) for at in range(1, len(self.past)))
 
     def _gap(self, share: float, shares: Sequence[float]) -> float:
         """Return how far a share is above (or below) all `shares`, or 0 if chance explains it."""
@@ -230,18 +232,17 @@ class _Comparison:
         if isnan(self.now.size) or not sizes:
             return False
         beyond = max(log(self.now.size) - max(sizes), min(sizes) - log(self.now.size))
-        return (
-            beyond > log(_LARGE_FACTOR) + min(max(sizes) - min(sizes), 1) / 2 + self._size_noise()
-        )
+        least = log(_LARGE_FACTOR) + min(max(sizes) - min(sizes), 1) / 2
+        return beyond > least and beyond > least + self._size_noise()
 
     def _is_slightly_rescaled(self) -> bool:
         """Drift can move the typical size this far, so the largest values must have moved too."""
         sized = [column for column in (*self.past, self.now) if not isnan(column.size)]
         if isnan(self.now.size) or len(sized) < 2:
             return False
-        logs = np.log([(each.size, max(np.abs(each.quantiles).max(), each.size)) for each in sized])
+        logs = np.log([(c.size, max(-c.quantiles[0], c.quantiles[-1], c.size)) for c in sized])
         beyond = max(min(logs[-1] - logs[:-1].max(axis=0)), min(logs[:-1].min(axis=0) - logs[-1]))
-        return beyond > log(_SMALL_FACTOR) + self._size_noise()
+        return beyond > (least := log(_SMALL_FACTOR)) and beyond > least + self._size_noise()
 
     def _size_noise(self) -> float:
         """Return how far chance can move the logarithm of a typical size."""
@@ -251,7 +252,7 @@ class _Comparison:
         least = self.noise + margin
         if self.distance <= least or self.past[-1].rises or self.past[-1].sameness == 1:
             return False
-        return self.distance > least + self._usual(_distance)
+        return not any(least + usual >= self.distance for usual in self._between_batches(_distance))
 
     def _moved_category(self) -> Change | None:
         """Describe the category whose share lies furthest outside its recent range."""
@@ -273,7 +274,7 @@ class _Comparison:
 
     def _usual_unknown_share(self) -> float:
         if len(self.past) > 1:
-            return self._usual(_unknown_share)
+            return max(self._between_batches(_unknown_share))
         # The Good-Turing estimate: new categories are as frequent as those that were seen once.
         (only,) = self.past
         return max(1 - sum(each for each in only.shares.values() if each * only.n_filled > 1.5), 0)

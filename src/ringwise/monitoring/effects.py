@@ -75,6 +75,19 @@ class Response:
         varied[:, column] = np.repeat([*values, np.nan], len(rows))
         return self.predict(Table(varied, tuple(levels))).reshape(len(grid) + 1, len(rows), -1)
 
+    def largest_effect(self, column: int, now: ColumnProfile, past: Past) -> float:
+        """Estimate an upper bound on the effect of a change in a column of numbers, cheaply.
+
+        Each of a few rows is predicted with the column at one quantile of the `past`, and at the
+        same quantile `now`. The mean change of those predictions bounds the Wasserstein distance.
+        """
+        count, pool = len(now.quantiles), pooled_quantiles(past)
+        rows = np.tile(self.background.values[np.arange(count) % len(self.background)], (2, 1))
+        before = pool[(2 * np.arange(count) + 1) * len(pool) // (2 * count)]
+        rows[:, column] = np.concatenate([before, now.quantiles])
+        old, new = np.split(self.predict(Table(rows, self.background.levels)), 2)
+        return float(np.abs(new - old).mean(axis=0).sum()) / (self.spread or np.inf)
+
     def effect(self, column: int, now: ColumnProfile, past: Past) -> Effect:
         """Measure the effect of the difference between a column `now` and in the `past`."""
         if not self.spread:
