@@ -86,9 +86,9 @@ def _label(names: list[str]) -> str:
 
 
 def batch_weights(model: Model) -> pl.DataFrame:
-    """Return each `batch`'s `weight` in deciding rows like the newest batch's.
+    """Return each `batch`'s `weight` in the predictions for rows like those of the newest batch.
 
-    An expert's weight is shared among its batches by their rows.
+    An expert's weight is divided among its batches in proportion to their numbers of rows.
     """
     rows = model.rows(model.log.learned.held[-1]).sample(_SAMPLE_ROWS)
     weights = {info.name: 0.0 for info in model.log.held}
@@ -103,7 +103,8 @@ def batch_weights(model: Model) -> pl.DataFrame:
 class CombinerAnswers(NamedTuple):
     """Labels from each expert, with shape (n_rows, n_experts), and from each combiner.
 
-    `n_selected` is the size of BoD's set of experts; all of them where none is `disputed`.
+    `n_selected` is the number of experts that the combiner "bod" consults for each row. For a row
+    that is not `disputed`, that is all of them.
     """
 
     experts: np.ndarray
@@ -115,7 +116,7 @@ class CombinerAnswers(NamedTuple):
 def combiner_answers(
     model: Model, X: Any, n_neighbors: int | None = None, n_jobs: int | None = -1
 ) -> CombinerAnswers:
-    """Answer with every combiner at once, sharing the experts' answers and the neighbours."""
+    """Predict with every combiner. The experts' predictions and the neighbours are found once."""
     ensemble = cast(ModularEnsemble, model.ensemble)
 
     def answer(table: Table) -> np.ndarray:

@@ -84,7 +84,8 @@ class _Text:
     def variants(self) -> list[str]:
         """Return the whole text, and then the text without each group of words.
 
-        A space is appended, so that the whole text is no more a known category than the others.
+        A space is appended. Otherwise an expert could know the whole text as a category, and
+        removing any word would seem to have a large effect.
         """
         return [self._without(group) + " " for group in ([], *self._groups())]
 

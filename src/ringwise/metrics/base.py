@@ -25,7 +25,7 @@ class Metric(NamedTuple):
     is_bounded: bool = True
 
     def spell(self, value: float | None) -> str:
-        """Format a value with at most four significant digits, unless it is a whole number.
+        """Format a value with up to three decimals. Larger values get fewer, and from 1,000 none.
 
         >>> list(map(Metric("bias", "bias", abs, 0).spell, [1392.4, 736.325, 45.678, -0.0001]))
         ['1,392', '736.3', '45.68', '0.000']

@@ -15,7 +15,7 @@ from ringwise.monitoring.screening import Alert
 _NAMED_ROWS = 5
 #: A batch is unusual if its typical error is this many times that of the better recent batches.
 _UNUSUAL_FACTOR = 4.0
-#: Once two batches in a row have larger errors, up to this many times their errors is usual.
+#: After two batches in a row with larger errors, errors up to this many times theirs are usual.
 _LASTING_FACTOR = 1.5
 
 

@@ -31,7 +31,7 @@ def page(result: Backtest) -> Page:
     )
     title, meanings = task_of(result).metrics[ranked_by(result)].title, MEANINGS | AMOUNT_MEANINGS
     first, *rest = findings(result)
-    page.lead(first)
+    page.lead(f"The method {first}")
     if rest:
         page.text(" ".join(rest))
     page.chart(

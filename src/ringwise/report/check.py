@@ -49,7 +49,7 @@ def page(result: checking.Check, state: Model, table: Table, name: str, positive
     for finding in findings[:_MOST_DRAWN]:
         at = state.schema.names.index(finding.column)
         columns = [profile.columns[at] for profile in profiles]
-        page.heading(f"{finding.column} {CHANGES[finding.kind]}")
+        page.heading(f"Column {finding.column!r} {CHANGES[finding.kind]}")
         _add_column(page, finding, state.schema.kinds[at], columns, [*batches, "this file"])
     page.heading("The most important columns")
     add_columns(page, state, {finding.column for finding in findings})

@@ -182,8 +182,8 @@ def add_classes(page: Page, model: IncrementalEstimator) -> None:
     page.heading("Classes over time")
     page.chart(
         lambda ax: plots.plot_class_shares(model, ax=ax),
-        "Each bar is a batch, divided by the shares of its classes. Look for a class that appears, "
-        "grows or vanishes.",
+        "The height of each band is a class's share of the rows in each batch. Look for a class "
+        "that appears, grows or vanishes.",
         height=2.6,
     )
 

@@ -73,7 +73,7 @@ class PermutationShapley:
 
 
 def _stretches(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each step, find the known levels before and after it, and the change between them."""
+    """For each step, find the known predictions before and after it, and their difference."""
     known, positions = ~np.isnan(levels), np.arange(levels.shape[1])
     first = np.maximum.accumulate(np.where(known, positions, 0), axis=1)[:, :-1]
     backwards = np.where(known, positions, positions[-1])[:, :0:-1]
@@ -82,7 +82,7 @@ def _stretches(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _next_steps(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the paths with unknown levels, and the middle of each one's largest change."""
+    """Return the unfinished paths, and for each the middle step of its largest change."""
     unfinished = np.flatnonzero(np.isnan(levels).any(axis=1))
     first, last, changes = _stretches(levels[unfinished])
     largest = np.where(last - first > 1, np.abs(changes), -1).argmax(axis=1)

@@ -88,7 +88,8 @@ class ScoredRows:
     ----------
     predictions : ClassPredictions or RegressionPredictions
     positive : label or None
-        The class of interest. It is None for regression, and may be among over two classes.
+        The class of interest. It is None for regression, and if none is named among more than
+        two classes.
     exposure : ndarray or None
         Each row's exposure, if the model has such a column.
     """

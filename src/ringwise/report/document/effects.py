@@ -36,8 +36,12 @@ class Curve(NamedTuple):
 def curve_of(model: Model, sample: Table, column: int) -> Curve | None:
     """Predict recent rows with `column` set to each of its usual values in `sample`.
 
-    With an exposure, the means are per unit of it. If the column is blank, return None.
+    If the column does not vary in `sample`, the values of the recent rows are used too. With an
+    exposure, the means are per unit of it. If the column is blank everywhere, return None.
     """
+    background = model.recent().background
+    if len(np.unique(sample.values[:, column])) < 2:
+        sample = Table.concat([sample, background])
     cells, kind = sample.values[:, column], model.schema.kinds[column]
     if not len(cells := cells[~np.isnan(cells)]):
         return None
@@ -47,7 +51,6 @@ def curve_of(model: Model, sample: Table, column: int) -> Curve | None:
         values, deciles = [sample.levels[column][int(code)] for code in common], np.empty(0)
     else:
         values, deciles = _grid(cells).tolist(), np.quantile(cells, np.arange(1, 10) / 10)
-    background = model.recent().background
     outputs = Response(model.ensemble.outputs, background).curves(column, values, _ROWS)[:-1]
     exposure = model.constraints.exposures(background).mean()
     return Curve(kind, values, outputs.mean(axis=1) / (exposure or 1), deciles)
@@ -76,11 +79,10 @@ def add_effects(
     }
     ranked = [name for name in importances if name in drawable]
     names = dict.fromkeys([*ranked[:_MAIN_COLUMNS], *(n for n in constraints if n in drawable)])
-    rows = Table.concat([sample, model.recent().background])
     curves = {
         f"{name} ({constraints[name]})" if name in constraints else name: curve
         for name in names
-        if (curve := curve_of(model, rows, drawable[name]))
+        if (curve := curve_of(model, sample, drawable[name]))
     }
     if not curves:
         page.text("The model has no column of numbers, dates or categories to draw.")
