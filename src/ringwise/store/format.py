@@ -169,7 +169,7 @@ STORED_TYPES = (
     ),
     StoredType("batch-scores", BatchScores, "classes link plain update"),
     StoredType("trial", Trial, "products means"),
-    StoredType("class-output", ClassOutput, "frequencies class_weights"),
+    StoredType("class-output", ClassOutput, "frequencies class_weights smoothing"),
     StoredType("regression-output", RegressionOutput, "growth limits"),
     # The modular ensemble
     StoredType(

@@ -16,9 +16,9 @@ from ringwise.experts.boosting.update import BatchScores
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.rows import Rows
 
-#: Drift is judged on this many batches. It is assumed until there are `_LEAST_PROBES`.
+#: Drift is judged on this many batches. Spans are always trained until there are `LEAST_PROBES`.
 PROBED_BATCHES = 6
-_LEAST_PROBES = 2
+LEAST_PROBES = 2
 #: A lead is extreme if it is this many times the smallest recent one. See `DriftThresholds`.
 _EXTREME_LEAD = 3.0
 #: A probe counts this much of the one after it.
@@ -72,7 +72,7 @@ class DriftThresholds(NamedTuple):
     n_extreme : int
         The number of recent batches with an extreme lead.
     few_rows : int
-        With fewer rows than this in all, drift is assumed. Short spans cost little then.
+        With fewer rows than this in all, the spans are always trained. They cost little then.
     """
 
     gain: float
@@ -149,13 +149,13 @@ def _steady_bias(residuals: np.ndarray) -> float:
 
 
 def is_drifting(probes: Sequence[Trial], thresholds: DriftThresholds) -> bool:
-    """Tell whether experts of short spans are worth their cost. The newest probe comes last.
+    """Tell whether the probes show concept drift. The newest probe comes last.
 
     The expert of the batch before reveals continuing drift. The batch's own expert reveals a sudden
     change at once. Its out-of-fold loss is optimistic, so its lead is compared with the usual lead.
     """
-    if len(probes) < _LEAST_PROBES:
-        return True
+    if len(probes) < LEAST_PROBES:
+        return False
     losses = np.array([probe.products.diagonal() for probe in probes]) + _SLACK
     leads = losses[:, UPDATED] / losses[:, OWN]
     products = _decayed(probes)

@@ -1,26 +1,44 @@
 """The last step of a prediction: from the members' weighted sum to the model's output."""
 
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ringwise.exceptions import require
 
 _FLOOR = 0.001
+_SMOOTHINGS = np.array([_FLOOR, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
 class ClassOutput:
-    """Applies the class weights, and keeps each probability above 0. Arrays are by class."""
+    """Smooths the probabilities, applies the class weights, and keeps each probability above 0.
+
+    Attributes
+    ----------
+    frequencies, class_weights : ndarray of shape (n_classes,)
+    smoothing : float
+        The weight with which the class frequencies join the members, whose weights sum to 1.
+    """
 
     precision: ClassVar[type] = np.float32
 
     frequencies: np.ndarray
     class_weights: np.ndarray
+    smoothing: float = _FLOOR
+
+    def smoothed(self, sums: np.ndarray) -> np.ndarray:
+        return sums + self.smoothing * self.frequencies
+
+    def with_best_smoothing(self, proba: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
+        """Choose the smoothing that gives out-of-fold probabilities the lowest log loss."""
+        given = proba[np.arange(len(truth)), truth] + np.outer(_SMOOTHINGS, self.frequencies[truth])
+        gains = np.sum(np.log(given / (1 + _SMOOTHINGS[:, None]) + _FLOOR) * weights, axis=1)
+        return replace(self, smoothing=float(_SMOOTHINGS[gains.argmax()]))
 
     def outputs(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        proba = (sums + _FLOOR * self.frequencies) * self.class_weights + 1e-300
+        proba = self.smoothed(sums) * self.class_weights + 1e-300
         floor = min(_FLOOR, 0.01 / sums.shape[1])
         return proba * ((1 - floor * sums.shape[1]) / proba.sum(axis=1, keepdims=True)) + floor
 

@@ -18,7 +18,10 @@ from ringwise.log.log import Log
 #: The ridge penalty towards the prior shares, in units of Brier loss. A wrong row costs about 1.
 _RIDGE = 100.0
 _PRIOR_ON_PAST = 0.3
-_PRIOR_ON_LONG_RUN = 0.3
+_PRIOR_ON_LONG_RUN, _PLAIN_PRIOR_ON_LONG_RUN = 0.3, 0.7
+#: The neighbour search and the experts of short spans make predicting many times slower. They are
+#: used only if they lower the loss by this share, and by a few wrong rows more.
+_LEAST_GAIN, _SLACK = 0.05, 5.0
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,14 @@ class FixedRules:
         return np.vstack([self.by_loss, self.newest, self.past, self.long_run])
 
     def best_mix(
-        self, products: np.ndarray, long_run_share: float
+        self, products: np.ndarray, long_run_share: float, has_drift: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the shares of the local rules, and the members' weights from the fixed rules.
 
         `products` are as in `Trial`, for the local rules followed by the fixed ones.
         `long_run_share` is the weight that the long-run expert earns beside one other expert.
         Beside the best of many experts it can expect far less, hence the fourth power.
+        Unless the probes have shown drift, the experts of all batches are preferred.
         """
         n_by_loss = len(RULES) + len(self.by_loss)
         on_long_run = _PRIOR_ON_LONG_RUN * long_run_share**4
@@ -74,4 +78,16 @@ class FixedRules:
             ]
         )
         shares = best_shares(products, np.append(others * (1 - on_long_run), on_long_run), _RIDGE)
+        plain = self._plain_mix(products, long_run_share)
+        loss, plain_loss = (np.sum(products * np.outer(each, each)) for each in (shares, plain))
+        if not has_drift and plain_loss - loss < _LEAST_GAIN * plain_loss + _SLACK:
+            shares = plain
         return shares[: len(RULES)], (shares[len(RULES) :, None] * self.weights()).sum(axis=0)
+
+    def _plain_mix(self, products: np.ndarray, long_run_share: float) -> np.ndarray:
+        """Return the best shares if only the experts of all batches may have any."""
+        count, shares = len(self.past) + 1, np.zeros(len(products))
+        on_long_run = _PLAIN_PRIOR_ON_LONG_RUN * long_run_share
+        prior = np.append(np.full(count - 1, (1 - on_long_run) / (count - 1)), on_long_run)
+        shares[-count:] = best_shares(products[-count:, -count:].copy(), prior, _RIDGE)
+        return shares

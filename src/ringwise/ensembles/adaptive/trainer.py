@@ -10,6 +10,7 @@ from ringwise.ensembles.adaptive import spans
 from ringwise.ensembles.adaptive.competence import RULES, CompetenceSet, competence_set, strata
 from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble, Member
 from ringwise.ensembles.adaptive.evidence import (
+    LEAST_PROBES,
     PROBED_BATCHES,
     AnyPredictor,
     Predictor,
@@ -20,6 +21,7 @@ from ringwise.ensembles.adaptive.evidence import (
     update_share,
 )
 from ringwise.ensembles.adaptive.long_run import (
+    LEAST_ROWS,
     LongRunSpec,
     PreliminarySpec,
     batch_scores,
@@ -29,6 +31,7 @@ from ringwise.ensembles.adaptive.long_run import (
     update_key,
 )
 from ringwise.ensembles.adaptive.objectives import Objective, errors_of
+from ringwise.ensembles.adaptive.output import ClassOutput
 from ringwise.ensembles.adaptive.rules import FixedRules
 from ringwise.ensembles.base import Ensemble
 from ringwise.ensembles.builder import Builder, ExpertSpec, Span
@@ -109,6 +112,9 @@ class AdaptiveTrainer:
             specs = self._members(log)
             competence, shares, fixed = self._mixed(builder, log, specs, known)
             of_update = 1.0
+        output = self.objective.output(log, classes, self._probes(builder, log), len(specs) > 1)
+        if self.long_run and not long_run and not shares.any() and isinstance(output, ClassOutput):
+            output = _smoothed(output, builder, classes, specs, fixed)
         builder.keep(specs)
         positions: dict[tuple[int, int], int] = {}
         members = []
@@ -125,7 +131,7 @@ class AdaptiveTrainer:
             competence,
             fixed.astype(np.float32),
             shares.astype(np.float32),
-            self.objective.output(log, classes, self._probes(builder, log), len(specs) > 1),
+            output,
             builder.projection.constraints,
         )
 
@@ -173,7 +179,8 @@ class AdaptiveTrainer:
     def _needs_spans(self, builder: Builder, log: Log) -> bool:
         if not self._long_run(log) or self._has_few_rows(log):
             return True
-        return is_drifting(self._probes(builder, log), self.objective.drift_thresholds)
+        probes = self._probes(builder, log)
+        return len(probes) < LEAST_PROBES or is_drifting(probes, self.objective.drift_thresholds)
 
     def _probes(self, builder: Builder, log: Log) -> Sequence[Trial]:
         """Return the probes of the newest batches of `log`, the oldest first."""
@@ -245,8 +252,11 @@ class AdaptiveTrainer:
         rows = builder.sample(*windows[0])
         rows = rows.take(np.arange(min(len(rows), _TRIAL_ROWS)))
         products = products + self._products(builder, log, specs, competence, rows, learned=True)
-        earned = long_run_share(self._probes(builder, log)) if self._long_run(log) else 0.0
-        return competence, *FixedRules.of(log, specs, competence).best_mix(products, earned)
+        probes = self._probes(builder, log)
+        earned = long_run_share(probes) if self._long_run(log) else 0.0
+        has_drift = not self.long_run or is_drifting(probes, self.objective.drift_thresholds)
+        rules = FixedRules.of(log, specs, competence)
+        return competence, *rules.best_mix(products, earned, has_drift)
 
     def _trials(
         self, builder: Builder, log: Log, known: CompetenceSet | None
@@ -329,6 +339,23 @@ def _testable(log: Log) -> list[int]:
 def _horizon(log: Log) -> int:
     recent_rows = np.cumsum([info.n_learned for info in reversed(log.filled[1:])])
     return int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
+
+
+def _smoothed(
+    output: ClassOutput,
+    builder: Builder,
+    classes: np.ndarray,
+    specs: list[ExpertSpec],
+    shares: np.ndarray,
+) -> ClassOutput:
+    """Correct the overconfidence of forests and networks that have learned few, noisy rows."""
+    rows = builder.sample(specs[0].span, LEAST_ROWS)
+    proba = np.zeros((len(rows), len(classes)))
+    for spec, share in zip(specs, shares, strict=True):
+        if share:
+            member = _predictor(builder, spec, None)
+            proba[:, output_columns(member.classes, classes)] += share * member.outputs(rows)
+    return output.with_best_smoothing(proba, rows.codes_in(classes), rows.each_weight)
 
 
 def _predictor(builder: Builder, spec: ExpertSpec, before: Log | None) -> Predictor:

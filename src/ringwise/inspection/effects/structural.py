@@ -71,7 +71,8 @@ def _through_output(
     own = output.outputs(own_sums, weights)[:, :, None]
     if isinstance(output, ClassOutput):
         wanted = np.eye(own.shape[1])[explained, :, None]
-        return through_class_weights(output.class_weights, own, reference_sums, wanted)
+        references = output.smoothed(reference_sums.swapaxes(1, 2)).swapaxes(1, 2)
+        return through_class_weights(output.class_weights, own, references, wanted)
     # Where the two sums are equal, the secant is taken over a short interval instead.
     shortest = 1e-9 * np.abs(own_sums) + 1e-300
     runs = reference_sums[:, 0] - own_sums
