@@ -1,5 +1,7 @@
 """--entity, --outcome-delay, --horizon and --ahead."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -91,9 +93,57 @@ def test_a_backtest_has_naive_forecasts_and_holds_back_outcomes(shell, months):
     for method, expected in ("last-value", sales[2]), ("entity-mean", sales[:3].mean(axis=0)):
         np.testing.assert_allclose(rows.filter(method=method)["prediction"], expected, rtol=1e-6)
     assert {each["method"] for each in result["by_distance"] if each["2 ahead"]} == methods
+    # Batch m2 is predicted only from 1 ahead, so it does not count in the scores by distance.
+    last_value = next(each for each in result["by_distance"] if each["method"] == "last-value")
+    each_batch = np.sqrt(np.mean((sales[3:] - sales[1:4]) ** 2, axis=1))
+    assert last_value["1 ahead"] == pytest.approx(each_batch.mean(), rel=1e-5)
+    page = Path("backtest.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("2 ahead", "outcomes 1 batch late", "last known outcome"))
     errors = dict(
         rows.group_by("method").agg((pl.col("prediction") - pl.col("label")).std()).rows()
     )
     assert max(errors["adaptive"], errors["boosting"]) < 0.7 * errors["mean"]
     assert "--entity" in shell.refused(f"backtest {files} {FLAGS} --method last-value")
     assert "--entity shop" in shell(f"backtest {files} {FLAGS} --id shop --method mean").err
+
+
+def test_an_entity_can_become_the_id_so_that_it_can_be_erased(shell, months):
+    months[0].select("shop").head(2).write_csv("erase.csv")
+    shell(f"learn m m0.csv m1.csv {FLAGS} --entity shop")
+    assert "with --id and --replace" in shell.refused("forget m --ids erase.csv")
+    shell("learn m m0.csv m1.csv --id shop --replace")
+    shell(f"learn direct m0.csv m1.csv {FLAGS} --entity shop --id shop")
+    for name in "m", "direct":
+        assert "Erased 4 rows" in shell(f"forget {name} --ids erase.csv").out
+    assert ringwise.load("m").fingerprint_ == ringwise.load("direct").fingerprint_
+
+
+def test_a_renamed_entity_keeps_its_history_and_its_setting_follows(shell, months):
+    shell(f"learn m m0.csv m1.csv {FLAGS} --entity shop")
+    months[2].rename({"shop": "store"}).write_csv("renamed.csv")
+    shell("learn m renamed.csv --rename shop=store")
+    model = ringwise.load("m")
+    assert model.entity_columns == ["store"]
+    assert model.lag_features(months[3])["store, recent number of rows"].min() > 2
+
+
+def test_the_advice_on_labels_for_one_of_several_pending_batches_can_be_followed(shell, months):
+    shell(f"learn m m0.csv m1.csv {FLAGS} --id shop --entity shop --outcome-delay 2")
+    for number in (2, 3):
+        months[number].drop("sales").write_csv(f"p{number}.csv")
+    months[2].select("shop", "sales").write_csv("sales.csv")
+    shell("learn m p2.csv p3.csv")
+    assert "ringwise label" in shell.refused("learn m --labels sales.csv --batch p2")
+    said = shell.refused("learn m next.csv --labels sales.csv")
+    command = said.partition("with ringwise ")[2].rstrip(".")
+    assert "Labelled 40" in shell(command.replace("FILE", "sales.csv").replace("NAME", "p2")).out
+
+
+def test_a_backtest_warns_if_it_cuts_one_file_without_regard_to_its_periods(shell, months):
+    pl.concat(each.with_columns(month=at) for at, each in enumerate(months)).write_csv("all.csv")
+    line = f"backtest all.csv {FLAGS} --entity shop --method last-value --method year-before"
+    assert "Pass --by COLUMN" in shell(line).err
+    result = shell(f"{line} --by month")
+    assert not result.err
+    assert "year-before" in result.out  # it was asked for, although there is no year of batches
+    assert "needs the adaptive method" in shell.refused(f"{line} --by month --exposure price")

@@ -322,3 +322,24 @@ def test_recurring_ids_are_pointed_out_once():
 def test_bad_parameters_are_refused(parameters, message):
     with pytest.raises(InputError, match=message):
         AdaptiveRegressor(**parameters).fit(*month(0))
+
+
+def test_an_id_keeps_its_history_however_it_is_spelled():
+    ids = np.arange(1005, 1035)
+    spellings = [ids, ids * 1.0, ids.astype(str), (ids * 1.0).astype(str)]
+    tables = [{"shop": shops, "price": ids * at} for at, shops in enumerate(spellings)]
+    model = fitted([(X, ids) for X in tables], id_column=None)
+    for X in tables:
+        counts = model.lag_features(X)["shop, recent number of rows"]
+        np.testing.assert_allclose(counts, np.sum(0.5 ** (np.arange(4) / 8)), rtol=1e-6)
+
+
+def test_a_horizon_that_cannot_be_trained_is_not_advised(shops):
+    with pytest.warns(RingwiseWarning, match="or check their dates"):
+        shops.predict(month(1_500)[0])
+
+
+def test_a_backtest_with_an_empty_list_of_entities_has_no_naive_forecasts():
+    batches = {number: month(number) for number in range(2)}
+    result = ringwise.backtest(batches, task="regression", entity_columns=[], n_jobs=1)
+    assert result.methods == ["adaptive", "boosting", "mean"]

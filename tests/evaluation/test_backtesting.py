@@ -16,8 +16,9 @@ from sklearn.svm import SVC
 
 from ringwise import AdaptiveClassifier, InputError, backtest
 from ringwise.cli.app import main
-from ringwise.evaluation.backtesting import METRICS, findings
+from ringwise.evaluation.backtesting import findings
 from ringwise.evaluation.contenders import MEANINGS
+from ringwise.metrics.classification import CLASSIFICATION_METRICS
 from ringwise.report import plot_backtest
 from ringwise.report.plots import draw_ranking
 
@@ -40,7 +41,7 @@ def test_scores_equal_a_plain_loop():
     given = BernoulliNB()
     result = run(X, y, 4, methods=given)
     names = ["accuracy", "balanced_accuracy", "log_loss", "roc_auc"]
-    assert set(result.scores.select(METRICS).row(0)) == {None}
+    assert set(result.scores.select(*CLASSIFICATION_METRICS).row(0)) == {None}
     np.testing.assert_allclose(result.scores.select(names)[1:], expected)
     np.testing.assert_allclose(result.summary().select(names).row(0), np.mean(expected, axis=0))
     assert not hasattr(given, "classes_")
@@ -51,7 +52,9 @@ def test_scores_equal_the_history_of_a_fit_on_the_same_batches():
     frame = pd.DataFrame(X, columns=list("abcde"), index=np.arange(240)[::-1])
     scores = run(frame, y, months, methods="adaptive").scores
     history = AdaptiveClassifier(random_state=0).fit(frame, y, months).history_
-    assert_frame_equal(scores.select("batch", "rows", *METRICS), history.drop("warning"))
+    assert_frame_equal(
+        scores.select("batch", "rows", *CLASSIFICATION_METRICS), history.drop("warning")
+    )
 
 
 def test_a_method_without_probabilities_has_no_log_loss():

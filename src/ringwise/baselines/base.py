@@ -1,4 +1,4 @@
-"""What the baselines share: raw batches in, classes that may arrive late, probabilities out."""
+"""The base class of the baseline classifiers, and voting among their modules."""
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterable
@@ -19,7 +19,9 @@ _BLOCK_ROWS = 8_192
 
 
 class Baseline(TableClassifier, metaclass=ABCMeta):
-    """A batch learner. To add one, implement `_learn` and `_support`.
+    """A classifier that learns raw tables batch by batch. Any batch may bring a new class.
+
+    To add a baseline, implement `_learn` and `_support`.
 
     Attributes
     ----------
@@ -81,7 +83,7 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
         if classes is not None:
             known.append(read_labels(classes, len(classes))[0])
         merged = merge_classes(known)
-        # Nothing is assigned until all is learned, so a failure leaves the model as it was.
+        # Attributes are set only after training, so a failure leaves the model as it was.
         for name, value in self._learn(rows, schema, seed_from(seed, content)).items():
             setattr(self, name, value)
         self.schema_: Schema = schema
@@ -94,17 +96,17 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
 
     @abstractmethod
     def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:
-        """Return the fitted attributes after one more batch, `experts_` among them."""
+        """Learn one more batch. Return the new fitted attributes by name, including `experts_`."""
 
     @abstractmethod
     def _support(self, table: Table) -> np.ndarray:
         """Return non-negative scores of shape (n_rows, n_classes), not all zero in any row."""
 
     def _so_far(self, name: str) -> list[Any]:
-        """Return a fitted list, which is empty before the first batch."""
+        """Return the fitted attribute `name`, or an empty list before the first batch."""
         return getattr(self, name, [])
 
-    def _spread(self, expert: Expert, table: Table) -> np.ndarray:
+    def _probabilities_of(self, expert: Expert, table: Table) -> np.ndarray:
         """Return one expert's probabilities, with a column for each of the model's classes."""
         proba = np.zeros((len(table), len(self.classes_)))
         proba[:, class_positions(expert.classes, self.classes_)] = expert.outputs(table)
@@ -150,17 +152,17 @@ class Baseline(TableClassifier, metaclass=ABCMeta):
         return self.classes_[best]
 
 
-def answers(expert: Expert, table: Table, classes: np.ndarray) -> np.ndarray:
-    """Return an expert's answer for each row, as a position in `classes`."""
+def predicted_codes(expert: Expert, table: Table, classes: np.ndarray) -> np.ndarray:
+    """Return the class that an expert predicts for each row, as a position in `classes`."""
     return class_positions(expert.classes, classes)[expert.outputs(table).argmax(axis=1)]
 
 
 def weighted_votes(
     experts: Iterable[Expert], weights: Iterable[float], table: Table, classes: np.ndarray
 ) -> np.ndarray:
-    """Add up the weight behind each of `classes`, which must include those of every expert."""
+    """Sum the experts' weighted votes for each of `classes`, which must include all of theirs."""
     votes = np.zeros((len(table), len(classes)))
     for expert, weight in zip(experts, weights, strict=True):
         if weight > 0:
-            votes[np.arange(len(table)), answers(expert, table, classes)] += weight
+            votes[np.arange(len(table)), predicted_codes(expert, table, classes)] += weight
     return votes

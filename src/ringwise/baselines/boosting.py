@@ -1,4 +1,4 @@
-"""Gradient boosting as a careful analyst would run it: tuned once, and retrained on everything."""
+"""A baseline: gradient boosting with fixed settings and early stopping, retrained on all rows."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,27 +21,29 @@ _SETTINGS = {
 }
 _MOST_ROUNDS, _LEAST_ROUNDS, _PATIENCE = 1_000, 20, 30
 _LEAST_GAIN = 1e-4
-#: Rounds where there are too few rows to hold any out.
+#: Early stopping needs `_LEAST_TO_STOP` training and validation rows. Without them, the booster
+#: runs for `_USUAL_ROUNDS`.
 _USUAL_ROUNDS, _LEAST_TO_STOP = 100, 20
-#: If the newest batch is no larger, the one before it is held out too.
+#: Early stopping validates on the newest batch, or on the newest two if it has at most these rows.
 _SMALL_BATCH_ROWS = 1_500
-#: Rarer categories count as blank. scikit-learn does not smooth them, and takes at most 255.
-#: The least number of rows grows from the first figure to the second with the table.
+#: A category needs 10 rows in a small table and 30 in a large one, or it is treated as missing.
+#: scikit-learn does not smooth rare categories, and takes at most 255.
 _LEAST_CATEGORY_ROWS, _MOST_CATEGORIES = (10, 30), 254
-#: Target encoding gives each category a share of this many classes, the commonest.
+#: Target encoding uses at most this many classes, the commonest ones.
 _MOST_ENCODED_CLASSES = 8
 
 
 @dataclass(frozen=True)
 class _TargetEncoding:
-    """The mean outcome of each category of a column, for those too rare to be split on.
+    """The mean outcome of each category, for a column whose categories include rare ones.
 
     Attributes
     ----------
     means : ndarray of shape (n_categories + 2, n_outputs)
         The last two rows are for a blank cell and for an unknown category.
     ordered : ndarray of shape (n_rows, n_outputs)
-        For each training row, the mean of the rows before it. Its own outcome does not leak.
+        For each training row, the mean outcome of the earlier rows in its category. A row's own
+        outcome therefore does not leak into its encoding.
     """
 
     column: int
@@ -109,7 +111,10 @@ class _Columns:
 
 @dataclass(frozen=True)
 class Booster:
-    """Boosted trees, or where the rows can teach them nothing, the `usual` outputs."""
+    """Boosted trees. If there are no features or the target is constant, `trees` is None.
+
+    The prediction is then `usual`: the class shares, or the mean of the target.
+    """
 
     classes: np.ndarray
     usual: np.ndarray
@@ -118,12 +123,12 @@ class Booster:
 
     @classmethod
     def train(cls, kept: list[Rows], schema: Schema, seed: int) -> "Booster":
-        """Learn all batches, for as many rounds as best predict the newest from those before."""
+        """Choose the number of rounds by early stopping on the newest rows, then refit on all."""
         rows, newest = Rows.concat(kept), kept[-1]
         n_newest = 2 if len(newest) <= _SMALL_BATCH_ROWS and len(kept) > 2 else 1
         n_held = sum(map(len, kept[-n_newest:])) if len(kept) > 1 else len(newest) // 5
         columns, trees = _Columns.fit(rows, schema), None
-        if _can_teach(rows, columns):
+        if _is_trainable(rows, columns):
             rounds = _best_rounds(rows, len(rows) - n_held, schema, seed)
             trees = _trees(rows, columns, seed, max_iter=rounds, early_stopping=False)
             X = columns.matrix(rows.table, is_training=True)
@@ -132,15 +137,15 @@ class Booster:
         return cls(rows.classes, usual, columns, trees)
 
     def outputs(self, table: Table) -> np.ndarray:
-        """Return a column for each class, or one of amounts."""
+        """Return a column of probabilities for each class, or one of regression predictions."""
         if self.trees is None:
             return np.tile(self.usual, (len(table), 1))
-        answer = getattr(self.trees, "predict_proba", self.trees.predict)
-        return answer(self.columns.matrix(table)).reshape(len(table), -1)
+        predict = getattr(self.trees, "predict_proba", self.trees.predict)
+        return predict(self.columns.matrix(table)).reshape(len(table), -1)
 
 
 class RetrainedBoosting(Baseline):
-    """scikit-learn's histogram boosting, trained again on all batches whenever one arrives."""
+    """scikit-learn's histogram boosting, retrained on all batches whenever one arrives."""
 
     def __init__(self, *, random_state: Any = None) -> None:
         self.random_state = random_state
@@ -163,7 +168,7 @@ def _y(rows: Rows, classes: np.ndarray) -> np.ndarray:
     return rows.codes_in(classes) if len(classes) else rows.y
 
 
-def _can_teach(rows: Rows, columns: _Columns) -> bool:
+def _is_trainable(rows: Rows, columns: _Columns) -> bool:
     return bool(len(columns.used) and np.ptp(_y(rows, rows.classes)))
 
 
@@ -179,16 +184,16 @@ def _trees(rows: Rows, columns: _Columns, seed: int, **more: Any) -> Any:
 
 
 def _best_rounds(rows: Rows, split: int, schema: Schema, seed: int) -> int:
-    """Train on the rows before `split` until those after it gain no more."""
+    """Return the best number of rounds, training before `split` and validating after it."""
     early = rows.take(np.arange(split))
     late = np.arange(split, len(rows))
     if len(early.classes):  # a class that only the later rows have cannot be scored
         late = late[rows.codes_in(early.classes)[late] >= 0]
     columns = _Columns.fit(early, schema)
-    if min(split, len(late)) < _LEAST_TO_STOP or not _can_teach(early, columns):
+    if min(split, len(late)) < _LEAST_TO_STOP or not _is_trainable(early, columns):
         return _USUAL_ROUNDS
     X, y = columns.matrix(rows.table), _y(rows, early.classes)
-    # A gain that is tiny beside the outcomes' variance is none, or an easy table takes all rounds.
+    # The tolerance is relative to the target's variance. Without it, an easy table never stops.
     least_gain = _LEAST_GAIN * early.target.perfect_outputs(early.classes).var(axis=0).sum()
     stopping = {"early_stopping": True, "n_iter_no_change": _PATIENCE, "tol": float(least_gain)}
     trees = _trees(early, columns, seed, max_iter=_MOST_ROUNDS, **stopping)

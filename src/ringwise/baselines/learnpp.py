@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ringwise.baselines.base import Baseline, answers, weighted_votes
+from ringwise.baselines.base import Baseline, predicted_codes, weighted_votes
 from ringwise.experts.estimators import recipe_for
 from ringwise.experts.expert import Expert
 from ringwise.experts.rows import Rows, seed_from
@@ -92,7 +92,7 @@ class LearnPPClassifier(_Voters):
         for trial in range(2 * self.n_estimators):
             sample = rows.take(generator.choice(n, n, p=distribution))
             expert, _ = recipe.train(sample, schema.kinds, seed_from(seed, trial), False)
-            own = answers(expert, rows.table, rows.classes)
+            own = predicted_codes(expert, rows.table, rows.classes)
             error = distribution[own != rows.y].sum()
             weight = -np.log(_odds(error, n))
             joint = votes + weight * (own[:, None] == np.arange(len(rows.classes)))
@@ -163,7 +163,7 @@ class LearnPPNSEClassifier(_Voters):
         experts = [*self._so_far("experts_"), newest]
         classes = merge_classes(expert.classes for expert in experts)
         truth = rows.codes_in(classes)
-        said = [answers(expert, rows.table, classes) for expert in experts]
+        said = [predicted_codes(expert, rows.table, classes) for expert in experts]
         votes = np.zeros((len(rows), len(classes)))
         for own, weight in zip(said[:-1], self._so_far("weights_"), strict=True):
             votes[np.arange(len(rows)), own] += weight

@@ -1,4 +1,4 @@
-"""Baselines that train one model again at every batch."""
+"""Baselines that retrain a single model after every batch."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ from ringwise.tables.table import Table
 
 class _Retrained(Baseline):
     def _support(self, table: Table) -> np.ndarray:
-        return self._spread(self.experts_[0], table)
+        return self._probabilities_of(self.experts_[0], table)
 
 
 class RetrainClassifier(_Retrained):
@@ -105,7 +105,7 @@ class SupportVectorRetrainClassifier(_Retrained):
     def _learn(self, rows: Rows, schema: Schema, seed: int) -> dict[str, Any]:
         rows = Rows.concat([*self._so_far("kept_"), rows])
         svm = SVC(C=self.C, gamma=self.gamma)
-        if len(rows.classes) == 1:  # no boundary yet, so any row may turn out to support it
+        if len(rows.classes) == 1:  # with one class, any row may become a support vector later
             expert, _ = recipe_for(svm, self.scale).train(rows, schema.kinds, seed, False)
             return {"kept_": [rows], "experts_": [expert]}
         scored = with_text_scores(rows, schema.kinds)

@@ -119,6 +119,11 @@ def backtest(
                     each.set_params(text_features=texts)
         if len(files) == 1 and batches is by is rows_per_batch is None:
             batches = 10
+            if flags.entity_columns:
+                warn(
+                    "The file is split into ten batches of equal size, which may cut through its "
+                    "periods. Lag features need one batch for each period. Pass --by COLUMN."
+                )
         stream = _named(read) if batches is None else _cut(read, batches)
         if flags.entity_columns:
             lags["entity_columns"] = list(read[-1].schema.entity_names)
@@ -144,6 +149,8 @@ def _configure(methods: dict[str, Any], parameters: dict[str, Any]) -> None:
     """Give each method the parameters that it has. A parameter that none has is an error."""
     known = {name: set(model.get_params()) for name, model in methods.items()}
     unknown = parameters.keys() - set().union(*known.values())
+    if "exposure_column" in unknown and "adaptive" not in methods:
+        raise InputError("--exposure needs the adaptive method.")
     for name, model in methods.items():
         configured(model, {k: v for k, v in parameters.items() if k in known[name] | unknown})
 
@@ -212,6 +219,7 @@ def _show(result: "Backtest", as_json: bool) -> None:
         cautions,
         findings,
         has_horizon,
+        protocol,
         ranked_by,
         task_of,
     )
@@ -229,6 +237,8 @@ def _show(result: "Backtest", as_json: bool) -> None:
         print_json(facts | {"summary": summary.to_dicts(), "scores": scores})
         return
     say(f"{counted(len(result.batches), 'batch')}, each predicted before it was learned.")
+    for sentence in protocol(result):
+        say(sentence)
     say()
     print_measures(summary.to_dicts(), ["method"], result.positive, after=["seconds"])
     say()

@@ -36,7 +36,8 @@ def export(
     """Write a copy of a model that can only predict.
 
     The copy is smaller, because it lacks the stored batches. It is not anonymous: it still holds
-    some training rows, and what the experts learned from all of them.
+    some training rows, what the experts learned from all of them, and a summary of the history of
+    each entity.
 
     Parameters
     ----------

@@ -174,7 +174,8 @@ def learn(
             unused = (column for column in reader.schema.columns if column.role == "unused")
             draft.set_schema(draft.schema.with_columns(unused))
             estimator.set_params(id_column=draft.schema.id_column)
-            if old_schema is None and flags.entity_columns:  # a flag may give a position
+            # --entity may give a position, and --rename may have renamed an entity.
+            if (old_schema is None or renamed) and draft.schema.entities:
                 estimator.set_params(entity_columns=list(draft.schema.entity_names))
             tallies = _edit_by_ids(draft, outcomes, labels, erase, reading)
             with progress("Training"):
@@ -241,6 +242,11 @@ def _check_naming(
 ) -> None:
     if batch is not None and (by is not None or rows_per_batch is not None):
         raise InputError("Pass only one of --batch, --by and --rows-per-batch.")
+    if batch is not None and not files:
+        raise InputError(
+            "--batch names the batch of a file to learn, but there is no such file. To label one "
+            "batch, run ringwise label with --batch."
+        )
     if batch is not None and len(files) > 1:
         raise InputError(f"--batch names one file's batch, but there are {len(files)} files.")
     if batch is not None and not batch.strip():

@@ -30,6 +30,7 @@ FLAGS = {
     "allow_missing=True": "--allow-missing",
     "add=[{!r}]": "--add {}",
     "batch=NAME": "--batch NAME",
+    "update_labels(..., batch=NAME)": "ringwise label {model} FILE --batch NAME",
     "before={!r}": "--before {}",
     "before=BATCH": "--before BATCH",
     "id_column": "--id COLUMN",

@@ -1,5 +1,6 @@
-"""How a method would have done: replaying batches, and predicting each before learning it."""
+"""Backtests: replaying batches in order, and predicting each before it is learned."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ringwise._parallel import map_jobs
-from ringwise.evaluation.contenders import resolve_contenders, with_lag_options
+from ringwise.evaluation.contenders import resolve_contenders, usual_methods, with_lag_options
 from ringwise.evaluation.panel import NaiveForecast, Panel
 from ringwise.evaluation.replaying import Forecast, Replay, ReplayedBatch, takes_weights
 from ringwise.evaluation.significance import paired_test
@@ -18,7 +19,6 @@ from ringwise.evaluation.splitting import cut_evenly, indexable, take_rows
 from ringwise.exceptions import InputError, option, warn
 from ringwise.log.naming import group_rows
 from ringwise.metrics.base import headline
-from ringwise.metrics.classification import CLASSIFICATION_METRICS
 from ringwise.model.settings import LagOptions
 from ringwise.model.tasks import CLASSIFICATION, Task
 from ringwise.monitoring import entities
@@ -27,8 +27,6 @@ from ringwise.tables.labels import merge_classes
 from ringwise.tables.schema import Schema
 from ringwise.tables.source import Source
 from ringwise.tables.targets import Target, read_weights
-
-METRICS = tuple(CLASSIFICATION_METRICS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,9 +49,10 @@ class Backtest:
     scores: pl.DataFrame
     seed: int
     positive: Any = None
-    _answers: Mapping[str, list[Any]] = field(default_factory=dict)
+    _predicted: Mapping[str, list[Any]] = field(default_factory=dict)
     _task: Task = CLASSIFICATION
     _forecasts: Sequence[Forecast] = ()
+    _delay: int = 0
 
     @property
     def methods(self) -> list[str]:
@@ -91,11 +90,11 @@ class Backtest:
             one row for each distance `ahead`.
         """
         batches, frames = self.batches, []
-        for method, own in self._answers.items():
-            for (position, _, ahead), answers in zip(self._forecasts, own, strict=True):
+        for method, own in self._predicted.items():
+            for (position, _, ahead), predictions in zip(self._forecasts, own, strict=True):
                 place = {"method": method, "batch": batches[position], "ahead": ahead}
                 frames.append(
-                    pl.DataFrame(place | {"row": range(len(answers))} | answers.columns())
+                    pl.DataFrame(place | {"row": range(len(predictions))} | predictions.columns())
                 )
         return pl.concat(frames).drop([] if has_horizon(self) else ["ahead"])
 
@@ -105,7 +104,7 @@ class Backtest:
 
 
 def ranked_by(result: Backtest) -> str:
-    """Name the measure that ranks the methods."""
+    """Return the name of the score by which the methods are ranked."""
     return headline(result.scores.to_dicts())
 
 
@@ -115,24 +114,46 @@ def has_horizon(result: Backtest) -> bool:
 
 
 def by_distance(result: Backtest) -> pl.DataFrame:
-    """Return a line per `method`, with the mean of the ranking score at each distance ahead."""
+    """Return one row for each `method`, with its mean ranking score at each distance ahead.
+
+    The earliest batches are predicted from only some distances. They are left out, so that the
+    distances are compared on the same batches.
+    """
     name, task, lines = ranked_by(result), result._task, []
+    counts = Counter(forecast.position for forecast in result._forecasts)
+    most = max(counts.values())
     for method in result.summary()["method"]:
-        for forecast, answers in zip(result._forecasts, result._answers[method], strict=True):
-            score = task.scores(answers, result.positive)[name]
-            lines.append((method, f"{forecast.ahead} ahead", score))
-    scores = pl.DataFrame(lines, {"method": str, "ahead": str, "score": float}, orient="row")
+        for forecast, predictions in zip(result._forecasts, result._predicted[method], strict=True):
+            if counts[forecast.position] == most:
+                lines.append(
+                    (method, forecast.ahead, task.scores(predictions, result.positive)[name])
+                )
+    scores = pl.DataFrame(lines, {"method": str, "ahead": int, "score": float}, orient="row")
+    scores = scores.sort("ahead", maintain_order=True).with_columns(
+        ahead=pl.format("{} ahead", "ahead")
+    )
     return scores.pivot("ahead", index="method", aggregate_function="mean")
 
 
+def protocol(result: Backtest) -> list[str]:
+    """Say in sentences how late the outcomes were, and how far ahead the batches were predicted."""
+    sentences = []
+    if delay := result._delay:
+        late = "1 batch" if delay == 1 else f"{delay} batches"
+        sentences.append(f"Every method got the outcomes {late} late.")
+    if has_horizon(result):
+        sentences.append("Each batch was predicted from several distances, and scored on them all.")
+    return sentences
+
+
 def task_of(result: Backtest) -> Task:
-    """Return what was predicted: classes or amounts."""
+    """Return the task: classification or regression."""
     return result._task
 
 
-def pooled_answers(result: Backtest, method: str) -> Any:
-    """Return all that one method answered."""
-    return result._task.joined(result._answers[method])
+def pooled_predictions(result: Backtest, method: str) -> Any:
+    """Return one method's predictions for all batches together."""
+    return result._task.joined(result._predicted[method])
 
 
 def backtest(
@@ -211,12 +232,13 @@ def backtest(
     """
     check_n_jobs(n_jobs)
     seed = draw_seed(random_state)
-    kind, models = resolve_contenders(methods, task, seed, n_jobs, entity_columns is not None)
+    has_entities = LagOptions.checked(entity_columns, 0, 1).entities is not None
+    kind, models = resolve_contenders(methods, task, seed, n_jobs, has_entities)
     lags = with_lag_options(models, entity_columns, outcome_delay, horizon)
     stream = _stream(kind, _named_batches(kind, X, y, sample_weight, batches))
     label, panel = _positive(kind, stream, positive), _panel(stream, lags, models)
-    if panel and not panel.spans_a_year and "last-value" in models:
-        models.pop("year-before", None)  # it would be the same forecast
+    if panel and not panel.spans_a_year and models.keys() == set(usual_methods(kind.name, True)):
+        del models["year-before"]  # it would equal last-value
     if not (replay := Replay(kind, stream, label, lags, panel)).forecasts:
         raise InputError(
             f"With an outcome delay of {lags.delay}, a backtest needs at least {lags.delay + 2} "
@@ -224,17 +246,17 @@ def backtest(
         )
     if any(batch.target.weights is not None for batch in stream):
         _warn_of_unweighted(models)
-    lines, answers = [], {}
+    lines, predictions = [], {}
     replays = map_jobs(replay, models.items(), n_jobs, processes=len(models) > 1)
-    for done, (method, (own, answers_given)) in enumerate(zip(models, replays, strict=True), 1):
+    for done, (method, (own, predicted)) in enumerate(zip(models, replays, strict=True), 1):
         lines += own
-        answers[method] = answers_given
+        predictions[method] = predicted
         if progress:
             progress(done, len(models))
     figures = dict.fromkeys((*kind.metrics, "predict_seconds", "learn_seconds"), pl.Float64)
     types = {"method": pl.String, "batch": pl.String, "rows": pl.Int64, **figures}
     scores = pl.DataFrame(lines, schema=types | {"warning": pl.String}, orient="row")
-    return Backtest(scores, seed, label, answers, kind, replay.forecasts)
+    return Backtest(scores, seed, label, predictions, kind, replay.forecasts, lags.delay)
 
 
 def _named_batches(
@@ -260,7 +282,7 @@ def _target(task: Task, X: Any, y: Any, weights: Any = None) -> Target:
 
 
 def _stream(task: Task, named: dict[str, tuple[Any, ...]]) -> list[ReplayedBatch]:
-    """Check each batch, and give all the same classes."""
+    """Check each batch, and give every target the classes of all batches."""
     targets = []
     for name, batch in named.items():
         try:
@@ -302,7 +324,7 @@ def _warn_of_unweighted(models: dict[str, Any]) -> None:
 
 
 def findings(result: Backtest) -> list[str]:
-    """Sum a backtest up in a few sentences: the first method against the best of the others."""
+    """Compare the first method with the best of the others, in a few sentences."""
     name, own = ranked_by(result), result.methods[0]
     ranked, measure = (
         dict(result.summary().select("method", name).rows()),
@@ -324,7 +346,7 @@ def findings(result: Backtest) -> list[str]:
 
 
 def _noise(leads: np.ndarray) -> str:
-    """Judge differences by a paired t-test over the batches, each of which was new to both."""
+    """Say whether the differences are significant, by a paired t-test over the batches."""
     if len(leads) < 2:
         return "One batch cannot tell that difference from noise."
     is_real = paired_test(leads, np.zeros(len(leads)), folds=2).outcome(corrected=False) != "draw"
@@ -332,6 +354,6 @@ def _noise(leads: np.ndarray) -> str:
 
 
 def cautions(result: Backtest) -> list[str]:
-    """List the first method's warnings. The others' repeat them, or tell of their own failings."""
+    """List the first method's warnings. Those of the other methods are only in `scores`."""
     warnings = result.scores.filter(method=result.methods[0])["warning"].drop_nulls()
     return warnings.unique(maintain_order=True).to_list()

@@ -8,8 +8,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from ringwise import baselines
-from ringwise.baselines.amounts import MeanRegressor, RetrainedBoostingRegressor
 from ringwise.baselines.boosting import RetrainedBoosting
+from ringwise.baselines.regression import MeanRegressor, RetrainedBoostingRegressor
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.estimators.adaptive_classifier import AdaptiveClassifier
 from ringwise.estimators.adaptive_regressor import AdaptiveRegressor
@@ -22,11 +22,11 @@ from ringwise.model.tasks import CLASSIFICATION, REGRESSION, Task
 from ringwise.tables.estimator import check_choice
 
 MEANINGS = {
-    "adaptive": "Ringwise's default: experts at several time scales, weighed near each row",
-    "dcs": "An expert per batch; the most precise one near the row answers",
-    "bod": "An expert per batch; looks up the joint record of the most precise ones",
-    "bks": "An expert per batch; looks up the joint record of them all",
-    "vote": "An expert per batch; the majority answers",
+    "adaptive": "Ringwise's default: boosted trees of all batches, and experts of recent ones",
+    "dcs": "An expert per batch; the one that is most precise near the row predicts",
+    "bod": "An expert per batch; behaviour-knowledge space over the locally most precise ones",
+    "bks": "An expert per batch; behaviour-knowledge space over all of them",
+    "vote": "An expert per batch; a majority vote",
     "retrain-last": "One model, retrained on the last batch",
     "retrain-window": "One model, retrained on the last few batches",
     "retrain-all": "One model, retrained on all batches",
@@ -34,7 +34,7 @@ MEANINGS = {
     "neighbours": "The five nearest rows of all batches",
     "commonest": "Always the commonest class so far",
     "learnpp": "Learn++: several boosted experts per batch",
-    "learnpp-nse": "Learn++.NSE: an expert per batch, weighed by its recent errors",
+    "learnpp-nse": "Learn++.NSE: an expert per batch, weighted by its recent errors",
     "min-max": "Min-max modular: an expert for every two parts of different classes",
     "support-vectors": "An SVM, retrained on its support vectors and the new batch",
 }
@@ -43,14 +43,14 @@ _REGRESSORS = {
     "boosting": RetrainedBoostingRegressor,
     "mean": MeanRegressor,
 }
-AMOUNT_MEANINGS = {"mean": "Always the mean amount so far"}
-#: For each task. The published rivals run only when asked for, since some are slow.
+REGRESSION_MEANINGS = {"mean": "Always the mean of the target so far"}
+#: The default methods of each task. The published baselines are left out, because some are slow.
 USUAL = {"classification": tuple(MEANINGS)[:11], "regression": tuple(_REGRESSORS)}
 TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION)}
 
 
 class _Neighbours(KNeighborsClassifier):
-    """Also takes fewer rows than it has neighbours."""
+    """k-nearest neighbours that can also be fitted on fewer than k rows."""
 
     def fit(self, X: Any, y: Any) -> Self:
         self.n_neighbors: int = min(self.n_neighbors, len(y))
@@ -60,16 +60,16 @@ class _Neighbours(KNeighborsClassifier):
 def contender(
     name: str, expert: str | None = None, window: int = 3, task: str = "classification"
 ) -> Any:
-    """Return the estimator called `name`. `expert` replaces its learner, where that is a choice."""
+    """Return the estimator called `name`. `expert` is its base estimator, if it takes one."""
     if name in NAIVE_MEANINGS:
         return NaiveForecast(name)
     return {"classification": _classifier, "regression": _regressor}[task](name, expert, window)
 
 
 def _regressor(name: str, expert: str | None, window: int) -> Any:
-    check_choice("method for amounts", name, _REGRESSORS | NAIVE_MEANINGS)
+    check_choice("method for regression", name, _REGRESSORS | NAIVE_MEANINGS)
     if expert is not None:
-        raise InputError("The methods for amounts have no choice of expert.")
+        raise InputError("The methods for regression have no choice of expert.")
     return _REGRESSORS[name]()
 
 
@@ -103,7 +103,10 @@ def usual_methods(task: str, has_entities: bool) -> list[str]:
 def with_lag_options(
     models: Mapping[str, Any], entities: Any, delay: int | None, horizon: int | None
 ) -> LagOptions:
-    """Give the adaptive `models` these options, and return them. None means the first model's."""
+    """Set the lag options on the adaptive estimators among `models`, and return the options.
+
+    An option that is None is taken from the first adaptive estimator.
+    """
     adaptive = [model for model in models.values() if isinstance(model, LagsMixin)]
     own = ((each.entity_columns, each.outcome_delay, each.horizon) for each in adaptive)
     pairs = zip((entities, delay, horizon), next(own, LagOptions()), strict=True)
@@ -120,7 +123,7 @@ def with_lag_options(
 def resolve_contenders(
     methods: Any, task: str | None, seed: int, n_jobs: int | None, has_entities: bool
 ) -> tuple[Task, dict[str, Any]]:
-    """Return the task, and a fresh estimator per name, with `seed` where none was given."""
+    """Return the task, and an unfitted estimator for each name. Unseeded ones get `seed`."""
     if task is not None:
         check_choice("task", task, TASKS)
     if methods is None:

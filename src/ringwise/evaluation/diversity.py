@@ -68,13 +68,15 @@ def measure_diversity(
     >>> len(measures), 0 < measures["dissent"] < 0.5
     (11, True)
     """
-    classes, answers, decided = _predictions(ensemble, X)
-    if weights is not None and np.shape(weights) != (len(answers),):
-        raise InputError(f"weights must hold one number for each of the {len(answers)} members.")
-    measures = {"dissent": dissent(answers, decided, weights)}
+    classes, predictions, decided = _predictions(ensemble, X)
+    if weights is not None and np.shape(weights) != (len(predictions),):
+        raise InputError(
+            f"weights must hold one number for each of the {len(predictions)} members."
+        )
+    measures = {"dissent": dissent(predictions, decided, weights)}
     if y is not None:
         labels, codes = read_labels(y, len(decided))
-        measures |= oracle_measures(answers == class_positions(labels, classes)[codes])
+        measures |= oracle_measures(predictions == class_positions(labels, classes)[codes])
     return measures
 
 
@@ -104,17 +106,17 @@ def _predictions(ensemble: Any, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndar
         X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
     if isinstance(ensemble, BaggingClassifier):
         pairs = zip(members, ensemble.estimators_features_, strict=True)
-        answers = [member.predict(X[:, columns]) for member, columns in pairs]
+        predictions = [member.predict(X[:, columns]) for member, columns in pairs]
     else:
-        answers = [member.predict(X) for member in members]
+        predictions = [member.predict(X) for member in members]
     if not isinstance(ensemble, _RELABELLERS):
-        answers = [class_positions(np.asarray(labels), classes) for labels in answers]
-    return classes, np.array(answers, dtype=np.intp), decided
+        predictions = [class_positions(np.asarray(labels), classes) for labels in predictions]
+    return classes, np.array(predictions, dtype=np.intp), decided
 
 
-def dissent(answers: np.ndarray, decided: np.ndarray, weights: Any = None) -> float:
-    """Return the share of `answers`, of shape (n_members, n_rows), that differ from `decided`."""
-    shares = (answers != decided).mean(axis=1)
+def dissent(predictions: np.ndarray, decided: np.ndarray, weights: Any = None) -> float:
+    """Return the share of `predictions` (n_members, n_rows) that differ from `decided`."""
+    shares = (predictions != decided).mean(axis=1)
     return float(np.mean(shares if weights is None else shares * np.asarray(weights)))
 
 

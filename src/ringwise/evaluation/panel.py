@@ -1,4 +1,4 @@
-"""The history of the entities in a backtest: lag features for its peer, and naive forecasts."""
+"""The history of the entities in a backtest: lag features for boosting, and naive forecasts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +23,9 @@ from ringwise.tables.table import Table
 from ringwise.tables.targets import Target, n_outputs
 
 NAIVE_MEANINGS = {
-    "last-value": "The entity's outcome in its last batch",
-    "entity-mean": "The mean of the entity's outcomes so far",
-    "year-before": "The entity's outcome a year before, or else its last",
+    "last-value": "Naive: the entity's last known outcome",
+    "entity-mean": "Naive: the mean of the entity's known outcomes",
+    "year-before": "Naive: the entity's outcome a year before, or else its last known one",
 }
 
 
@@ -38,7 +38,7 @@ class NaiveForecast(BaseEstimator):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """All batches of a backtest. An *origin* is the position of the newest that has arrived."""
+    """All batches of a backtest. An *origin* is the position of the newest batch that is known."""
 
     schema: Schema
     tables: Sequence[Table]
@@ -81,7 +81,7 @@ class Panel:
             times, origins = (np.full(len(table), each) for each in (self.times[position], origin))
             features = history.features(table, times, origins)
         frame = as_frame(table, self.schema)
-        prefix = max(frame.columns, key=len)  # so that no name is taken
+        prefix = max(frame.columns, key=len)  # longer names cannot collide with a column
         return frame.hstack([pl.Series(f"{prefix}{j}", own) for j, own in enumerate(features.T)])
 
     def naive(self, rule: str, position: int, origin: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Taking one method through a backtest's batches."""
+"""Running one method over the batches of a backtest."""
 
 import inspect
 import time
@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.base import clone
 
 from ringwise._parallel import single_threaded
-from ringwise.baselines.amounts import RetrainedBoostingRegressor
 from ringwise.baselines.boosting import RetrainedBoosting
+from ringwise.baselines.regression import RetrainedBoostingRegressor
 from ringwise.estimators.base import IncrementalEstimator, LagsMixin
 from ringwise.evaluation.panel import NaiveForecast, Panel
 from ringwise.evaluation.splitting import take_rows
@@ -25,11 +25,11 @@ from ringwise.tables.estimator import TableEstimator
 from ringwise.tables.labels import read_labels
 from ringwise.tables.targets import NO_CLASSES, Target
 
-_REHEARSAL_ROWS = 60
+_WARM_UP_ROWS = 60
 
 
 class ReplayedBatch(NamedTuple):
-    """Rows as the user gave them. The classes of `target` are those of all batches."""
+    """One batch, with `X` as the user gave it. `target` lists the classes of all batches."""
 
     name: str
     X: Any
@@ -54,11 +54,11 @@ def _probabilities(model: Any, X: Any, **where: int) -> tuple[np.ndarray, np.nda
         # A class that is declared but not yet seen can make naive Bayes give NaN.
         return np.asarray(model.classes_), np.nan_to_num(model.predict_proba(X, **where))
     said = model.predict(X)
-    known, answers = read_labels(said, len(said), declared=True)
-    return known, np.eye(len(known))[answers]
+    known, codes = read_labels(said, len(said), declared=True)
+    return known, np.eye(len(known))[codes]
 
 
-def _amounts(model: Any, X: Any, **where: int) -> tuple[np.ndarray, np.ndarray]:
+def _regression_outputs(model: Any, X: Any, **where: int) -> tuple[np.ndarray, np.ndarray]:
     outputs = [np.asarray(model.predict(X, **where), np.float64)]
     if isinstance(model, IncrementalEstimator):
         with suppress(InputError):  # too few rows for intervals
@@ -66,7 +66,7 @@ def _amounts(model: Any, X: Any, **where: int) -> tuple[np.ndarray, np.ndarray]:
     return NO_CLASSES, np.column_stack(outputs)
 
 
-_OUTPUTS = {"classification": _probabilities, "regression": _amounts}
+_OUTPUTS = {"classification": _probabilities, "regression": _regression_outputs}
 #: The methods that are given the lag features.
 _BOOSTING = RetrainedBoosting | RetrainedBoostingRegressor
 
@@ -81,16 +81,16 @@ class Forecast(NamedTuple):
 
 @dataclass
 class _Record:
-    """What one method did with one batch."""
+    """One method's predictions, times and first warning on one batch."""
 
-    answers: list[Any] = field(default_factory=list)
+    predictions: list[Any] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=lambda: {"predict": 0.0, "learn": 0.0})
     warning: str | None = None
 
 
 @dataclass(frozen=True)
 class Replay:
-    """Call it with a method's name and model.
+    """Replays the batches for one method. Call it with the method's name and estimator.
 
     The batches arrive one by one, and their outcomes `lags.delay` periods later. After each
     arrival, the method predicts the batches that lie up to `lags.horizon` periods ahead.
@@ -119,33 +119,38 @@ class Replay:
         ]
 
     def __call__(self, contender: tuple[str, Any]) -> tuple[list[tuple[Any, ...]], list[Any]]:
-        """Return the method's line for each batch, and its answers for each of `forecasts`."""
+        """Return a row of scores for each batch, and the predictions for each of `forecasts`."""
         (method, model), records = contender, [_Record() for _ in self.stream]
-        self._rehearse(model)
+        self._warm_up(model)
         with single_threaded():
             for position, activity, origin in self._events(model):
                 with _recording(records[position], activity, method, self.stream[position].name):
                     if activity == "learn":
                         self._learn(model, position, origin)
                     else:
-                        records[position].answers.insert(0, self._answers(model, position, origin))
+                        records[position].predictions.insert(
+                            0, self._predict(model, position, origin)
+                        )
         lines = []
         for batch, record in zip(self.stream, records, strict=True):
-            figures = self._figures(model, record.answers) if record.answers else {}
+            figures = self._figures(model, record.predictions) if record.predictions else {}
             scores, seconds = map(figures.get, self.task.metrics), record.seconds.values()
             lines.append(
                 (method, batch.name, len(batch.target.y), *scores, *seconds, record.warning)
             )
-        return lines, [answers for record in records for answers in record.answers]
+        return lines, [predictions for record in records for predictions in record.predictions]
 
     def _events(self, model: Any) -> Iterator[tuple[int, str, int]]:
-        """Yield in order the position of a batch, what is done with it, and the origin then."""
+        """Yield the steps of the replay: a batch's position, "learn" or "predict", and the origin.
+
+        The origin is the position of the newest batch that has arrived.
+        """
         n_known = 0
         for origin in range(len(self.stream)):
             while n_known <= origin and self._is_known(n_known, origin):
                 yield n_known, "learn", origin
                 n_known += 1
-            if n_known <= origin and _has_entities(model):  # it uses the columns at once
+            if n_known <= origin and _has_entities(model):  # learned as pending rows
                 yield origin, "learn", origin
             for forecast in self.forecasts:
                 if forecast.origin == origin:
@@ -169,7 +174,7 @@ class Replay:
         y = target.outcomes() if self._is_known(position, origin) else None
         model.partial_fit(X, y, **extra)
 
-    def _answers(self, model: Any, position: int, origin: int) -> Any:
+    def _predict(self, model: Any, position: int, origin: int) -> Any:
         (_, X, target), panel, where = self.stream[position], self.panel, {}
         if panel and isinstance(model, NaiveForecast):
             outputs = panel.naive(model.rule, position, origin)
@@ -180,26 +185,28 @@ class Replay:
             where["ahead"] = int(self.times[position] - self.times[origin])
         return self.task.paired(target, *_OUTPUTS[self.task.name](model, X, **where))
 
-    def _rehearse(self, model: Any) -> None:
-        """Run a copy on a few rows, so that loading kernels is not charged to the first method."""
+    def _warm_up(self, model: Any) -> None:
+        """Run a copy on a few rows, so that the timings do not include loading the kernels."""
         if not isinstance(model, TableEstimator):
             return
         copy = clone(model)
         with (
             warnings.catch_warnings(action="ignore"),
             single_threaded(),
-            suppress(ValueError),  # the real run will tell
+            suppress(ValueError),  # the real run reports the error
         ):
             for _, X, target in self.stream[:3]:
-                rows = np.arange(0, len(target.y), 1 + len(target.y) // _REHEARSAL_ROWS)
+                rows = np.arange(0, len(target.y), 1 + len(target.y) // _WARM_UP_ROWS)
                 few = take_rows(X, rows)
                 copy.partial_fit(few, target.outcomes()[rows]).predict(few)
 
-    def _figures(self, model: Any, answers: list[Any]) -> dict[str, float | None]:
+    def _figures(self, model: Any, predictions: list[Any]) -> dict[str, float | None]:
         has_proba = hasattr(model, "predict_proba") or isinstance(model, NaiveForecast)
         return {
             name: value
-            for name, value in self.task.scores(self.task.joined(answers), self.positive).items()
+            for name, value in self.task.scores(
+                self.task.joined(predictions), self.positive
+            ).items()
             if has_proba or not self.task.metrics[name].needs_proba
         }
 

@@ -80,7 +80,7 @@ def intended(matches: Sequence[Match], names: Sequence[str]) -> Sequence[Match]:
                 f"Batch {done[-1].info.name!r} has the same labels, so they may be its old ones."
             )
         return waiting
-    by_name = option("batch=NAME")
+    by_name = option("update_labels(..., batch=NAME)")
     if done and not waiting:
         warn(
             f"Batch {done[-1].info.name!r} has these labels already, so nothing was changed. To "

@@ -173,6 +173,13 @@ class Roles:
     def _features(self) -> list[str | None]:
         return list(map(self.sources.get, self._schema.names)) if self._schema else []
 
+    def _entity_read_from(self, source: str | None) -> Column | None:
+        """Return the model's entity column that the file has under this name, if any."""
+        columns = self._schema.features if self._schema and source else ()
+        return next(
+            (c for c in columns if c.is_entity and self.sources.get(c.name) == source), None
+        )
+
     def _check_target(self) -> None:
         target, use = self.target, self._use
         known = self._schema and self._schema.with_role("target")
@@ -217,7 +224,8 @@ class Roles:
             raise InputError(f"{self._table.file} lacks the column of {role}s, {known!r}.{hint}")
         if remembered and name != remembered:
             raise InputError(f"The model's {role}s are in the column {known!r}, not {wanted!r}.")
-        if name is not None and name != remembered and name in self._features():
+        may_be_feature = role == "id" and self._entity_read_from(name) is not None
+        if name not in (None, remembered) and name in self._features() and not may_be_feature:
             raise InputError(
                 f"{name!r} cannot hold the {role}s: the model learns from it. To delete it as a "
                 "feature from all batches, pass it to --drop as well."
@@ -315,7 +323,10 @@ class Roles:
         if self.weight and schema.with_role("weight") is None:
             new.append(self.weight)
         if self.id and schema.id_column is None:
-            new.append(self.id)
+            if entity := self._entity_read_from(self.id):
+                changed.append(replace(entity, role="id"))
+            else:
+                new.append(self.id)
         added: list[Column] = []
         for source in (*self._added, *new):
             old = schema.column(ours[source]) if source in ours else None

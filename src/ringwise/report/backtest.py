@@ -7,17 +7,21 @@ from matplotlib.axes import Axes
 from ringwise.ensembles.modular.combiners import COMBINERS
 from ringwise.evaluation.backtesting import (
     Backtest,
+    by_distance,
     cautions,
     findings,
-    pooled_answers,
+    has_horizon,
+    pooled_predictions,
+    protocol,
     ranked_by,
     task_of,
 )
-from ringwise.evaluation.contenders import AMOUNT_MEANINGS, MEANINGS
+from ringwise.evaluation.contenders import MEANINGS, REGRESSION_MEANINGS
+from ringwise.evaluation.panel import NAIVE_MEANINGS
 from ringwise.metrics.base import in_order
 from ringwise.report import plots
 from ringwise.report.glossary import glossary
-from ringwise.report.page import Page, capital, measure_cells
+from ringwise.report.page import Figures, Page, capital, measure_cells
 from ringwise.report.quality import add_quality
 
 
@@ -29,23 +33,28 @@ def page(result: Backtest) -> Page:
         f"{n_rows:,} rows in {len(result.batches):,} batches. Each method predicted each batch "
         "before it learned that batch, so all scores are out of sample.",
     )
-    title, meanings = task_of(result).metrics[ranked_by(result)].title, MEANINGS | AMOUNT_MEANINGS
+    title = task_of(result).metrics[ranked_by(result)].title
+    meanings = MEANINGS | REGRESSION_MEANINGS | NAIVE_MEANINGS
     first, *rest = findings(result)
     page.lead(f"The method {first}")
     if rest:
         page.text(" ".join(rest))
+    if sentences := protocol(result):
+        page.text(" ".join(sentences))
     page.chart(
         partial(plots.draw_ranking, result),
-        f"Each bar is a method's mean {title} over all batches but the first. The best method is "
+        f"Each bar is a method's mean {title} over the predicted batches. The best method is "
         "at the top.",
         height=0.3 + 0.25 * len(result.methods),
     )
     _add_summary(page, result)
+    if has_horizon(result):
+        _add_distances(page, result)
     page.heading("Batch by batch")
     for caption, methods in _groups(result, capital(title)).items():
         page.chart(partial(_draw, result, methods), caption)
     page.heading(f"The predictions of {result.methods[0]} against the outcomes")
-    add_quality(pooled_answers(result, result.methods[0]), page, result.positive)
+    add_quality(pooled_predictions(result, result.methods[0]), page, result.positive)
     if said := cautions(result):
         page.heading("Warnings")
         page.items(said)
@@ -76,6 +85,17 @@ def _add_summary(page: Page, result: Backtest) -> None:
     )
 
 
+def _add_distances(page: Page, result: Backtest) -> None:
+    metric, scores = task_of(result).metrics[ranked_by(result)], by_distance(result)
+    page.heading("By distance")
+    page.table(
+        ["Method", *scores.columns[1:]],
+        [[name, *(Figures(metric.spell(x)) for x in own)] for name, *own in scores.rows()],
+        f"The mean {metric.title} by how many batches ahead the rows were predicted. Only batches "
+        "that were predicted from every distance count.",
+    )
+
+
 def _groups(result: Backtest, title: str) -> dict[str, list[str]]:
     """Map captions to the methods of a few plots. The first method is in every plot."""
     own, *others = result.methods
@@ -85,10 +105,14 @@ def _groups(result: Backtest, title: str) -> dict[str, list[str]]:
         return {f"{title} on each batch. {how}": result.methods}
     retraining = [name for name in others if name.startswith(("retrain-", "boosting"))]
     combiners = [name for name in others if name in COMBINERS]
+    naive = [name for name in others if name in NAIVE_MEANINGS]
     groups = {
         "retraining": retraining,
+        "the naive forecasts": naive,
         "an expert per batch": combiners,
-        "the other methods": [name for name in others if name not in retraining + combiners],
+        "the other methods": [
+            name for name in others if name not in retraining + combiners + naive
+        ],
     }
     return {
         f"{title} on each batch: {own} against {kind}. {how}": [own, *names]

@@ -307,8 +307,11 @@ class Schema:
             new = self._by_name.get(wanted) or Column(wanted)
         if new is old:
             return self
-        changed = [old and old.with_role("unused", USER), new and new.with_role("id")]
-        return self.with_columns(filter(None, changed))
+        if old:
+            old = replace(old, role="feature") if old.is_entity else old.with_role("unused", USER)
+        if new:
+            new = replace(new, role="id") if new.is_entity else new.with_role("id")
+        return self.with_columns(filter(None, (old, new)))
 
     def _named_by(self, setting: str, value: Any) -> set[str]:
         """Return the columns that a setting means by names, positions or a mask."""
@@ -342,7 +345,7 @@ class Schema:
         for names, kinds in batches:
             for name, kind in zip(names, kinds, strict=True):
                 found.setdefault(name, set()).update({kind} - {"blank"})
-        if found.pop(self.id_column or "", None):
+        if found.pop(self.id_column or "", None) and self.id_column not in self.entity_names:
             raise InputError(
                 f"Column {self.id_column!r} cannot hold the ids, since the model learns from it. "
                 "Drop it first."

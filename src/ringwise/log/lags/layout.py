@@ -201,7 +201,9 @@ class LagLayout:
     def observe(self, table: Table) -> Observed:
         """Hash the entities of a table, and gather the columns whose history is tracked."""
         hashed = [*self.entities, *self.categories]
-        part = Table(table.values.take(hashed, 1), tuple(table.levels[j] for j in hashed))
+        levels = [_plain_ids(table.levels[j]) for j in self.entities]
+        levels += [table.levels[j] for j in self.categories]
+        part = Table(table.values.take(hashed, 1), tuple(levels))
         bits, is_blank = part.portable_bits(), np.isnan(part.values)
         keys = np.empty((len(self.groups), len(table)), np.uint64)
         for own, places in zip(keys, self._group_places, strict=True):
@@ -286,3 +288,12 @@ class LagLayout:
         """Validate a stored layout."""
         fits = all(0 <= column < len(self.kinds) for column in (*self.entities, self.exposure or 0))
         require(fits and self.delay >= 0 and self.horizon >= 1, "its lag features are malformed")
+
+
+def _plain_ids(names: Sequence[str]) -> tuple[str, ...]:
+    """Drop the ".0" that an id gets when it passes through a column of floats.
+
+    >>> _plain_ids(["1005.0", "1005", "v1.0"])
+    ('1005', '1005', 'v1.0')
+    """
+    return tuple(n[:-2] if n.endswith(".0") and n[:-2].isdecimal() else n for n in names)

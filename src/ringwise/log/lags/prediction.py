@@ -131,10 +131,14 @@ class Lagger:
     def _check_distance(self, times: np.ndarray, latest: int, timeline: Timeline) -> None:
         horizon, furthest = self.history.layout.horizon, latest - timeline.newest
         if furthest > horizon and np.mean(times > timeline.newest + horizon) > _STRAY_SHARE:
+            remedy = "check their dates."
+            # Training for a distance needs two batches that lie so far apart.
+            if furthest <= timeline.newest:
+                remedy = f"retrain: {option('model.set_params(horizon={}).rebuild()', furthest)}"
             warn(
                 f"Some rows lie {furthest} batches ahead, but the model is trained for up to "
                 f"{horizon}, so their predictions are less reliable. Learn the batches in between, "
-                f"or retrain: {option('model.set_params(horizon={}).rebuild()', furthest)}"
+                f"or {remedy}"
             )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Baselines for amounts."""
+"""Baselines for regression."""
 
 from abc import ABCMeta, abstractmethod
 from typing import Any, Self
@@ -16,7 +16,7 @@ from ringwise.tables.targets import RegressionTarget, read_weights
 
 
 class _Retrained(RegressorMixin, TableEstimator, metaclass=ABCMeta):
-    """Keeps all batches, and learns them afresh whenever one arrives."""
+    """Keeps all batches, and is retrained on them whenever a new one arrives."""
 
     kept_: list[Rows]
 
@@ -34,35 +34,35 @@ class _Retrained(RegressorMixin, TableEstimator, metaclass=ABCMeta):
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, with `X` as the first batch."""
+        """Discard what was learned, and learn `X` as the first batch."""
         self.kept_ = []
         return self.partial_fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the expected amount of each row."""
+        """Return the prediction for each row."""
         check_is_fitted(self)
-        return self._amounts(self._schema.read(X, type(self).__name__))
+        return self._predict(self._schema.read(X, type(self).__name__))
 
     @abstractmethod
     def _learn(self, kept: list[Rows], schema: Schema) -> None: ...
 
     @abstractmethod
-    def _amounts(self, table: Table) -> np.ndarray: ...
+    def _predict(self, table: Table) -> np.ndarray: ...
 
 
 class MeanRegressor(_Retrained):
-    """Always answers the mean of all amounts so far."""
+    """Always predicts the mean of all target values so far."""
 
     def _learn(self, kept: list[Rows], schema: Schema) -> None:
         rows = Rows.concat(kept)
         self.mean_ = np.average(rows.y, weights=rows.weights)
 
-    def _amounts(self, table: Table) -> np.ndarray:
+    def _predict(self, table: Table) -> np.ndarray:
         return np.full(len(table), self.mean_)
 
 
 class RetrainedBoostingRegressor(_Retrained):
-    """`RetrainedBoosting` for amounts, with squared error for its loss."""
+    """`RetrainedBoosting` for regression, with the squared error as its loss."""
 
     def __init__(self, *, random_state: Any = None) -> None:
         self.random_state = random_state
@@ -70,5 +70,5 @@ class RetrainedBoostingRegressor(_Retrained):
     def _learn(self, kept: list[Rows], schema: Schema) -> None:
         self.booster_ = Booster.train(kept, schema, draw_seed(self.random_state))
 
-    def _amounts(self, table: Table) -> np.ndarray:
+    def _predict(self, table: Table) -> np.ndarray:
         return self.booster_.outputs(table)[:, 0]
