@@ -147,3 +147,13 @@ def test_a_backtest_warns_if_it_cuts_one_file_without_regard_to_its_periods(shel
     assert not result.err
     assert "year-before" in result.out  # it was asked for, although there is no year of batches
     assert "needs the adaptive method" in shell.refused(f"{line} --by month --exposure price")
+
+
+def test_dates_that_name_the_batches_also_say_how_far_ahead_rows_lie(shell, months):
+    dated = [each.with_columns(month=pl.lit(f"2025-0{at + 1}")) for at, each in enumerate(months)]
+    pl.concat(dated[:3]).write_csv("past.csv")
+    dated[3].write_csv("april.csv")
+    shell(f"learn m past.csv --by month {FLAGS} --entity shop --horizon 2")
+    shell("learn m april.csv --by month")
+    features = ringwise.load("m").lag_features(pl.concat(dated[4:]))
+    assert features["months ahead"].to_list() == [1] * 40 + [2] * 40

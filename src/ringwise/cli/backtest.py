@@ -108,6 +108,7 @@ def backtest(
     elif id_column is not None and folded(id_column) not in map(folded, entities):
         reading = replace(reading, drop=(*reading.drop, id_column))
     use = FileUse(task=kind, target=target, weight=weight, entities=entities, by=by)
+    use = replace(use, needs_dates=bool(flags.entity_columns))
     reader = BatchReader(reading, use, rows_per_batch=rows_per_batch)
     with cluster(scheduler):
         read = list(reader.read(files))

@@ -144,6 +144,7 @@ def learn(
                 weight=weight,
                 id=flags.id_column,
                 entities=flags.entity_columns,
+                needs_dates=bool(flags.entity_columns),
                 by=by,
                 add=add,
                 renamed=renamed,

@@ -31,8 +31,11 @@ class FileUse:
         The columns with these roles. By default they are the schema's.
     entities : sequence of str
         The entity columns of a new schema.
+    needs_dates : bool
+        Whether a new schema keeps the column `by` as a feature if it holds dates. A model with lag
+        features reads from that column where a row lies in time.
     by : str or None
-        A column whose values name the batches. A new schema does not use it as a feature.
+        A column whose values name the batches. A new schema leaves it out, but see `needs_dates`.
     keep : sequence of str
         Columns to return as they stand in the file.
     add : sequence of str
@@ -49,6 +52,7 @@ class FileUse:
     weight: str | None = None
     id: str | None = None
     entities: Sequence[str] = ()
+    needs_dates: bool = False
     by: str | None = None
     keep: Sequence[str] = ()
     add: Sequence[str] = ()
@@ -312,6 +316,8 @@ class Roles:
             feature = Column(name, "feature", cast(Kind, flag), USER)
             return with_reading_rules(feature, cells, ignore_unit=True)
         if self._use.by and name in self.kept and name not in self._added:
+            if self._use.needs_dates and (column := infer_column(name, cells)).kind == "date":
+                return column
             return Column(name, "unused", remark=NAMES_BATCHES)
         return infer_column(name, cells, keep=name in self._added)
 

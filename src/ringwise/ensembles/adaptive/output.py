@@ -31,7 +31,9 @@ class ClassOutput:
     def smoothed(self, sums: np.ndarray) -> np.ndarray:
         return sums + self.smoothing * self.frequencies
 
-    def with_best_smoothing(self, proba: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
+    def with_best_smoothing(
+        self, proba: np.ndarray, truth: np.ndarray, weights: np.ndarray
+    ) -> Self:
         """Choose the smoothing that gives out-of-fold probabilities the lowest log loss."""
         given = proba[np.arange(len(truth)), truth] + np.outer(_SMOOTHINGS, self.frequencies[truth])
         gains = np.sum(np.log(given / (1 + _SMOOTHINGS[:, None]) + _FLOOR) * weights, axis=1)
