@@ -16,7 +16,7 @@ _LEAST_ROWS = 300
 _VALIDATION_SHARE = 0.25
 #: The z-scores that a gain in validation loss must reach. An entity's past outcomes and its
 #: category usually help, so they are dropped only on evidence. Other columns must earn a place.
-_TO_KEEP_OUTCOMES, _TO_ADD_COLUMNS, _TO_DROP_CATEGORY = -0.5, 1.0, 2.5
+_TO_DROP_CATEGORY, _TO_DROP_OUTCOMES, _TO_ADD_COLUMNS = 2.5, 0.5, 1.0
 #: So many columns are always tried. Further ones must be clearly related to the residuals.
 _LEAST_COLUMNS, _MOST_COLUMNS = 6, 24
 _BINS, _CLEAR_CHI_SQUARE = 8, 32.0
@@ -41,12 +41,12 @@ def select_features(
     sources = np.where(of_columns, layout.owners, -1)
     if len(parts) < 2 or sum(map(len, parts)) < _LEAST_ROWS:
         return ~of_columns | (len(np.unique(sources[of_columns])) <= _LEAST_COLUMNS)
-    trials = _Trials(parts, kinds, seed, ~(of_entities | of_columns))
-    trials.consider(trials.chosen | of_entities, _TO_KEEP_OUTCOMES)
+    is_entity = np.isin(np.arange(len(sources)), layout.entities)
+    trials = _Trials(parts, kinds, seed, ~of_columns)
+    trials.consider(trials.chosen & ~is_entity, _TO_DROP_CATEGORY)
+    trials.consider(trials.chosen & ~of_entities, _TO_DROP_OUTCOMES)
     promising = _promising_columns(trials.validation_values, trials.residuals, sources)
     trials.consider(trials.chosen | np.isin(sources, promising), _TO_ADD_COLUMNS)
-    is_entity = np.isin(np.arange(len(sources)), layout.entities)
-    trials.consider(trials.chosen & ~is_entity, _TO_DROP_CATEGORY)
     return trials.chosen
 
 
@@ -83,9 +83,7 @@ class _Trials:
             return
         losses, residuals = self._validated(columns)
         gains = self._losses.astype(np.float64) - losses
-        if gains.sum() >= least_z * gains.std() * np.sqrt(len(gains)) and (
-            gains.any() or least_z < 0
-        ):
+        if gains.sum() > least_z * gains.std() * np.sqrt(len(gains)):
             self.chosen, self._losses, self.residuals = columns, losses, residuals
 
     def _validated(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

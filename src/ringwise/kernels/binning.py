@@ -10,6 +10,8 @@ from ringwise.kernels.jit import helper, kernel
 
 #: Scaled numbers are squashed smoothly into the range from -_BEND to _BEND.
 _BEND = 4.0
+_RUN = 16
+_ROOM = _RUN + _RUN * _RUN
 
 
 @kernel
@@ -32,17 +34,29 @@ def gather_columns(
 
 
 @helper
-def _count_below(edges: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
-    """Count the sorted `edges` below each value, by a branch-free binary search."""
+def _count_in_run(edges: np.ndarray, start: int, value: float) -> int:
+    count = 0
+    for k in range(_RUN):
+        count += edges[np.uintp(start + k)] < value
+    return count
+
+
+@helper
+def _count_below(
+    edges: np.ndarray, values: np.ndarray, counts: np.ndarray, room: np.ndarray
+) -> None:
+    """Count the sorted `edges` below each value. There may be up to 255 edges.
+
+    A value is compared with the last edge of each run of sixteen, and then with the edges of its
+    own run. That takes no branches, and so is several times faster than a binary search.
+    """
+    for k in range(_RUN * _RUN):
+        room[_RUN + k] = edges[k] if k < len(edges) else np.inf
+    for k in range(_RUN):
+        room[k] = room[_RUN + _RUN * k + _RUN - 1]
     for i in range(len(values)):
-        counts[i] = 0
-    size = len(edges)
-    while size:
-        half = (size + 1) // 2
-        for i in range(len(values)):
-            below = edges[np.uintp(counts[i] + half - 1)] < values[i]
-            counts[i] += half * below
-        size //= 2
+        skipped = _RUN * _count_in_run(room, 0, values[i]) if len(edges) >= _RUN else 0
+        counts[i] = skipped + _count_in_run(room, _RUN + skipped, values[i])
 
 
 @kernel
@@ -54,14 +68,14 @@ def to_bins(
     Missing values go to bin 0. A numeric feature's list holds the upper edges of its bins. Where
     `coded` is true the feature is categorical, and its list holds the bin of each category.
     """
-    bins = np.empty((len(sources), X.shape[1]), np.uint8)
+    bins, room = np.empty((len(sources), X.shape[1]), np.uint8), np.empty(_ROOM)
     for j in range(len(sources)):
         values, own, out = X[sources[j]], lists[starts[j] : starts[j + 1]], bins[j]
         if coded[j]:
             for i in range(len(values)):
                 out[i] = own[int(values[i])] if 0 <= values[i] < len(own) else 0
             continue
-        _count_below(own, values, out)
+        _count_below(own, values, out, room)
         for i in range(len(values)):
             out[i] += values[i] == values[i]
     return bins
@@ -84,7 +98,7 @@ def to_places(
     row per category. The last column of `places` selects the bias.
     """
     n_rows = X.shape[1]
-    dense = np.empty((n_rows, len(scales)), np.float32)
+    dense, room = np.empty((n_rows, len(scales)), np.float32), np.empty(_ROOM)
     places, counts = np.empty((n_rows, len(sources) + 1), np.float32), np.empty(256, np.uint8)
     for first in range(0, n_rows, 256):
         for j in range(len(sources)):
@@ -94,7 +108,7 @@ def to_places(
                     places[first + i, j] = lines[j] + (values[i] if 0 <= values[i] <= last else 0)
                 continue
             own = knots[starts[j] : starts[j + 1]]
-            _count_below(own[1:-1], values, counts)
+            _count_below(own[1:-1], values, counts, room)
             for i in range(len(values)):
                 low, high, blank = own[counts[i]], own[counts[i] + 1], values[i] != values[i]
                 place = counts[i] + min(max((values[i] - low) / (high - low), 0.0), 1.0)

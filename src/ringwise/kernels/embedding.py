@@ -12,7 +12,18 @@ import numpy as np
 
 from ringwise.kernels.jit import helper, kernel
 from ringwise.kernels.links import IDENTITY, LOGIT
-from ringwise.kernels.simd import LANES, fill, fma, if_less, load, load_one, maximum, store, total
+from ringwise.kernels.simd import (
+    LANES,
+    fill,
+    fma,
+    if_less,
+    load,
+    load_one,
+    maximum,
+    prefetch,
+    store,
+    total,
+)
 
 UNITS = 2 * LANES
 LINEAR = 4
@@ -21,6 +32,8 @@ FLOORS = np.where(np.arange(UNITS) < LINEAR, -1e30, 0).astype(np.float32)
 #: Gradients are clipped to this, which limits the influence of outliers. A row with a weight below
 #: 1 may have a larger error, as the rate of a short exposure does.
 _LARGEST_ERROR = 8.0
+#: Samples come in random order, so each is fetched from memory this many steps in advance.
+_PREFETCHED = 4
 
 
 @helper
@@ -120,6 +133,13 @@ def _backward(
     return total(squares)
 
 
+@helper
+def _prefetch_row(matrix: np.ndarray, row: int) -> None:
+    width = matrix.shape[1]
+    for column in range(0, width + LANES - 1 if width else 0, LANES):
+        prefetch(matrix, row * width + min(column, width - 1))
+
+
 @kernel
 def train_group(
     dense: np.ndarray,
@@ -152,6 +172,12 @@ def train_group(
         squares[line] = initial
     for done in range(len(order)):
         row, now = order[done], np.float32(rate * (1 - done / len(order)))
+        later = np.intp(order[min(done + _PREFETCHED, len(order) - 1)])
+        _prefetch_row(dense, later)
+        _prefetch_row(places, later)
+        prefetch(weights, later)
+        prefetch(targets, later)
+        prefetch(starts, later)
         count = _entries(dense[row], places[row], lines, sizes)
         for c in range(len(errors)):
             errors[c] = starts[c, row]

@@ -220,6 +220,22 @@ def add_four(_: Any, target: Any, position: Any, source: Any, start: Any) -> Any
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask the processor to fetch the item at `position` into its cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        pointer = builder.bitcast(_address(context, builder, signature, values), byte)
+        for_reading, keep_close, is_data = word(0), word(3), word(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        builder.call(function, [pointer, for_reading, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return (types.none(array, types.intp), generate) if _holds(array, types.float32) else None
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """Return the position of the lowest bit that is set."""
     return types.int64(types.int64), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))

@@ -179,7 +179,17 @@ class Draft(LogEditor):
         return projection
 
     def rebuild(self) -> None:
-        """Drop everything that was derived, so that it is all derived again."""
+        """Drop everything that was derived, so that it is all derived again.
+
+        If the lag features change, every batch is scored again, because the old scores may have
+        used outcomes that now count as unknown.
+        """
+        old, new = (
+            lags and (lags.entities, lags.delay, lags.horizon)
+            for lags in (self.model.projection.lags, self.projection().lags)
+        )
+        if old != new:
+            self.to_score |= {info.name: False for info in self.log.held}
         self.cache = self.cache.only(info.batch_key for info in self.log.held)
         self.is_edited, self._reuses_model = True, False
         self._note("rebuild", {info.name: info.n_rows for info in self.log.held})
