@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from ringwise.ensembles.base import Trainer
 from ringwise.estimators.views import ViewsMixin
 from ringwise.exceptions import InputError, option, warn
-from ringwise.experts.rows import digest
 from ringwise.log.batch import IncomingBatch
 from ringwise.log.edits import LabelOptions
 from ringwise.log.lags.prediction import RowsAhead
@@ -23,7 +22,7 @@ from ringwise.log.placing import LearnOptions
 from ringwise.model import journal
 from ringwise.model.draft import Draft
 from ringwise.model.model import Model
-from ringwise.model.settings import LagOptions, Settings, identity
+from ringwise.model.settings import LagOptions, Settings
 from ringwise.model.tasks import REGRESSION_WITH_EXPOSURE, Task
 from ringwise.reading.frames import read_batch
 from ringwise.tables.cells import as_text
@@ -424,7 +423,7 @@ def has_applied_settings(estimator: IncrementalEstimator) -> bool:
     """
     settings = estimator._settings(model := model_of(estimator))
     trained_by = model.recent().settings, model.constraints, model.seed
-    trainer = digest(identity(settings.trainer), identity(model.declared))
+    trainer = settings.digest(model.declared)
     return trained_by == (trainer, settings.constraints.on(model.schema), settings.seed)
 
 

@@ -18,7 +18,7 @@ from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.evaluation.panel import NAIVE_MEANINGS, NaiveForecast
 from ringwise.exceptions import InputError
 from ringwise.model.settings import LagOptions
-from ringwise.model.tasks import CLASSIFICATION, REGRESSION, Task
+from ringwise.model.tasks import CLASSIFICATION, REGRESSION, REGRESSION_WITH_EXPOSURE, Task
 from ringwise.tables.estimator import check_choice
 
 MEANINGS = {
@@ -140,7 +140,9 @@ def resolve_contenders(
     task = task or next(filter(None, own.values()), "classification")
     if odd := [name for name, kind in own.items() if kind not in (None, task)]:
         raise InputError(f"{odd[0]} is for {own[odd[0]]}, but the backtest is of {task}.")
-    return TASKS[task], {str(n): _prepared(m, task, seed, n_jobs) for n, m in methods.items()}
+    has_exposure = any(getattr(m, "exposure_column", None) is not None for m in methods.values())
+    kind = REGRESSION_WITH_EXPOSURE if has_exposure else TASKS[task]
+    return kind, {str(n): _prepared(m, task, seed, n_jobs) for n, m in methods.items()}
 
 
 def _task_of(method: Any) -> str | None:

@@ -10,13 +10,12 @@ import numpy as np
 from ringwise.ensembles.base import Ensemble, Trainer, Untrained
 from ringwise.ensembles.builder import Builder
 from ringwise.exceptions import InputError, option
-from ringwise.experts.rows import digest
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.log import BatchInfo, Log
 from ringwise.log.projection import Projection, short_hashes
 from ringwise.model.as_known import as_known, logs_before
 from ringwise.model.model import Model
-from ringwise.model.settings import Settings, identity
+from ringwise.model.settings import Settings
 from ringwise.model.summary import Summariser, Summary, predict_batch
 from ringwise.monitoring import outliers, screening
 from ringwise.monitoring.column_drift import find_changes
@@ -83,7 +82,7 @@ class Derivation:
 
     @cached_property
     def _settings_digest(self) -> str:
-        return digest(identity(self.settings.trainer), identity(self.declared))
+        return self.settings.digest(self.declared)
 
     def _ensemble(self, learned: Log) -> Ensemble:
         previous = self.base.ensemble if self.base else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from ringwise.ensembles.base import Trainer
 from ringwise.exceptions import InputError
+from ringwise.experts.rows import digest
 from ringwise.log.lags.layout import LagLayout
 from ringwise.model.tasks import Task
 from ringwise.tables.cells import Kind
@@ -72,6 +73,10 @@ class Settings:
     lags: LagOptions | None = None
     text: Any = None
     constraints: ConstraintOptions = NO_CONSTRAINTS
+
+    def digest(self, declared: np.ndarray | None) -> str:
+        """Return a digest of the trainer, and of the classes that the user has `declared`."""
+        return digest(identity(self.trainer), identity(declared))
 
 
 def identity(setting: Any) -> Any:

@@ -177,11 +177,11 @@ def long_run_share(probes: Sequence[Trial]) -> float:
 def update_share(probes: Sequence[Trial], prior_weight: float) -> float:
     """Return the share of the update that would have helped most on the recent batches.
 
-    It is pulled towards a prior, whose weight is `prior_weight` times the long-run expert's loss.
+    It is pulled towards a prior, whose weight is `prior_weight` times that of the evidence.
     """
     products = _decayed(probes)
     slope, curve = _towards(products, PLAIN, UPDATED)
-    weight = _PRIOR_UPDATE_WEIGHT + prior_weight * products[PLAIN, PLAIN]
+    weight = _PRIOR_UPDATE_WEIGHT + prior_weight * curve
     return float(np.clip((slope + weight * _PRIOR_UPDATE_SHARE) / (curve + weight), 0, 1))
 
 

@@ -120,7 +120,7 @@ class SquaredError:
     drift_thresholds: ClassVar[DriftThresholds] = DriftThresholds(0.1, 2.5, 2, 0)
     probe_recipe: ClassVar[Recipe | None] = QuickBoostedRecipe()
     #: A batch's level is one noisy observation, however many rows the batch has.
-    update_prior_weight: ClassVar[float] = 0.2
+    update_prior_weight: ClassVar[float] = 1.0
 
     def scaled(self, errors: np.ndarray) -> np.ndarray:
         unit = 2 * np.abs(errors).reshape(len(errors), -1).mean(axis=1).min()

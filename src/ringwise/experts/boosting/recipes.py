@@ -13,8 +13,8 @@ from ringwise.experts.boosting.trees import early_stopping
 from ringwise.experts.boosting.update import (
     BatchScores,
     TimeSplit,
+    fit_update,
     score_splits,
-    train_update_network,
 )
 from ringwise.experts.expert import Expert, HeldOut
 from ringwise.experts.recipes import Fitted, Recipe
@@ -165,7 +165,8 @@ def train_update(
     scores += training.class_weight_offset
     shift = training.shift(scores)
     texts, training = fit_corrections(scored, replace(training, offset=scores + shift), is_new)
-    learner = Additive(link, shift, (train_update_network(training, seed), *texts))
+    learner = fit_update(training, shift, seed)
+    learner = replace(learner, parts=(*learner.parts, *texts))
     return scored.for_raw_rows(Expert(base.classes, training.features, learner))
 
 

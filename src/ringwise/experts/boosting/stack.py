@@ -27,7 +27,8 @@ _LEAST_STEPS = 20_000
 _MOST_INPUTS = 300
 #: In a regression with this many rows, more than two networks add cost but no accuracy.
 _MANY_ROWS = 5_000
-_INTERCEPT_ROWS = 20_000
+#: The intercepts of the final fit, and of the preliminary one, are fitted to this many rows.
+_INTERCEPT_ROWS, _PRELIMINARY_INTERCEPT_ROWS = 100_000, 20_000
 
 Part = Trees | Embedding | LinearTerm | TextCorrection
 
@@ -118,7 +119,8 @@ class Stack:
         parts: list[Part] = [fit.trees.times(of_trees)]
         parts += [each.times(of_networks) for each in fit.networks]
         rest = np.delete(np.arange(len(self.training)), self.splits[0])
-        return self._learner(parts, self.training.take(rest[:: 1 + len(rest) // _INTERCEPT_ROWS]))
+        step = 1 + len(rest) // _PRELIMINARY_INTERCEPT_ROWS
+        return self._learner(parts, self.training.take(rest[::step]))
 
     def refit(self, seed: int, n_jobs: int | None) -> tuple[Additive, np.ndarray]:
         """Train on all rows. Return the learner, and the out-of-fold scores of `splits`."""

@@ -146,6 +146,14 @@ class TrainingSet:
             shift += self.link.scores(wanted) - self.link.scores((means + 0.5) / whole)
         return shift
 
+    def shift_variance(self, scores: np.ndarray) -> np.ndarray:
+        """Return the sampling variance of `shift`, by the sandwich estimator."""
+        means = self.link.means(scores)
+        slopes = {IDENTITY: np.ones_like(means), LOG: means, LOGIT: means * (1 - means)}
+        squares = np.square((self.targets - means) * self.weights).sum(axis=1, keepdims=True)
+        total = (slopes[self.link.kind] * self.weights).sum(axis=1, keepdims=True)
+        return (squares + _TINY) / np.square(total + _TINY)
+
     def loss(self, scores: np.ndarray) -> float:
         """Return the summed loss after refitting the intercepts, which the update corrects."""
         losses = self.link.losses(scores + self.shift(scores), self.targets)

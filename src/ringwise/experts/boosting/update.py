@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ringwise.exceptions import require
-from ringwise.experts.boosting.embedding import Embedding, Schedule, train_embedding
+from ringwise.experts.boosting.embedding import Schedule, train_embedding
 from ringwise.experts.boosting.stack import Additive
 from ringwise.experts.boosting.training_set import Link, TrainingSet
 from ringwise.kernels.links import LOGIT
@@ -60,10 +60,19 @@ class TimeSplit(NamedTuple):
     tested: np.ndarray
 
 
-def train_update_network(training: TrainingSet, seed: int) -> Embedding:
-    """Fit a small network to the residuals of `training.offset`."""
+def fit_update(training: TrainingSet, shift: np.ndarray, seed: int) -> Additive:
+    """Fit a small network to the residuals of `training.offset`, which includes `shift`.
+
+    `shift` makes the mean prediction on these rows unbiased. The update's intercept keeps only the
+    part of it that sampling noise cannot explain.
+    """
     network = train_embedding(training, UPDATE, seed)
-    return network if training.link.kind == LOGIT else network.times(_REGRESSION_UPDATE_SHRINKAGE)
+    if training.link.kind != LOGIT:
+        network = network.times(_REGRESSION_UPDATE_SHRINKAGE)
+    network.add_scores(training.X, scores := training.offset.copy())
+    variance = training.shift_variance(training.offset)
+    kept = shift * np.square(shift) / (np.square(shift) + variance)
+    return Additive(training.link, (kept + training.shift(scores)).astype(np.float32), (network,))
 
 
 def score_splits(
@@ -84,8 +93,7 @@ def score_splits(
         recent = replace(recent, weights=(weights / weights.mean()).astype(np.float32))
         offset = scores.take(split.recent, axis=1) + training.class_weight_offset
         shift = recent.shift(offset)
-        network = train_update_network(replace(recent, offset=offset + shift), seed)
-        update = Additive(training.link, shift, (network,))
+        update = fit_update(replace(recent, offset=offset + shift), shift, seed)
         added = update.scores(training.X.take(split.tested, axis=1))
         return BatchScores(classes, training.link, scores.take(split.tested, axis=1), added)
 
