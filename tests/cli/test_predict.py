@@ -33,7 +33,7 @@ def test_standard_input_without_a_header(shell, model, monkeypatch):
 
 
 def test_explain_lists_what_the_estimator_does(shell, model):
-    found = shell("predict m new.csv --explain").frame
+    found = shell("predict m new.csv --explain").frame.cast(pl.String)
     expected = ringwise.load("m").explain(model).filter(row=7)
     cells = {name: text.split("; ") for name, text in found.row(7, named=True).items()}
     assert found.height == model.height

@@ -43,6 +43,7 @@ _FEW_CLASSES, _MANY_ROWS = 4, 1_000_000
 _HALF_LIFE = 0.6
 #: Unless `max_rows` is set, the training set is limited to this many cells, to bound memory.
 _MOST_CELLS = 12_000_000
+_ENOUGH_PROBES = 4
 _UPDATE_BATCHES = 4
 _UPDATE_LEAST_ROWS, _UPDATE_MOST_ROWS = 1_000, 20_000
 _UPDATE_HALF_LIFE = 0.2
@@ -107,6 +108,10 @@ class PreliminarySpec(LongRunSpec):
     refit = False
 
 
+#: A preliminary fit that was validated on a batch, and the batch's place among its scores.
+Fit = tuple[PreliminarySpec, int]
+
+
 def long_run_spec(recipe: BoostedRecipe, log: Log, max_rows: int | None) -> LongRunSpec | None:
     """Return the long-run expert that `log` calls for, if any."""
     span = Span(log, 0, max(retraining_steps(log), default=0))
@@ -145,21 +150,23 @@ def can_validate(builder: Builder, log: Log) -> bool:
 
 def preliminary_fits(
     builder: Builder, current: LongRunSpec, positions: Sequence[int]
-) -> dict[int, tuple[PreliminarySpec, int]]:
-    """Choose few preliminary fits whose validation sets cover the batches at `positions`.
+) -> dict[int, Fit | None]:
+    """Choose few preliminary fits whose validation sets cover the newest of `positions`.
 
-    Returns each covered batch's fit, and the batch's place among that fit's scores.
+    A batch that is in no validation set maps to None. Older batches are left out once enough newer
+    ones are covered, because each further fit makes an erasure more expensive.
     """
-    log, fits, validated = current.span.log, {}, list[int]()
-    stops = retraining_steps(log)
+    log, validated = current.span.log, list[int]()
+    stops, fits = retraining_steps(log), dict[int, Fit | None]()
     for position in reversed(positions):
         if position < current.span.stop and position not in validated:
+            if len(fits) >= _ENOUGH_PROBES and position < current.span.stop - 1:
+                break
             span = Span(log, 0, next(stop for stop in stops if stop > position))
             spec = PreliminarySpec(current.recipe, span, current.size, True)
             validated = spec.validated(builder) if _is_trainable(span, current.size) else []
-        if position in validated:
-            fits[position] = spec, validated.index(position)
-    return fits
+        fits[position] = (spec, validated.index(position)) if position in validated else None
+    return dict(reversed(fits.items()))
 
 
 def batch_scores(builder: Builder, spec: LongRunSpec, before: Log, info: BatchInfo) -> BatchScores:

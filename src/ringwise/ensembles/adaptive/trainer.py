@@ -22,8 +22,8 @@ from ringwise.ensembles.adaptive.evidence import (
 )
 from ringwise.ensembles.adaptive.long_run import (
     LEAST_ROWS,
+    Fit,
     LongRunSpec,
-    PreliminarySpec,
     batch_scores,
     can_validate,
     long_run_spec,
@@ -56,9 +56,6 @@ _SPAN_ROWS = 20_000
 #: A single batch is sampled only if it has more than this many times `max_rows` rows.
 _WHOLE_BATCH = 10
 _PROBE_ROWS = 2_000
-
-#: A preliminary fit that was validated on a batch, and the batch's place among its scores.
-_Fit = tuple[PreliminarySpec, int]
 
 
 @dataclass(frozen=True)
@@ -188,20 +185,20 @@ class AdaptiveTrainer:
             return ()
         key = self.evidence_key("probes", log, len(log.batches) - 1)
         if key not in builder.cache:
-            fits, positions = self._fits(builder, log), _testable(log)[-PROBED_BATCHES:]
-            builder.train(spec for spec, _ in fits.values())
-            probes = (self._probe(builder, log, at, fits.get(at)) for at in positions)
+            fits = self._fits(builder, log)
+            builder.train(spec for spec, _ in filter(None, fits.values()))
+            probes = (self._probe(builder, log, at, fit) for at, fit in fits.items())
             builder.cache[key] = tuple(filter(None, probes))
         return builder.cache[key]
 
-    def _fits(self, builder: Builder, log: Log) -> dict[int, _Fit]:
-        """Map positions of probed batches to the preliminary fits that were validated on them."""
+    def _fits(self, builder: Builder, log: Log) -> dict[int, Fit | None]:
+        """Map the position of each probed batch to any preliminary fit that was validated on it."""
         long_run, positions = self._long_run(log), _testable(log)[-PROBED_BATCHES:]
         if not (long_run and can_validate(builder, log)):
-            return {}
+            return dict.fromkeys(positions)
         return preliminary_fits(builder, long_run, positions)
 
-    def _probe(self, builder: Builder, log: Log, position: int, fit: _Fit | None) -> Trial | None:
+    def _probe(self, builder: Builder, log: Log, position: int, fit: Fit | None) -> Trial | None:
         """Return one batch's probe. It is None if no long-run expert preceded the batch."""
         key = self._probe_key(log, position, fit)
         if key not in builder.cache and (scores := self._scores(builder, log, position, fit)):
@@ -216,12 +213,12 @@ class AdaptiveTrainer:
             builder.cache[key] = Trial(products, self.objective.means(members, rows))
         return builder.cache.get(key)
 
-    def _probe_key(self, log: Log, position: int, fit: _Fit | None) -> str:
+    def _probe_key(self, log: Log, position: int, fit: Fit | None) -> str:
         key = self.evidence_key("probe", log, position)
         return f"probe-{digest(key, fit[0].key)}" if fit else key
 
     def _scores(
-        self, builder: Builder, log: Log, position: int, fit: _Fit | None
+        self, builder: Builder, log: Log, position: int, fit: Fit | None
     ) -> BatchScores | None:
         """Return out-of-sample scores for a batch: by `fit`, or else by the expert before it."""
         if fit:

@@ -16,8 +16,9 @@ from ringwise.kernels.links import LOGIT, expect
 from ringwise.kernels.rng import generator, random_bits
 from ringwise.kernels.trees import UNUSED, add_trees
 
-#: The share of the features that one tree may use. Regression gains from a larger share.
-_COLUMN_SHARE, _REGRESSION_COLUMN_SHARE = 0.35, 0.65
+#: One tree may use about this many features, within these shares of all. Regression gains from a
+#: larger share.
+_TREE_FEATURES, _COLUMN_SHARES, _REGRESSION_COLUMN_SHARE = 16, (0.35, 0.55), 0.65
 _ROW_SHARE = 0.4
 #: Trees have 32 leaves until the learning rates add up to 12, and 64 leaves after that.
 _LEAVES = ((12.0, 32), (np.inf, 64))
@@ -140,7 +141,9 @@ def _grow(
     sizes, state = binned.max(axis=1).astype(np.int64) + 1, generator(seed)
     arrays = binned, training.targets, training.offset, training.weights
     bins, targets, scores, weights = map(in_lanes, arrays)
-    share = _COLUMN_SHARE if training.link.kind == LOGIT else _REGRESSION_COLUMN_SHARE
+    share = _REGRESSION_COLUMN_SHARE
+    if training.link.kind == LOGIT:
+        share = float(np.clip(_TREE_FEATURES / len(bins), *_COLUMN_SHARES))
     width = 4 * int(np.ceil(len(bins) * share / 4))
     work, (ridge, least) = _workspace(scores, width * sizes.max()), _regularisation(training)
     n_wanted = max(_ROW_SHARE * len(training), min(0.8 * len(training), 1_000.0))
