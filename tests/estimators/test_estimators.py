@@ -242,7 +242,7 @@ def test_memory_for_predicting_does_not_grow_with_the_rows(kind):
         return peak - answers.nbytes
 
     peak_beyond_answers(100)  # compiling would count too
-    assert peak_beyond_answers(16_384) * 1.2 > peak_beyond_answers(131_072)
+    assert peak_beyond_answers(131_072) - peak_beyond_answers(16_384) < 4 * 131_072  # bytes
 
 
 @both_estimators

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,7 +7,10 @@ from samples import accounts, blobs, both_estimators, halves, learned
 
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, RingwiseWarning
 
-pytestmark = pytest.mark.filterwarnings("error::ringwise.RingwiseWarning")
+# The two classes of these tables are equally common, so each is the rarer one now and then.
+pytestmark = pytest.mark.filterwarnings(
+    "error::ringwise.RingwiseWarning", "ignore:The class of interest has changed"
+)
 
 
 def steady(kind):
@@ -98,7 +103,9 @@ def test_an_id_or_time_stamp_is_named_once(column):
     with pytest.warns(RingwiseWarning, match="Column 'key' looks like a row id") as caught:
         model = AdaptiveClassifier("linear").fit(frame, y, batches=np.arange(200) // 200)
     assert len(caught) == 1
-    model.partial_fit(frame.with_columns(pl.col("column_3") + 1), y)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The same values of 'key' recur")
+        model.partial_fit(frame.with_columns(pl.col("column_3") + 1), y)
     assert model.history_["warning"].null_count() == 1
 
 

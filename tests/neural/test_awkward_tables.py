@@ -112,7 +112,7 @@ def test_any_small_table_gives_probabilities(model, rows):
         (DBNNEClassifier(artificial_size=-1), "artificial_size"),
         (DBNNEClassifier("tree"), "predict_proba"),
         (DBNNEClassifier(LogisticRegression), "predict_proba"),
-        (DBNNEClassifier(NetworkClassifier(categorical_features=[0])), "to the ensemble"),
+        (DBNNEClassifier(NetworkClassifier(categorical_features=[0])), "on the ensemble"),
         (DBNNEClassifier(n_jobs=0), "n_jobs"),
         (BaselineEnsemble(method="baging"), "Did you mean 'bagging'"),
     ],

@@ -84,6 +84,34 @@ def outputs(model):
 LONG_RUN = {"classes": ringwise.AdaptiveClassifier, "amounts": ringwise.AdaptiveRegressor}
 
 
+def shop_rows(month):
+    random, shops = np.random.default_rng(month), np.arange(24)
+    X = pl.DataFrame({"shop": shops + 100, "days": 1 + shops % 3, "price": random.normal(size=24)})
+    notes = random.choice(["the door was shut all week", "a queue down the street"], 24)
+    return X.with_columns(note=notes), X["days"] * (shops + 5 * (notes < "b") - X["price"] + 3)
+
+
+def with_everything():
+    """A regressor with an entity, a horizon, text, a monotone constraint and an exposure."""
+    model = ringwise.AdaptiveRegressor(
+        id_column="shop",
+        entity_columns=["shop"],
+        horizon=2,
+        text_features=["note"],
+        monotonic_cst={"price": -1},
+        exposure_column="days",
+        random_state=0,
+    )
+    for month in range(3):
+        model.partial_fit(*shop_rows(month))
+    return model
+
+
+def forecasts(model):
+    X = shop_rows(3)[0][:4]
+    return np.column_stack([model.predict(X, ahead=2), model.predict_interval(X, 0.5)])
+
+
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
@@ -142,6 +170,18 @@ def test_a_stored_long_run_model_answers_and_takes_its_late_labels(stored, name)
     assert model.history_["rows"].to_list() == [first - 1, 20]
 
 
+@pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
+@pytest.mark.parametrize("stored", FOLDERS[2:], ids=lambda folder: folder.name, indirect=True)
+def test_a_stored_model_keeps_its_entities_text_constraints_and_journal(stored):
+    model = ringwise.load("everything")
+    np.testing.assert_allclose(forecasts(model), stored["everything"], rtol=1e-4)
+    model.partial_fit(*shop_rows(3)).forget_rows([100])
+    assert model.changes_["action"].to_list() == ["learn"] * 4 + ["erase"]
+    X, y = shop_rows(3)
+    rates = model.lag_features(X)["outcome per unit, last known value"].to_list()
+    assert rates == pytest.approx([None, *(y / X["days"])[1:]], rel=1e-5)
+
+
 @pytest.mark.parametrize(("name", "fingerprint"), FINGERPRINTS.items())
 def test_a_stored_model_keeps_its_fingerprint_also_once_it_is_saved_again(
     name, fingerprint, tmp_path
@@ -178,6 +218,8 @@ def write_fixture():
     for name, kind in LONG_RUN.items():
         ringwise.save(model := long_run(kind), name)
         answers[name] = outputs(model).round(6).tolist()
+    ringwise.save(model := with_everything(), "everything")
+    answers["everything"] = forecasts(model).round(6).tolist()
     lines = [
         f"c{day};{day % 2 * 5},{day:03};{day:02}/03/2026;{'-99' if day == 4 else day % 3};{label}"
         for day, label in enumerate(rows(0, 12)[1], 1)

@@ -241,9 +241,12 @@ def _profile(builder: Builder, info: BatchInfo) -> Profile:
 
 
 def _weighted_sample(builder: Builder, info: BatchInfo, size: int) -> Rows:
-    """Resample a batch systematically by weight. The drawn rows share its total weight equally."""
+    """Resample a batch systematically by weight, stratified by the target.
+
+    The drawn rows share the batch's total weight equally.
+    """
     rows = builder.totals(info)
-    order = np.argsort(rows.row_keys, kind="stable")
+    order = np.lexsort((rows.row_keys, rows.y))
     ends = np.cumsum(rows.each_weight[order])
     size = size if np.ptp(rows.each_weight) else min(size, len(rows))
     # An irrational offset keeps the draws off the boundaries, where rounding would decide.

@@ -82,7 +82,8 @@ class Response:
         same quantile `now`. The mean change of those predictions bounds the Wasserstein distance.
         """
         count, pool = len(now.quantiles), pooled_quantiles(past)
-        rows = np.tile(self.background.values[np.arange(count) % len(self.background)], (2, 1))
+        chosen = np.resize(spread_rows(len(self.background), count), count)
+        rows = np.tile(self.background.values[chosen], (2, 1))
         before = pool[(2 * np.arange(count) + 1) * len(pool) // (2 * count)]
         rows[:, column] = np.concatenate([before, now.quantiles])
         old, new = np.split(self.predict(Table(rows, self.background.levels)), 2)

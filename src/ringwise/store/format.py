@@ -120,7 +120,7 @@ STORED_TYPES = (
     StoredType("target-range", TargetRange, "median extremes ordinary counts n_distinct has_codes"),
     StoredType("batch", Batch, "table kinds target ids"),
     # Lag features
-    StoredType("lag-layout", LagLayout, "kinds entities classes delay horizon"),
+    StoredType("lag-layout", LagLayout, "kinds entities classes delay horizon exposure"),
     StoredType("lag-entry", LagEntry, "own_digest checksum dates chain time season"),
     StoredType("entity-state", EntityState, "groups"),
     StoredType("running-means", RunningMeans, "half_lives keys values weights"),

@@ -317,6 +317,8 @@ _DIGESTED = {
 def digested_fields(node: Mapping[str, Any], values: Values) -> list[Any]:
     """Decode a node of an older ensemble into the values that its fingerprint was made from."""
     tag, values = _as_format_2(node, values)
+    if node.get("class") == "Blend":  # its "finish" is already one of today's objects
+        values |= {"finish": [values["frequencies"], values["class_weights"]]}
     return [values[name] for name in _DIGESTED[tag].split()]
 
 

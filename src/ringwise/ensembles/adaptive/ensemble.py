@@ -112,7 +112,9 @@ class AdaptiveEnsemble:
         shares, answers, records = map(np.column_stack, zip(*each, strict=True))
         records /= np.where(shares > 0, shares, np.nan)
         shares /= shares.sum(axis=1, keepdims=True)
-        reasons = _reasons(shares, answers, self.output.answers(total, weights))
+        in_use = np.unique([member.span for member in self._members_in_use])
+        decided = self.output.answers(total, weights)
+        reasons = _reasons(shares[:, in_use], answers[:, in_use], decided)
         reasons[self.output.is_tied(total)] = TIED
         answers, records = (self._times_exposure(each, table) for each in (answers, records))
         return Explanation(shares, answers, records, reasons)
@@ -132,6 +134,12 @@ class AdaptiveEnsemble:
                 outputs = self.members[member].outputs(table.part(rows))
                 outputs = np.ascontiguousarray(outputs, dtype=self.output.precision)
                 add_weighted(outputs, weights[rows, member], rows, self._columns[member], out)
+
+    @property
+    def _members_in_use(self) -> list[Member]:
+        """Without a local rule, a member that has no fixed weight plays no part in any row."""
+        pairs = zip(self.members, self.fixed, strict=True)
+        return [member for member, weight in pairs if weight or self.shares.any()]
 
     @cached_property
     def _columns(self) -> list[np.ndarray]:

@@ -27,8 +27,6 @@ _LEAST_STEPS = 20_000
 _MOST_INPUTS = 300
 #: In a regression with this many rows, more than two networks add cost but no accuracy.
 _MANY_ROWS = 5_000
-#: With this many rows, one epoch and one network fewer are as accurate.
-_VERY_MANY_ROWS = 50_000
 #: The intercepts of the final fit, and of the preliminary one, are fitted to this many rows.
 _INTERCEPT_ROWS, _PRELIMINARY_INTERCEPT_ROWS = 100_000, 20_000
 
@@ -182,8 +180,6 @@ def _schedule(training: TrainingSet) -> Schedule:
     features = training.features
     n_inputs = features.width + 2 * features.n_numbers + 10 * len(training.targets)
     most = 2 if training.link.kind != LOGIT and len(training) >= _MANY_ROWS else SCHEDULE.n_groups
-    if len(training) >= _VERY_MANY_ROWS:
-        epochs, most = epochs - 1, min(most, 3)
     n_groups = int(np.clip(_MOST_INPUTS // max(n_inputs, 1), 1, most))
     return replace(SCHEDULE, n_groups=n_groups, epochs=epochs)
 
