@@ -11,9 +11,12 @@ from ringwise import RingwiseWarning
 NAMES = [
     "dated",
     "amounts",
+    "panel",
     "text",
-    "decisions",
     "validation",
+    "erasure",
+    "reasons",
+    "decisions",
     "streams",
     "growth",
     "small_tables",

@@ -51,6 +51,12 @@ def seconds(work, rounds=1):
     return float(np.median(times))
 
 
+def cpu_seconds(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
 def in_turn(works, rounds):
     """Return each one's median time. They alternate, so that a slow spell hits all alike."""
     return np.median([[seconds(work) for work in works] for _ in range(rounds)], axis=0)

@@ -9,12 +9,12 @@ Faults are planted at three checkpoints, in each of the three most important col
 faults are: all blank, numbers times a hundred, categories under other names, and a swap with the
 next most important column of its kind. The subtle faults are: numbers times three, and one category
 blank (the one that moves the predictions most, among those of under 30% of the rows).
-Labels that are not ready have all or half of the class of interest
-turned into the commonest class, wherever the model expected 50 or more of it.
 
-Times are processor time on one thread, without starting Python and loading libraries.
-Adult is learned in
-ten batches of 1,000 rows, and scored on 3,000 test rows.
+To imitate labels that are not ready, all or half of the class of interest is turned into the
+commonest class. That is done in each batch where the model expected 50 or more rows of that class.
+
+Times are processor time on one thread, without starting Python and loading libraries. The Adult
+table is learned in ten batches of 1,000 rows, and scored on 3,000 test rows.
 """
 
 import time

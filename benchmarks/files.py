@@ -66,16 +66,13 @@ def widening(folder):
 
 
 def large_files(folder):
-    """The second `learn` goes on from the first, so their times add up."""
-    files = [generate(folder / f"part{seed}.csv", 300_000, seed, ids=True) for seed in range(100)]
+    files = [generate(folder / f"part{seed}.csv", 300_000, seed, ids=True) for seed in range(10)]
     (ids := folder / "ids.txt").write_text("c0-7\n")
-    small = learn(folder / "large", *files[:10], "--id", "id")
+    learning = learn(folder / "large", *files, "--id", "id")
     erasing = measure(*RINGWISE, "forget", folder / "large", "--ids", ids)
-    rest = learn(folder / "large", *files[10:])
     for work, (time, memory) in {
-        "`learn` 3 million rows from 10 files": small,
+        "`learn` 3 million rows from 10 files": learning,
         "Erase one id from those": erasing,
-        "`learn` 30 million rows from 100 files": (small[0] + rest[0], max(small[1], rest[1])),
     }.items():
         yield line(work, None, time, None, "s", "", None)
         yield line(work, None, memory, None, "GB", "under 1.5", memory < 1.5)

@@ -114,6 +114,10 @@ def compared(table, totals):
     times = in_turn([partial(asks[0], row), partial(plain_asks[0], row)], 300)
     work, met = f"Predict one row, {name}", times[0] <= 2 * times[1]
     yield line(work, "itself with plain categories", *times, "s", "at most 2x", met)
+    if not has_classes(table):
+        pair = np.mean([run.seconds for run in plain_runs]), table.peer("lightgbm").seconds
+        work, met = f"Cost of an update without lags, {name}", pair[0] <= pair[1]
+        yield line(work, "tuned LightGBM without lags", *pair, "s", "no higher", met)
     cost = np.mean([run.seconds for run in runs])
     totals.append((ours, loss_of(table, theirs), cost, theirs.seconds))
 

@@ -7,25 +7,13 @@ import time
 import numpy as np
 import polars as pl
 
-from benchmarks.common import HERE
-
 #: A child starts with its parent's peak memory, so a small process stands between.
 METER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
-FIRST, RELEASE = "Ringwise of format 1", "c5d5e1d"
 RINGWISE = sys.executable, "-m", "ringwise"
-
-
-def installed(folder, commit):
-    """Unpack a commit's package as pip would leave it, and return a Python that imports it."""
-    folder.mkdir()
-    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parent)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
-    return "env", "-u", "NUMBA_CACHE_DIR", f"PYTHONPATH={folder / 'src'}", sys.executable
 
 
 def generate(path, n_rows, seed=0, n_numbers=8, ids=False):

@@ -69,6 +69,14 @@ class Dated:
         return Run(answers, float(np.mean(times[self.checkpoints[0] :])))
 
     def peer(self, method, script="tuned.py"):
+        results = self._peer_results(method, script)
+        return Run(results["answers"], float(np.mean(results["seconds"])))
+
+    def peer_seconds(self, method):
+        """Return the time of a peer's retraining at each checkpoint."""
+        return self._peer_results(method, "tuned.py")["seconds"]
+
+    def _peer_results(self, method, script):
         """Run a method of a script in `peers/`, unless its answers are kept from an earlier run."""
         kept = ANSWERS / f"{self.name}-{method}.npz"
         if not kept.exists():
@@ -79,8 +87,10 @@ class Dated:
                 command = [python_of("tuned"), HERE / "peers" / script, method, table, kept]
                 subprocess.run([*command, *map(str, self.checkpoints)], check=True)
         with np.load(kept) as results:
-            seconds = np.mean([results[f"seconds {step}"] for step in self.checkpoints])
-            return Run([results[f"answers {step}"] for step in self.checkpoints], float(seconds))
+            return {
+                what: [results[f"{what} {step}"] for step in self.checkpoints]
+                for what in ("answers", "seconds")
+            }
 
     def mean(self, measure, run):
         """Average `measure(truth, answers)` over the checkpoints."""
