@@ -5,6 +5,7 @@ import warnings
 from importlib import import_module
 
 from benchmarks.common import DATA
+from benchmarks.figure import draw
 from benchmarks.page import write_section
 from ringwise import RingwiseWarning
 
@@ -43,6 +44,7 @@ def main(wanted):
             print(line, flush=True)
             lines.append(line)
         write_section(modules[name].__doc__, lines, [each.__doc__ for each in modules.values()])
+    draw()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-"""Four tables of amounts, against tuned boosting retrained on everything
+"""Four regression tables, against tuned boosting retrained on everything
 
-The protocol and the peers are those of the business tables, with squared error as the peers' loss.
-Ringwise's figures are the mean of two seeds. Intervals are set against a pair of LightGBM quantile
-models, and against MAPIE's split conformal intervals around a LightGBM that has not seen the newest
-period. The interval score is the width plus 2 / (1 - coverage) times the distance by which the
-amount falls outside; lower is better. The defaults were chosen with these tables in view.
+This follows [the protocol](#the-protocol), with two seeds. The peers minimise squared error, and
+each table's line names the better of them. Intervals are compared with a pair of LightGBM quantile
+models. They are also compared with MAPIE's split conformal intervals, around a LightGBM that has
+not seen the newest period. The interval score is the width, plus 2 / (1 - coverage) times the
+distance by which the true value falls outside. Lower is better.
 """
 
 from functools import partial
@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.common import line
-from benchmarks.dated import PEERS, SEEDS
+from benchmarks.dated import PEERS, SEEDS, dearest
 from benchmarks.protocol import Run, geometric_mean, tables
 from ringwise import AdaptiveRegressor
 
@@ -67,11 +67,13 @@ def accuracy(every, ours):
             yield line(
                 work, name, a, b, "error", "as low" if most == 1 else "3% lower", a <= most * b
             )
-    a, b = (
-        geometric_mean([[r.seconds for r in own] for own in runs])
+    costs = [
+        [np.mean([run.seconds for run in own]) for own in runs]
         for runs in (ours, theirs["lightgbm"])
-    )
+    ]
+    a, b = map(geometric_mean, costs)
     yield line("Cost of an update", PEERS["lightgbm"], a, b, "s", "half", 2 * a <= b)
+    yield dearest(*costs)
 
 
 def intervals(every, ours):

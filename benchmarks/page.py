@@ -37,10 +37,9 @@ def figure(value, unit):
 
 def row(line):
     ours, theirs, unit = line["ours"], line["theirs"], line["unit"]
+    has_ratio = theirs and unit in ("s", "MB", "nats", "error", "claims")
     ratio = (
-        f"{theirs / ours:.{4 if unit in BARE else 3}g}"
-        if theirs and unit in ("s", "MB", "nats", "error")
-        else ""
+        format(ours / theirs, ".3f" if unit in (*BARE, "claims") else ".2g") if has_ratio else ""
     )
     cells = [line["work"], figure(ours, unit), line["peer"] or "", figure(theirs, unit), ratio]
     return f"| {' | '.join(cells)} |"

@@ -1,7 +1,7 @@
 """Five tables with recurring entities, against tuned LightGBM with hand-made lag features
 
-The protocol is that of the business tables. Ringwise gets the raw columns and the names of the
-entities; its figures are the mean of two seeds. LightGBM gets each entity's last three outcomes,
+This follows [the protocol](#the-protocol), with two seeds. Ringwise gets the raw columns and the
+names of the entities. LightGBM gets each entity's last three outcomes,
 rolling means, the outcome a year before, and the changes in its numbers. `analyst.py`, beside the
 data, makes those columns, and its time is part of the peer's. The naive forecast is the best of the
 entity's last value, its mean, and its value a year before. For classes, it is mixed with the base
@@ -10,7 +10,7 @@ rate in the proportion that scores best.
 Intervals are those of the three regression tables, from a model with a horizon of six. They are
 checked from every second period after the first checkpoint. An entity is small or large if its mean
 is in the lowest or the highest third. Memory and the cost of more batches are measured on generated
-customers. The defaults were chosen with these five tables in view.
+customers.
 """
 
 import subprocess

@@ -67,7 +67,13 @@ def dated():
         model = AdaptiveClassifier(random_state=0, n_jobs=1)
         model.fit(table.X.filter(past), table.y[past], table.periods[past])
         ours = seconds_per_row(model.reasons, table.X[rows])
-        yield faster(table.name, "LightGBM", ours, lightgbm_seconds(table, step, rows), 1)
+        yield faster(
+            f"One row, {table.name.replace('_', ' ')}",
+            "LightGBM",
+            ours,
+            lightgbm_seconds(table, step, rows),
+            1,
+        )
         sample = table.X[rows].sample(COMPARED_ROWS, seed=0)
         agreed += list(agrees_with_shap(model, sample, np.bincount(table.y).argmin()))
     share = 100 * np.mean(agreed)

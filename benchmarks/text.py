@@ -1,14 +1,13 @@
 """Two tables with free text, against tuned LightGBM with TF-IDF columns
 
-The protocol is that of the business tables. Ringwise gets the raw columns and finds the text by
-itself; its figures are the mean of two seeds. For each text column, LightGBM gets 30 SVD components
+This follows [the protocol](#the-protocol), with two seeds. Ringwise gets the raw columns and finds
+the text by itself. For each text column, LightGBM gets 30 SVD components
 of TF-IDF, the text's length, and the out-of-fold scores of a ridge regression. `analyst.py`, beside
 the data, makes those columns, and its time is part of the peer's. Logistic regression gets the
 TF-IDF of words and pairs of words. skrub's default pipeline and CatBoost's text features are slow,
 so they run on the first checkpoint only, and Ringwise's figure beside them is for that checkpoint.
 
-Times are processor time on one thread. Prediction is timed from raw text, on 10,000 rows. The
-defaults were chosen with these two tables and six others in view.
+Prediction is timed from raw text, on 10,000 rows.
 """
 
 import subprocess

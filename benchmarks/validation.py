@@ -1,6 +1,6 @@
 """Monotone constraints and exposure, against tuned LightGBM with the same constraints
 
-The protocol and LightGBM's settings are those of the business tables, with one seed for Ringwise.
+This follows [the protocol](#the-protocol), with one seed.
 The constraints are those that a domain expert would name, and `benchmarks/validation.py` lists
 them. They were chosen before any result was seen.
 

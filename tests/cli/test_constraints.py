@@ -83,3 +83,8 @@ def test_exposure_from_learning_to_serving(shell, files):
 )
 def test_mistakes_are_refused(shell, files, flags, message):
     assert message in shell.refused(f"learn m jan.csv --target status {flags}")
+
+
+def test_a_backtest_with_an_exposure_ranks_by_deviance(shell, files):
+    line = "backtest jan-n.csv feb-n.csv --target claims --task regression --exposure years"
+    assert "has a mean Poisson deviance" in shell(f"{line} --method adaptive --method mean").out

@@ -343,3 +343,9 @@ def test_a_backtest_with_an_empty_list_of_entities_has_no_naive_forecasts():
     batches = {number: month(number) for number in range(2)}
     result = ringwise.backtest(batches, task="regression", entity_columns=[], n_jobs=1)
     assert result.methods == ["adaptive", "boosting", "mean"]
+
+
+def test_rebuilding_with_a_delay_scores_every_batch_again():
+    batches = [month(number) for number in range(4)]
+    model = fitted(batches).set_params(outcome_delay=1).rebuild()
+    assert model.history_["rmse"].equals(fitted(batches, outcome_delay=1).history_["rmse"])

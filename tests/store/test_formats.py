@@ -179,7 +179,8 @@ def test_a_stored_model_keeps_its_entities_text_constraints_and_journal(stored):
     assert model.changes_["action"].to_list() == ["learn"] * 4 + ["erase"]
     X, y = shop_rows(3)
     rates = model.lag_features(X)["outcome per unit, last known value"].to_list()
-    assert rates == pytest.approx([None, *(y / X["days"])[1:]], rel=1e-5)
+    assert rates[0] is None
+    assert rates[1:] == pytest.approx((y / X["days"]).to_list()[1:], rel=1e-5)
 
 
 @pytest.mark.parametrize(("name", "fingerprint"), FINGERPRINTS.items())

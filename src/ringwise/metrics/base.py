@@ -42,7 +42,7 @@ class Metric(NamedTuple):
 
 #: Headlines use the first of these that has a value. Unlike accuracy, none of them rewards a model
 #: that always predicts the commonest class.
-HEADLINES = ("roc_auc", "balanced_accuracy", "rmse")
+HEADLINES = ("roc_auc", "balanced_accuracy", "poisson_deviance", "rmse")
 
 
 def in_order(metrics: Mapping[str, Metric]) -> dict[str, Metric]:

@@ -175,6 +175,8 @@ class Summariser:
         sizes = np.cumsum([info.n_learned for _, info in reversed(places)])
         count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, least, most))
         predicted, outputs = {}, recent_outputs([position for position, _ in places[-count:]])
+        if len(outputs) >= least:  # one more batch is not worth training an older ensemble
+            places = [place for place in places if place[0] in outputs]
         for position, info in places[-count:]:
             before, key, uncapped = log.first(position), keys[position], log.find(info.name)[1]
             if position in outputs:

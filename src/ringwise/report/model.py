@@ -90,9 +90,7 @@ def purpose(state: Model, target: str | None, positive: Any = None) -> str:
 
 def _add_headline(page: Page, state: Model, positive: Any) -> None:
     history = state.history(positive)
-    name = state.task.leading[0]
-    if history[name].is_null().all():
-        name = headline(history.to_dicts())
+    name = headline(history.to_dicts())
     metric, scores = state.task.metrics[name], history[name].drop_nulls().to_numpy()
     earlier, recent = np.split(scores, [max(len(scores) - _RECENT_BATCHES, 0)])
     facts: dict[str, object] = {}

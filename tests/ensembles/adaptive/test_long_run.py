@@ -16,6 +16,7 @@ from ringwise import AdaptiveClassifier, AdaptiveRegressor, ModularClassifier
 from ringwise.ensembles.adaptive.long_run import retraining_steps
 from ringwise.ensembles.adaptive.objectives import BrierScore
 from ringwise.estimators.base import model_of
+from ringwise.experts.boosting.stack import Stack
 from ringwise.log.log import BatchInfo, Log
 
 pytestmark = pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
@@ -134,3 +135,25 @@ def test_no_choice_depends_on_a_forgotten_batch(kind, place, max_batches, flippe
         np.testing.assert_array_equal(answers(one), answers(other))
         if max_batches is None:
             np.testing.assert_array_equal(answers(one), answers(other.rebuild()))
+
+
+def test_an_erasure_trains_the_long_run_expert_once(monkeypatch):
+    model, refits = AdaptiveClassifier(id_column="id", random_state=0), []
+    for number, (X, y) in months(range(8)).items():
+        model.partial_fit(X.with_row_index("id", 1_000 * number), y)
+    refit = Stack.refit
+    monkeypatch.setattr(Stack, "refit", lambda *given: refits.append(1) or refit(*given))
+    model.forget_rows([3, 2_003, 7_003]).choose_threshold(recall=0.8)
+    assert len(refits) == 1
+
+
+def test_a_small_steady_table_needs_no_neighbours_and_is_not_overconfident():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5_400, 12))
+    y = X[:, 0] * 0.3 + rng.logistic(size=len(X)) > 1.5
+    model = AdaptiveClassifier(random_state=0).fit(X[:400], y[:400], np.arange(400) // 100)
+    lines = model.explain(X[400:500])
+    assert lines["batches"].list.len().to_list() == [4] * 100
+    assert set(lines["reason"]) == {"unanimous"}
+    constant = log_loss(y[400:], np.full(5_000, y[:400].mean()))
+    assert log_loss(y[400:], model.predict_proba(X[400:])) < 1.02 * constant

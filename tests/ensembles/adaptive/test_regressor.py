@@ -120,3 +120,24 @@ def test_what_is_no_amount_is_refused_by_row(cell, message):
     X, y, _ = sales(0, 10)
     with pytest.raises(InputError, match=message):
         AdaptiveRegressor().fit(X, [*y[:3], cell, *y[4:]])
+
+
+@pytest.mark.filterwarnings("ignore::ringwise.RingwiseWarning")
+def test_a_month_number_gets_no_linear_term_for_the_growth_of_one_year():
+    model = AdaptiveRegressor(random_state=0)
+    with model.deferred():
+        for month in range(1, 13):
+            rng = np.random.default_rng(month)
+            X = np.column_stack([np.full(100, month), rng.normal(size=100)])
+            model.partial_fit(X, 100 * 1.15**month * rng.gamma(25, 1 / 25, 100))
+    parts = model._model.ensemble.members[-1].expert.get().learner.parts
+    assert "LinearTerm" not in [type(part).__name__ for part in parts]
+
+
+def test_rare_counts_are_predicted_without_bias():
+    rng = np.random.default_rng(0)
+    X, years = rng.normal(size=(12_000, 6)), rng.uniform(0.05, 1, 12_000)
+    counts = rng.poisson(0.14 * years * np.exp(0.3 * X[:, 0]))
+    model = AdaptiveRegressor(random_state=0)
+    model.fit(X, counts / years, np.arange(12_000) % 3, sample_weight=years)
+    assert np.sum(model.predict(X) * years) == pytest.approx(counts.sum(), rel=0.025)

@@ -85,7 +85,7 @@ class FixedRules:
         return shares[: len(RULES)], (shares[len(RULES) :, None] * self.weights()).sum(axis=0)
 
     def _plain_mix(self, products: np.ndarray, long_run_share: float) -> np.ndarray:
-        """Return the best shares if only the experts of all batches may have any."""
+        """Return the best shares among the members that have learned all batches."""
         count, shares = len(self.past) + 1, np.zeros(len(products))
         on_long_run = _PLAIN_PRIOR_ON_LONG_RUN * long_run_share
         prior = np.append(np.full(count - 1, (1 - on_long_run) / (count - 1)), on_long_run)

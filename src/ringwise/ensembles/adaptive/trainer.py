@@ -142,8 +142,8 @@ class AdaptiveTrainer:
         probes, fits, outputs = self._probes(builder, log), self._fits(builder, log), {}
         share = update_share(probes, self.objective.update_prior_weight)
         last_step = self.objective.output(log, classes, probes, False)
-        for position in positions:
-            if scores := self._scores(builder, log, position, fits.get(position)):
+        for position in sorted(fits.keys() & positions):
+            if scores := self._scores(builder, log, position, fits[position]):
                 sums = np.zeros((len(scores), n_outputs(classes)))
                 sums[:, output_columns(scores.classes, classes)] = scores.outputs(share)
                 outputs[position] = last_step.outputs(sums, np.ones((len(sums), 1)))
