@@ -9,10 +9,8 @@ from benchmarks.page import PAGE
 PICTURE = PAGE.parents[1] / "figures" / "benchmarks.svg"
 #: The first word of each section's title, and its name in the legend.
 SECTIONS = {"Eight": "classes", "Four": "regression", "Five": "with history", "Two": "with text"}
-_LOSS = re.compile(
-    r"^\| (?:Log loss|RMSE), (?!all )([\w ]+) \|[^|]*\| (?:tuned LightGBM|CatBoost)[^|]*\|.*\| (.+) \|$",
-    re.M,
-)
+_CELL, _PEER = r"[^|]*\|", r" (?:tuned LightGBM|CatBoost)[^|]*\|"
+_LOSS = re.compile(rf"\| (?:Log loss|RMSE), (?!all )([\w ]+) \|{_CELL}{_PEER}{_CELL} ([\d.]+) \|")
 
 
 def draw():

@@ -1,4 +1,4 @@
-"""Row weights for learners that take none. Rows are thinned, and then the odds are corrected."""
+"""Sample weights for learners that take none. Rows are subsampled, and the odds are corrected."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,13 +7,13 @@ import numpy as np
 
 from ringwise.exceptions import require
 from ringwise.experts.expert import Expert, HeldOut
-from ringwise.experts.forest import Forest
-from ringwise.experts.learners import Learner, Networks
+from ringwise.experts.learners import FoldAverage, Learner
 from ringwise.experts.rows import Rows
 
 #: Rows at or above this quantile of their class's weights are all kept.
 _KEPT_QUANTILE = 0.9
-#: Of a learner that is sure of everything, no factor can mend the mean. This bounds the attempt.
+#: If all of a learner's probabilities are 0 or 1, no factor changes their mean. This limits the
+#: search.
 _MOST_CORRECTION = 3.0
 
 
@@ -21,8 +21,9 @@ _MOST_CORRECTION = 3.0
 class Reweighted:
     """A learner whose probabilities are multiplied by a factor for each class.
 
-    The factors are found on held-out answers. If each of those came from one of `n_folds` parts of
-    the learner, they suit the parts and not their mean, which varies less. So each is corrected.
+    The factors are fitted to out-of-fold predictions. In a `FoldAverage`, each of those came from
+    the members of one fold, whose predictions vary more than the average of all folds. The factors
+    are therefore applied to each of the `n_folds` parts before averaging.
     """
 
     learner: Learner
@@ -39,13 +40,8 @@ class Reweighted:
     @cached_property
     def parts(self) -> list[Learner]:
         """The learners whose corrected probabilities are averaged."""
-        whole, step = self.learner, self.n_folds
-        if isinstance(whole, Forest):
-            starts = range(min(step, len(whole.roots)))
-            return [replace(whole, roots=whole.roots[at::step].copy()) for at in starts]
-        if isinstance(whole, Networks) and step > 1:
-            return [Networks((member,)) for member in whole.members]
-        return [whole]
+        whole = self.learner
+        return [*whole.by_fold(self.n_folds)] if isinstance(whole, FoldAverage) else [whole]
 
     def check_fits(self, n_inputs: int, n_classes: int) -> None:
         require(self.factors.shape == (n_classes,), "an expert has the wrong classes")
@@ -54,7 +50,7 @@ class Reweighted:
 
 
 def thinned(rows: Rows) -> Rows:
-    """Keep each row as often as it counts within its class, so that a rare class loses nothing."""
+    """Keep each row with a probability proportional to its weight, within each class."""
     weights = rows.each_weight
     tops = [
         np.quantile(weights[rows.y == code], _KEPT_QUANTILE, method="higher")
@@ -68,7 +64,7 @@ def thinned(rows: Rows) -> Rows:
 def reweighted(
     expert: Expert, held_out: HeldOut, rows: Rows, n_folds: int
 ) -> tuple[Expert, HeldOut]:
-    """Correct an expert of `thinned(rows)`, until its mean answer is the weighted class shares."""
+    """Rescale an expert of `thinned(rows)`, so that it predicts the weighted class shares."""
     weights = rows.each_weight / rows.each_weight.sum()
     shares = np.bincount(rows.y, weights)
     factors = first = shares / np.bincount(rows.y, np.isin(rows.row_keys, held_out.row_keys))

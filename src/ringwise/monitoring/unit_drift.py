@@ -29,7 +29,7 @@ def doubt_unit(
     info: BatchInfo,
     predictions: RegressionPredictions,
     before: Log,
-    ask: Callable[[Log], RegressionPredictions],
+    predict: Callable[[Log], RegressionPredictions],
 ) -> Alert | None:
     """Warn if the target is far from its predictions, and from recent batches with no warning."""
     recent = before.filled[-_RECENT_BATCHES:]
