@@ -335,7 +335,7 @@ def test_an_id_keeps_its_history_however_it_is_spelled():
 
 
 def test_a_horizon_that_cannot_be_trained_is_not_advised(shops):
-    with pytest.warns(RingwiseWarning, match="or check their dates"):
+    with pytest.warns(RingwiseWarning, match="or check how far ahead"):
         shops.predict(month(1_500)[0])
 
 

@@ -25,8 +25,8 @@ _BINS, _CLEAR_CHI_SQUARE = 8, 32.0
 def selection_batches(log: Log, layout: LagLayout) -> list[BatchInfo]:
     """Return the batches on which the features are chosen for experts of `log`.
 
-    The first batches have no history and are left out. The choice is made again after 2, 3, 4, 6,
-    8, 12, ... further batches, so its cost per batch falls as the log grows.
+    The first batches have no history and are left out. The choice is made again when the others
+    number 2, 3, 4, 6, 8, 12 and so on, so its cost per batch falls as the log grows.
     """
     batches = log.held[1 + layout.delay :]
     step = 1 << max(len(batches).bit_length() - 2, 0)
@@ -42,12 +42,12 @@ def select_features(
     if len(parts) < 2 or sum(map(len, parts)) < _LEAST_ROWS:
         return ~of_columns | (len(np.unique(sources[of_columns])) <= _LEAST_COLUMNS)
     is_entity = np.isin(np.arange(len(sources)), layout.entities)
-    trials = _Trials(parts, kinds, seed, ~of_columns)
-    trials.consider(trials.chosen & ~is_entity, _TO_DROP_CATEGORY)
-    trials.consider(trials.chosen & ~of_entities, _TO_DROP_OUTCOMES)
-    promising = _promising_columns(trials.validation_values, trials.residuals, sources)
-    trials.consider(trials.chosen | np.isin(sources, promising), _TO_ADD_COLUMNS)
-    return trials.chosen
+    search = _Search(parts, kinds, seed, ~of_columns)
+    search.consider(search.chosen & ~is_entity, _TO_DROP_CATEGORY)
+    search.consider(search.chosen & ~of_entities, _TO_DROP_OUTCOMES)
+    promising = _promising_columns(search.validation_values, search.residuals, sources)
+    search.consider(search.chosen | np.isin(sources, promising), _TO_ADD_COLUMNS)
+    return search.chosen
 
 
 def only_columns(rows: Rows, chosen: np.ndarray) -> Rows:
@@ -59,7 +59,7 @@ def only_columns(rows: Rows, chosen: np.ndarray) -> Rows:
     return replace(rows, table=Table(np.where(chosen, rows.table.values, np.nan), tuple(levels)))
 
 
-class _Trials:
+class _Search:
     """Trains trees on the earlier batches with several sets of columns, and keeps the best set."""
 
     def __init__(

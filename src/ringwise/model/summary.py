@@ -33,7 +33,7 @@ from ringwise.tables.targets import n_outputs
 _SCORED_ROWS = 20_000
 #: Predictions are kept for three batches, or for up to six until they cover this many rows.
 _LEAST_PREDICTED, _MOST_PREDICTED, _ENOUGH_ROWS = 3, 6, 5_000
-#: The errors of forecasts last for several batches, so more batches are needed.
+#: The errors of forecasts are correlated from batch to batch, so more batches are needed.
 _FORECAST_BATCHES = 12, 12
 #: A year of monthly batches, so that every season is among them.
 _PROFILED_BATCHES = 12
@@ -170,12 +170,14 @@ class Summariser:
         least, most = _FORECAST_BATCHES if self._forecasts else (_LEAST_PREDICTED, _MOST_PREDICTED)
         places = list(with_outliers_capped(log).places())[-most - 1 :]
         keys = {position: self._predictions_key(log, position) for position, _ in places}
-        # One more than is used is kept, so that forgetting the newest batch derives nothing.
+        # One more than is used is kept, so that nothing is retrained if the newest batch is
+        # forgotten.
         builder.kept.update(keys.values())
         sizes = np.cumsum([info.n_learned for _, info in reversed(places)])
         count = int(np.clip(np.sum(sizes < _ENOUGH_ROWS) + 1, least, most))
         predicted, outputs = {}, recent_outputs([position for position, _ in places[-count:]])
-        if len(outputs) >= least:  # one more batch is not worth training an older ensemble
+        # Predicting any other batch would mean training an older ensemble.
+        if len(outputs) >= least:
             places = [place for place in places if place[0] in outputs]
         for position, info in places[-count:]:
             before, key, uncapped = log.first(position), keys[position], log.find(info.name)[1]

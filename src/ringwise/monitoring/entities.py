@@ -13,9 +13,11 @@ from ringwise.tables.schema import Schema
 from ringwise.tables.table import Table
 
 _LEAST_ENTITIES = 20
-#: Columns name entities if they identify this share of a batch's rows, and the second share of
-#: those rows have an entity of the batch before.
-_DISTINCT_SHARE, _RECURRING_SHARE = 0.98, 0.5
+#: Columns look like an entity if at least this share of a batch's rows have distinct values in
+#: them.
+_DISTINCT_SHARE = 0.98
+#: This share of the rows must also have a value that was in the batch before.
+_RECURRING_SHARE = 0.5
 _MOST_PAIRED = 6
 
 
@@ -31,7 +33,8 @@ def advice(names: list[str]) -> str:
     """Say that columns recur, and name the setting that would make use of that."""
     return (
         f"The same values of {' and '.join(map(repr, names))} recur from batch to batch. With "
-        f"{option('entity_columns={!r}', names)}, the model would learn from the history of each."
+        f"{option('entity_columns={!r}', names)}, the model would learn from each one's earlier "
+        "rows."
     )
 
 

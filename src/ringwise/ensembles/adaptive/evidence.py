@@ -1,7 +1,10 @@
 """Evidence from recent batches: whether the concept drifts, and whether the target has a trend.
 
-A "trial" scores the rules that weigh the members on one batch, out of sample. A "probe" is a small
-trial that every batch gets. It compares the long-run expert with experts of a single batch.
+There are two out-of-sample tests of a batch, and a `Trial` holds the errors from either.
+
+- A *probe* is the cheap test for drift that every batch gets. It compares the long-run expert with
+  small experts of a single batch.
+- A *trial* is made only while there are experts of spans. It scores the rules that weigh them.
 """
 
 from collections.abc import Sequence
@@ -19,8 +22,8 @@ from ringwise.experts.rows import Rows
 #: Drift is judged on this many batches. Spans are always trained until there are `LEAST_PROBES`.
 PROBED_BATCHES = 6
 LEAST_PROBES = 2
-#: A lead is extreme if it is this many times the smallest recent one. See `DriftThresholds`.
-_EXTREME_LEAD = 3.0
+#: A loss ratio is extreme if it is this many times the smallest recent one. See `DriftThresholds`.
+_EXTREME_RATIO = 3.0
 #: A probe counts this much of the one after it.
 _PROBE_DECAY = 0.8
 _LEAST_GROWTH_PROBES = 4
@@ -61,16 +64,16 @@ class Trial:
 class DriftThresholds(NamedTuple):
     """How much evidence `is_drifting` asks for. Meeting any one threshold is enough.
 
-    A batch's "lead" is the long-run expert's loss on it, divided by its own expert's loss.
+    A batch's loss ratio is the long-run expert's loss on it, divided by its own expert's loss.
 
     Attributes
     ----------
     gain : float
         The share of the long-run expert's loss that mixing in an expert of one batch would save.
     surprise : float
-        The newest batch's lead, as a multiple of the usual lead.
+        The newest batch's loss ratio, as a multiple of the median ratio.
     n_extreme : int
-        The number of recent batches with an extreme lead.
+        The number of recent batches with an extreme loss ratio.
     few_rows : int
         With fewer rows than this in all, the spans are always trained. They cost little then.
     """
@@ -123,8 +126,9 @@ AnyPredictor = Predictor | StoredPredictor
 def growth(probes: Sequence[Trial], has_spans: bool) -> np.ndarray:
     """Return a factor and an addend that correct a steady bias in the recent predictions.
 
-    The factor is used if all means are positive, and the addend otherwise. Experts of short spans
-    lag behind a trend less than the long-run expert, so with them the smaller bias is corrected.
+    The factor is used if all means are positive, and the addend otherwise. With `has_spans`, the
+    bias of the previous batch's expert is measured too. Such an expert follows a trend more
+    closely, so the smaller of its bias and the long-run expert's is corrected.
     """
     means = np.array([probe.means[[0, 1, -1]] for probe in probes])
     if len(means) < _LEAST_GROWTH_PROBES:
@@ -152,19 +156,20 @@ def is_drifting(probes: Sequence[Trial], thresholds: DriftThresholds) -> bool:
     """Tell whether the probes show concept drift. The newest probe comes last.
 
     The expert of the batch before reveals continuing drift. The batch's own expert reveals a sudden
-    change at once. Its out-of-fold loss is optimistic, so its lead is compared with the usual lead.
+    change at once. Its out-of-fold loss is optimistic, so its loss ratio is compared with earlier
+    ones.
     """
     if len(probes) < LEAST_PROBES:
         return False
     losses = np.array([probe.products.diagonal() for probe in probes]) + _SLACK
-    leads = losses[:, UPDATED] / losses[:, OWN]
+    ratios = losses[:, UPDATED] / losses[:, OWN]
     products = _decayed(probes)
     slope, curve = _towards(products, UPDATED, BEFORE)
     share = np.clip(slope / (curve + 1e-9), 0, 1)
     gain = share * (2 * slope - share * curve) / (products[UPDATED, UPDATED] + _SLACK)
-    usual, most = max(np.median(leads[:-1]), 1), leads[:-1].max()
-    sudden = leads[-1] > max(thresholds.surprise * usual, most)
-    erratic = np.sum(leads > _EXTREME_LEAD * max(leads.min(), 1)) >= thresholds.n_extreme
+    usual, most = max(np.median(ratios[:-1]), 1), ratios[:-1].max()
+    sudden = ratios[-1] > max(thresholds.surprise * usual, most)
+    erratic = np.sum(ratios > _EXTREME_RATIO * max(ratios.min(), 1)) >= thresholds.n_extreme
     return bool(gain > thresholds.gain or sudden or erratic)
 
 

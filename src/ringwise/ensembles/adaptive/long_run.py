@@ -4,9 +4,10 @@ It is retrained each time the number of rows has grown by a fixed share. After e
 update is fitted to its residuals on the newest batches. The update follows changes in the base rate
 and learns new categories.
 
-Its preliminary fit, which is stopped early, has not learned the newest batches. Its scores on them
-are out of sample, and stand in for those of the older long-run experts. An edit of an old batch
-therefore retrains the expert once, and not once for each recent batch.
+Its preliminary fit, which is stopped early, has not learned the newest batches. Its predictions for
+them stand in for those of the older long-run experts. They are nearly out of sample: those batches
+only chose the number of trees and two weights. An edit of an old batch therefore retrains the
+expert once, and not once for each recent batch.
 """
 
 from collections.abc import Sequence
@@ -217,7 +218,8 @@ def _classes(span: Span) -> np.ndarray:
 def _sample(sizes: np.ndarray, size: int, half_life: float) -> tuple[np.ndarray, np.ndarray]:
     """Return how many rows to take of each batch, at most about `size` in all, and their weights.
 
-    Newer batches weigh more. A sample takes more of their rows instead.
+    Newer batches count more. If all rows fit, they get higher weights. Otherwise more of their rows
+    are sampled, and the weights are about equal.
     """
     weights = 0.5 ** ((1 - np.cumsum(sizes) / sizes.sum()) / half_life)
     chances = weights * (size / (weights * sizes).sum()) if sizes.sum() > size else 1

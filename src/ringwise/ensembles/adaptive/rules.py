@@ -1,7 +1,8 @@
 """The rules that weigh the members, and the best mix of those rules.
 
 A local rule weighs the members by their loss on a row's neighbours. A fixed rule gives the members
-the same weights at every row.
+the same weights at every row. The competence set holds the labelled rows on which those losses were
+measured. A window is the part of it that comes from the newest one, three or all batches.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from ringwise.log.log import Log
 #: The ridge penalty towards the prior shares, in units of Brier loss. A wrong row costs about 1.
 _RIDGE = 100.0
 _PRIOR_ON_PAST = 0.3
-_PRIOR_ON_LONG_RUN, _PLAIN_PRIOR_ON_LONG_RUN = 0.3, 0.7
+_PRIOR_ON_LONG_RUN, _FIXED_PRIOR_ON_LONG_RUN = 0.3, 0.7
 #: The neighbour search and the experts of short spans make predicting many times slower. They are
 #: used only if they lower the loss by this share, and by a few wrong rows more.
 _LEAST_GAIN, _SLACK = 0.05, 5.0
@@ -33,7 +34,8 @@ class FixedRules:
     by_loss : ndarray of shape (n_rules, n_members)
         Rules that weigh the members by their loss on a whole window of the competence set.
     newest, past : ndarray of shape (n_families, n_members)
-        Rules that each trust one member: one of the newest batch, or one of all batches.
+        Rules that each put all weight on one member: of the newest batch, or of all batches. A
+        family is a kind of member, such as the forest.
     long_run : ndarray of shape (1, n_members)
         The rule that trusts the long-run expert. Until there is one, it is the mean of `past`.
     """
@@ -64,8 +66,9 @@ class FixedRules:
         """Return the shares of the local rules, and the members' weights from the fixed rules.
 
         `products` are as in `Trial`, for the local rules followed by the fixed ones.
-        `long_run_share` is the weight that the long-run expert earns beside one other expert.
-        Beside the best of many experts it can expect far less, hence the fourth power.
+        `long_run_share` is the long-run expert's best weight in a blend with one other expert.
+        Among many experts it deserves less, so its prior share is proportional to the fourth power
+        of that weight. The power was chosen by experiment.
         Unless the probes have shown drift, the experts of all batches are preferred.
         """
         n_by_loss = len(RULES) + len(self.by_loss)
@@ -78,16 +81,16 @@ class FixedRules:
             ]
         )
         shares = best_shares(products, np.append(others * (1 - on_long_run), on_long_run), _RIDGE)
-        plain = self._plain_mix(products, long_run_share)
-        loss, plain_loss = (np.sum(products * np.outer(each, each)) for each in (shares, plain))
-        if not has_drift and plain_loss - loss < _LEAST_GAIN * plain_loss + _SLACK:
-            shares = plain
+        fixed = self._fixed_mix(products, long_run_share)
+        loss, fixed_loss = (np.sum(products * np.outer(each, each)) for each in (shares, fixed))
+        if not has_drift and fixed_loss - loss < _LEAST_GAIN * fixed_loss + _SLACK:
+            shares = fixed
         return shares[: len(RULES)], (shares[len(RULES) :, None] * self.weights()).sum(axis=0)
 
-    def _plain_mix(self, products: np.ndarray, long_run_share: float) -> np.ndarray:
+    def _fixed_mix(self, products: np.ndarray, long_run_share: float) -> np.ndarray:
         """Return the best shares among the members that have learned all batches."""
         count, shares = len(self.past) + 1, np.zeros(len(products))
-        on_long_run = _PLAIN_PRIOR_ON_LONG_RUN * long_run_share
+        on_long_run = _FIXED_PRIOR_ON_LONG_RUN * long_run_share
         prior = np.append(np.full(count - 1, (1 - on_long_run) / (count - 1)), on_long_run)
         shares[-count:] = best_shares(products[-count:, -count:].copy(), prior, _RIDGE)
         return shares

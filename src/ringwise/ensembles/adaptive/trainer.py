@@ -47,8 +47,8 @@ from ringwise.monitoring.screening import Alert
 from ringwise.tables.targets import n_outputs, output_columns
 
 #: The rules are scored on this many recent batches, or on up to twice as many tiny ones.
-_HORIZON = 12
-_HORIZON_ROWS = 600
+_TRIAL_BATCHES = 12
+_ENOUGH_TRIAL_ROWS = 600
 _TRIAL_ROWS = 800
 _DECAY = 0.9
 #: Unless `max_rows` is set, an expert of a span learns a sample of this many rows.
@@ -63,7 +63,7 @@ class AdaptiveTrainer:
     """The `Trainer` of the adaptive estimators.
 
     Each of `families` is a recipe that is trained on every span. If there is a `long_run` recipe,
-    the spans are trained only while the concept drifts.
+    the spans are trained only while the concept drifts, or while there are few rows or batches.
     """
 
     orderless: ClassVar[bool] = True
@@ -261,10 +261,11 @@ class AdaptiveTrainer:
         """Add up the recent trials, with decay. Also return the last competence set that they used.
 
         In a trial, each rule predicts one batch from the experts and the competence set of the
-        batches before it. A batch that did not call for short spans has no trial.
+        batches before it. A batch has a trial only if the model needed spans once it had learned
+        it.
         """
         total: np.ndarray | float = 0.0
-        for position in _testable(log)[-_horizon(log) :]:
+        for position in _testable(log)[-_n_trials(log) :]:
             before = builder.known_before(log, position)
             key = self.evidence_key("trial", log, position)
             if before.held and self._needs_spans(builder, log.first(position + 1)):
@@ -278,7 +279,7 @@ class AdaptiveTrainer:
                     builder.cache[key] = Trial(self._products(builder, before, specs, known, rows))
             if key in builder.cache:
                 n_rows = cast(BatchInfo, log.batches[position]).n_learned
-                age = min(n_rows * _HORIZON / _HORIZON_ROWS, 1)
+                age = min(n_rows * _TRIAL_BATCHES / _ENOUGH_TRIAL_ROWS, 1)
                 total = builder.cache[key].products + _DECAY**age * total
         return total, known
 
@@ -307,7 +308,7 @@ class AdaptiveTrainer:
     def _keep_evidence(self, builder: Builder, log: Log) -> None:
         """Keep older trials, probes and experts, which are needed again after a `forget`."""
         positions = _testable(log)
-        for position in positions[-2 * _horizon(log) - PROBED_BATCHES :]:
+        for position in positions[-2 * _n_trials(log) - PROBED_BATCHES :]:
             kinds = "probe", "probes", "trial"
             builder.kept.update(self.evidence_key(kind, log, position) for kind in kinds)
         for position in positions[-PROBED_BATCHES - 1 :] if can_validate(builder, log) else ():
@@ -333,9 +334,11 @@ def _testable(log: Log) -> list[int]:
     return [position for position, info in enumerate(log.batches) if info][1:]
 
 
-def _horizon(log: Log) -> int:
+def _n_trials(log: Log) -> int:
     recent_rows = np.cumsum([info.n_learned for info in reversed(log.filled[1:])])
-    return int(np.clip(np.sum(recent_rows < _HORIZON_ROWS) + 1, _HORIZON, 2 * _HORIZON))
+    return int(
+        np.clip(np.sum(recent_rows < _ENOUGH_TRIAL_ROWS) + 1, _TRIAL_BATCHES, 2 * _TRIAL_BATCHES)
+    )
 
 
 def _smoothed(

@@ -45,8 +45,14 @@ class BatchScores:
     def check(self) -> None:
         """Validate stored scores."""
         fits = self.plain.ndim == 2 and self.plain.shape == self.update.shape
-        require(fits and self.plain.dtype == self.update.dtype == np.float32, "bad scores")
-        require(self.outputs(0).shape[1] == n_outputs(self.classes), "bad scores")
+        require(
+            fits and self.plain.dtype == self.update.dtype == np.float32,
+            "a batch's predictions are malformed",
+        )
+        require(
+            self.outputs(0).shape[1] == n_outputs(self.classes),
+            "a batch's predictions are malformed",
+        )
 
 
 class TimeSplit(NamedTuple):
@@ -61,10 +67,11 @@ class TimeSplit(NamedTuple):
 
 
 def fit_update(training: TrainingSet, shift: np.ndarray, seed: int) -> Additive:
-    """Fit a small network to the residuals of `training.offset`, which includes `shift`.
+    """Fit an intercept and a small network to the residuals of a learner.
 
-    `shift` makes the mean prediction on these rows unbiased. The update's intercept keeps only the
-    part of it that sampling noise cannot explain.
+    `training.offset` holds that learner's raw scores plus `shift`, which is the intercept that
+    makes their mean prediction unbiased. The update's intercept has two terms. One is `shift`,
+    shrunk by its sampling variance. The other cancels the mean effect of the network.
     """
     network = train_embedding(training, UPDATE, seed)
     if training.link.kind != LOGIT:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringwise.exceptions import option, require, warn
+from ringwise.exceptions import require, warn
 from ringwise.log.cache import ArtifactCache
 from ringwise.log.lags.entry import LagEntry
 from ringwise.log.lags.layout import EntityState, LagLayout, Sources
@@ -20,7 +20,7 @@ Reader = Callable[[int], tuple[Table, Target | None]]
 
 
 class _Positions(NamedTuple):
-    """The batches after which the states of `Sources` stand. -1 is before the first batch."""
+    """For each state in `Sources`, the position of the last batch that it includes, or -1."""
 
     columns: int
     outcomes: int
@@ -32,8 +32,9 @@ class _Positions(NamedTuple):
 class EntityHistory:
     """Computes lag features from the states that a cache has, and replays batches for the others.
 
-    A row's *origin* is the position of the newest batch that it may see. It sees that batch's
-    columns, and the outcomes of the batches that lie `layout.delay` periods before that.
+    A *state* is a snapshot of every entity's running statistics after some batch. A row's *origin*
+    is the position of the newest batch that it may see. The row sees the columns up to that batch.
+    It sees the outcomes of the batches that lie at least `layout.delay` periods before that one.
 
     Attributes
     ----------
@@ -148,13 +149,16 @@ class EntityHistory:
             if self.read is None:
                 warn(
                     "Some rows lie further in the past than this exported copy has history for, so "
-                    "their entities are treated as new. Use the whole model, or say where the rows "
-                    f"lie with {option('ahead')}."
+                    "their entities are treated as new. Predict them with the model that the copy "
+                    "was exported from."
                 )
                 return empty
             self._replay(position, self.read)
         state = self._replayed.get(key) or self.cache[key]
-        require(isinstance(state, EntityState) and state.is_like(empty), "a misplaced part")
+        require(
+            isinstance(state, EntityState) and state.is_like(empty),
+            "its entities' history is malformed",
+        )
         return state
 
     def _replay(self, last: int, read: Reader) -> None:

@@ -131,7 +131,7 @@ class Lagger:
     def _check_distance(self, times: np.ndarray, latest: int, timeline: Timeline) -> None:
         horizon, furthest = self.history.layout.horizon, latest - timeline.newest
         if furthest > horizon and np.mean(times > timeline.newest + horizon) > _STRAY_SHARE:
-            remedy = "check their dates."
+            remedy = "check how far ahead the rows are meant to lie."
             # Training for a distance needs two batches that lie so far apart.
             if furthest <= timeline.newest:
                 remedy = f"retrain: {option('model.set_params(horizon={}).rebuild()', furthest)}"

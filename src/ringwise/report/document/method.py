@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ringwise.ensembles.adaptive.ensemble import AdaptiveEnsemble
 from ringwise.estimators.base import IncrementalEstimator
 from ringwise.estimators.modular_classifier import ModularClassifier
 from ringwise.model.model import Model
@@ -13,22 +14,26 @@ _BATCHES = (
     "the same predictions to the last digit."
 )
 _BOOSTED = (
-    "The main expert combines gradient-boosted trees and small neural networks. It learns "
+    "The model's main part combines gradient-boosted trees and small neural networks. It learns "
     "the whole history, with more weight on newer rows. Early stopping on held-out rows decides "
     "the number of trees. It is retrained as the history grows, and in between a small correction "
-    "follows the newest batches. On a very small history, other experts stand in for it."
+    "follows the newest batches. On a very small history, smaller models are used instead."
 )
 _MIXED = (
-    "At present the model mixes {:,} experts, each trained on a run of consecutive batches. For "
-    "each row, it weights them by how well they predicted recent rows."
+    "At present the model has {:,} experts. An expert is a part that was trained on one run of "
+    "consecutive batches. The experts are weighted by how well they predicted recent rows. {}"
 )
+_WEIGHTS = {
+    True: "Their weights differ from row to row.",
+    False: "Their weights are the same for every row.",
+}
 _MODULAR = (
-    "Each batch has its own expert, which is trained on that batch alone. If the experts disagree "
-    "about a row, the rule in the setting 'combiner' chooses among them."
+    "Each batch has its own expert, which is a classifier trained on that batch alone. If the "
+    "experts disagree about a row, the rule in the setting 'combiner' chooses among them."
 )
 _CONSTRAINED = (
     "Each part of the model either keeps to a monotone constraint, or does not see that column. "
-    "The weights of the experts do not depend on it."
+    "The weights of the parts do not depend on that column either."
 )
 _INTERVALS = (
     "Prediction intervals are conformal: their width comes from the model's out-of-sample errors "
@@ -76,9 +81,10 @@ def _method(estimator: IncrementalEstimator, model: Model) -> Iterator[str]:
         if (own := estimator.get_params(deep=False).get("estimator")) in (None, "boosted"):
             yield _BOOSTED
         else:
-            yield f"The experts are models of the kind {own!r}."
+            yield f"The model's parts are of the kind {own!r}."
         if model.n_experts > 1:
-            yield _MIXED.format(model.n_experts)
+            are_local = isinstance(model.ensemble, AdaptiveEnsemble) and model.ensemble.shares.any()
+            yield _MIXED.format(model.n_experts, _WEIGHTS[bool(are_local)])
     if model.constraints.exposure is not None:
         yield "The model predicts a rate per unit of exposure, and multiplies it by the exposure."
     if model.constraints.monotone:
