@@ -60,7 +60,7 @@ def only_columns(rows: Rows, chosen: np.ndarray) -> Rows:
 
 
 class _Search:
-    """Trains trees on the earlier batches with several sets of columns, and keeps the best set."""
+    """Trains on the earlier batches with several sets of columns, and keeps the best set."""
 
     def __init__(
         self, parts: list[Rows], kinds: tuple[Kind, ...], seed: int, chosen: np.ndarray

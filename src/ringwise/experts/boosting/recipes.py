@@ -9,7 +9,6 @@ import numpy as np
 from ringwise.experts.boosting.linear import LinearTerm, with_linear_term
 from ringwise.experts.boosting.stack import Additive, Stack, cross_fit_trees
 from ringwise.experts.boosting.training_set import Link, TrainingSet
-from ringwise.experts.boosting.trees import early_stopping
 from ringwise.experts.boosting.update import (
     BatchScores,
     TimeSplit,
@@ -133,11 +132,10 @@ def scores_of(expert: Expert, table: Table) -> np.ndarray:
 def validation_losses(
     history: History, kinds: tuple[Kind, ...], first: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Boost on the rows before `first`. Return each later row's weighted loss and residuals."""
+    """Train on the rows before `first`. Return each later row's weighted loss and residuals."""
     training, _ = _prepared(history, kinds)
-    training = replace(training, offset=training.offset + training.shift(training.offset))
-    earlier, later = map(training.take, np.split(np.arange(len(training)), [first]))
-    scores = later.offset + early_stopping(earlier, later, seed)[1]
+    stack = Stack.validate(training, [np.arange(first, len(training))], True, seed, None)
+    later, scores = stack.validation_scores()
     scores += later.shift(scores)
     residuals = later.targets - later.link.means(scores)
     return later.link.losses(scores, later.targets) * later.weights, residuals * later.weights

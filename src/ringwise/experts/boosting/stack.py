@@ -122,6 +122,11 @@ class Stack:
         step = 1 + len(rest) // _PRELIMINARY_INTERCEPT_ROWS
         return self._learner(parts, self.training.take(rest[::step]))
 
+    def validation_scores(self) -> tuple[TrainingSet, np.ndarray]:
+        """Return the rows of all `splits`, and their out-of-fold scores, offset included."""
+        validation = self.training.take(np.concatenate(self.splits))
+        return validation, _mixed(validation, self.weights, *_added(self.fits))
+
     def refit(self, seed: int, n_jobs: int | None) -> tuple[Additive, np.ndarray]:
         """Train on all rows. Return the learner, and the out-of-fold scores of `splits`."""
         training, weights = self.training, self.weights
@@ -135,8 +140,8 @@ class Stack:
 
         parts = list(chain(*map_threads(train, np.flatnonzero(weights).tolist(), n_jobs)))
         learner = self._learner(parts, training.thinned(_INTERCEPT_ROWS))
-        validation = training.take(np.concatenate(self.splits))
-        out_of_fold = _mixed(validation, weights, *_added(self.fits)) - validation.offset
+        validation, out_of_fold = self.validation_scores()
+        out_of_fold -= validation.offset
         out_of_fold += replace(learner, parts=self.baseline).scores(validation.X)
         return learner, out_of_fold
 
