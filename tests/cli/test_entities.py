@@ -157,3 +157,18 @@ def test_dates_that_name_the_batches_also_say_how_far_ahead_rows_lie(shell, mont
     shell("learn m april.csv --by month")
     features = ringwise.load("m").lag_features(pl.concat(dated[4:]))
     assert features["months ahead"].to_list() == [1] * 40 + [2] * 40
+
+
+def test_the_sample_of_a_large_batch_is_stored_and_erased(shell, months, monkeypatch):
+    monkeypatch.setattr("ringwise.log.projection._MOST_LAGGED_ROWS", 15)
+    files, flags = "m0.csv m1.csv m2.csv m3.csv", f"{FLAGS} --id shop --entity shop"
+    shell(f"learn m {files} {flags}")
+    assert sum(key.startswith("rows-") for key in ringwise.load("m")._model.cache.artifacts) == 4
+    pl.DataFrame({"shop": range(100, 105)}).write_csv("ids.csv")
+    shell("forget m --ids ids.csv")
+    for number, frame in enumerate(months):
+        frame[5:].write_csv(f"m{number}.csv")
+    shell(f"learn fresh {files} {flags}")
+    erased, fresh = (ringwise.load(name) for name in ("m", "fresh"))
+    assert erased.fingerprint_ == fresh.fingerprint_
+    assert sum(key.startswith("rows-") for key in erased._model.cache.artifacts) == 4

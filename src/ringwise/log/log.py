@@ -111,6 +111,11 @@ class BatchInfo:
         return bool(self.batch_key)
 
     @property
+    def is_sampled(self) -> bool:
+        """Whether the training rows are a small sample, which is worth storing beside the batch."""
+        return self.lags is not None and 2 * self.n_learned < self.n_rows - self.n_pending
+
+    @property
     def own_digest(self) -> str:
         """A digest of the training rows that does not depend on any other batch."""
         return self.lags.own_digest if self.lags else self.digest

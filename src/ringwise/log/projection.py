@@ -126,7 +126,7 @@ class Projection:
         """Return the entry with the facts about its training rows brought up to date.
 
         If the batch is in memory, its training rows are put into `cache`. They share most of its
-        memory.
+        memory. A small sample is put there too.
         """
         batch = info.read(cache)
         try:
@@ -142,11 +142,11 @@ class Projection:
         if projected is None:
             return bare
         content, rows = projected
-        if cache.artifacts[info.batch_key].is_in_memory:
-            cache[bare.rows_key] = rows
         # An entity's row may stay the same from month to month, and is then no duplicate.
         sketch = short_hashes(rows.table)[: 0 if self.schema.entities else _SKETCH_ROWS].copy()
         described = replace(bare.describing(rows, content), sketch=sketch)
+        if cache.artifacts[info.batch_key].is_in_memory or described.is_sampled:
+            cache[bare.rows_key] = rows
         is_large = len(rows) >= min(info.n_learned, _LEAST_SCORED_ROWS)
         if is_large and info.classes.tolist() == rows.classes.tolist():
             return replace(described, scores=info.scores, warning=info.warning, flags=info.flags)

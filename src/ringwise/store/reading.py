@@ -188,6 +188,10 @@ def batch_on_disk(folder: Folder, name: str, checksum: str) -> Artifact:
     return _on_disk(folder, False, checksum, _if_batch(name))
 
 
+def derived_on_disk(folder: Folder, checksum: str) -> Artifact:
+    return _on_disk(folder, False, checksum, _IF_DERIVED)
+
+
 def _on_disk(folder: Folder, trust: bool, checksum: str, advice: str) -> Artifact:
     read = partial(_read, folder, trust, checksum, _no_artifact, advice)
     return Artifact(read=read, checksum=checksum, folder=folder.path)

@@ -13,7 +13,7 @@ from ringwise.model.journal import as_records, with_known_batches
 from ringwise.model.model import Model
 from ringwise.store import codec, networks, settings
 from ringwise.store.folder import Folder
-from ringwise.store.reading import batch_on_disk
+from ringwise.store.reading import batch_on_disk, derived_on_disk
 
 #: The checksums of artifacts that were written before, so that the next save need not encode them.
 _WRITTEN: "WeakKeyDictionary[Artifact, str]" = WeakKeyDictionary()
@@ -47,6 +47,7 @@ class Writer:
     def offloaded(self, model: Model, only_edited: bool = False) -> Model:
         """Write a model's new batches, and return the model with those on disk, not in memory.
 
+        The lag features and the older states of the entities go to disk too.
         With `only_edited`, only edited batches are written. Such a batch is computed from an older
         part of this folder each time it is read, and the commit will delete that part.
         """
@@ -57,8 +58,11 @@ class Writer:
             if is_edited or (batch.is_in_memory and not only_edited):
                 stored = batch_on_disk(self.folder, info.name, self.artifact(batch))
                 cache.artifacts[info.batch_key] = stored
-                if cache.artifacts.get(info.rows_key) not in in_use:
+                if cache.artifacts.get(info.rows_key) not in in_use and not info.is_sampled:
                     cache.artifacts.pop(info.rows_key, None)
+        for key in () if only_edited else _keys_for_training_lags(model):
+            if key in cache and (artifact := cache.artifacts[key]).is_in_memory:
+                cache.artifacts[key] = derived_on_disk(self.folder, self.artifact(artifact))
         return model if cache.artifacts == model.cache.artifacts else replace(model, cache=cache)
 
     def commit(self, estimator: Any, model: Model | None, predict_only: bool = False) -> None:
@@ -109,10 +113,18 @@ class Writer:
 
 
 def stored_artifacts(model: Model) -> dict[str, Artifact]:
-    """Return the artifacts to store. Training rows are left out unless predicting needs them."""
-    rows, in_use = {info.rows_key for info in model.log.held}, model.ensemble.artifacts()
-    artifacts = model.cache.artifacts.items()
+    """Return the artifacts to store. Most training rows are left out, as the batches give them."""
+    rows = {info.rows_key for info in model.log.held if not info.is_sampled}
+    artifacts, in_use = model.cache.artifacts.items(), model.ensemble.artifacts()
     return {key: each for key, each in artifacts if key not in rows or each in in_use}
+
+
+def _keys_for_training_lags(model: Model) -> set[str]:
+    """Return the keys of what a model with lag features needs for training, but not to predict."""
+    keys = {info.rows_key for info in model.log.held if info.is_sampled}
+    for entry in (info.lags for info in model.log.held if info.lags):
+        keys |= {entry.features_key, entry.columns_key, entry.outcomes_key}
+    return keys - model.lag_keys
 
 
 def _for_a_copy(log: Log) -> Log:
