@@ -6,6 +6,7 @@ of TF-IDF, the text's length, and the out-of-fold scores of a ridge regression. 
 the data, makes those columns, and its time is part of the peer's. Logistic regression gets the
 TF-IDF of words and pairs of words. skrub's default pipeline and CatBoost's text features are slow,
 so they run on the first checkpoint only, and Ringwise's figure beside them is for that checkpoint.
+CatBoost is left out on the mine injuries, where that one fit had not ended after six minutes.
 
 Prediction is timed from raw text, on 10,000 rows.
 """
@@ -28,6 +29,7 @@ from ringwise import AdaptiveClassifier, AdaptiveRegressor
 TEXTS = {"humanities_grants": "ProjectTitle,ToSupport", "mine_injuries": "NARRATIVE"}
 LIGHTGBM = "tuned LightGBM with TF-IDF"
 SLOW_PEERS = {"skrub": "skrub's default pipeline", "catboost": "CatBoost's text features"}
+TOO_SLOW = "mine_injuries", "catboost"
 TIMED_ROWS = 10_000
 
 
@@ -80,6 +82,8 @@ def compared(table, ratios):
     yield line(f"{title}, {name}", LIGHTGBM, *pair, unit, "within 1%", ratios[-1] <= 1.01)
     first = np.mean([loss(table.truths[0], run.answers[0]) for run in runs])
     for method, full_name in SLOW_PEERS.items():
+        if (table.name, method) == TOO_SLOW:
+            continue
         (answers,) = peer(table, method, table.checkpoints[:1])[0].answers
         other = loss(table.truths[0], answers)
         yield line(f"{title}, {name}, first checkpoint", full_name, first, other, unit, "", None)
