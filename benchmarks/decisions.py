@@ -149,7 +149,8 @@ def is_doubted(step, missing):
         step.counts.argmax()
     )
     classes, counts = np.unique(y, return_counts=True)
-    info = replace(state.log.learned.held[-1], classes=classes, counts=counts, n_learned=len(y))
+    totals = {"classes": classes, "counts": counts, "class_weights": counts.astype(float)}
+    info = replace(state.log.learned.held[-1], n_learned=len(y), **totals)
     answers = ClassPredictions(state.classes, y, step.proba)
     return bool(label_drift.doubt(info, answers, state.log.learned, lambda _: answers))
 
