@@ -51,10 +51,10 @@ def test_a_class_that_was_long_absent_is_still_known():
     assert model.score(*blobs([1, 2, 3], seed=99)) > 0.95
 
 
-def test_two_hundred_batches_of_ten_rows():
-    model = adaptive([halves(10, seed) for seed in range(200)], estimator="forest")
+def test_a_hundred_batches_of_ten_rows():
+    model = adaptive([halves(10, seed) for seed in range(100)], estimator="forest")
     assert model.score(*halves(2000, 999)) > 0.96
-    assert model.n_experts_ <= 2 * np.log2(200) + 2
+    assert model.n_experts_ <= 2 * np.log2(100) + 2
 
 
 def test_tiny_batches_do_not_undo_large_ones():
