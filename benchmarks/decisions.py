@@ -17,7 +17,6 @@ Times are processor time on one thread, without starting Python and loading libr
 table is learned in ten batches of 1,000 rows, and scored on 3,000 test rows.
 """
 
-import time
 from contextlib import chdir, redirect_stderr
 from copy import copy
 from dataclasses import replace
@@ -32,7 +31,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import log_loss
 
-from benchmarks.common import line, table
+from benchmarks.common import cpu_seconds, line, table
 from benchmarks.protocol import geometric_mean, tables
 from ringwise import AdaptiveClassifier, InputError, ModularClassifier, save
 from ringwise.cli.app import main
@@ -166,11 +165,6 @@ def labels(replays):
     yield share("Untouched batches with doubted labels", alarms, "at most 5%", lambda v: v <= 5)
 
 
-def timed(work):
-    start = time.process_time()
-    return work(), time.process_time() - start
-
-
 def command_times(step):
     """Time the predict command on a period, with its check of the columns and without."""
     with TemporaryDirectory() as folder, chdir(folder), redirect_stderr(StringIO()):
@@ -180,8 +174,8 @@ def command_times(step):
         assert command() == 0
         for _ in range(3):
             with patch.object(checking, "changed_columns", return_value=[]):
-                without = timed(command)[1]
-            times.append((timed(command)[1], without))
+                without = cpu_seconds(command)
+            times.append((cpu_seconds(command), without))
     return np.min(times, axis=0)
 
 

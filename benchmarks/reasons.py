@@ -11,14 +11,13 @@ columns decide the class. "Naive Bayes experts" stand for any model that is expl
 predictions alone.
 """
 
-import time
 from itertools import pairwise
 
 import numpy as np
 import shap
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.common import faster, line
+from benchmarks.common import cpu_seconds, faster, line
 from benchmarks.peers.tuned import SMALL_PERIOD, prepared, stopped_lightgbm
 from benchmarks.protocol import tables
 from ringwise import AdaptiveClassifier
@@ -29,9 +28,7 @@ TIMED_ROWS, COMPARED_ROWS = 2_000, 20
 
 
 def seconds_per_row(explain, X):
-    start = time.process_time()
-    explain(X)
-    return (time.process_time() - start) / len(X)
+    return cpu_seconds(lambda: explain(X)) / len(X)
 
 
 def lightgbm_seconds(table, step, rows):

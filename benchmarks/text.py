@@ -13,14 +13,13 @@ Prediction is timed from raw text, on 10,000 rows.
 
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks.amounts import rmse
-from benchmarks.common import DATA, HERE, faster, line, python_of
+from benchmarks.common import DATA, HERE, cpu_seconds, faster, line, python_of
 from benchmarks.dated import SEEDS
 from benchmarks.processes import learn
 from benchmarks.protocol import ANSWERS, Run, geometric_mean, log_loss, tables
@@ -60,9 +59,7 @@ def replayed(table, seed):
     kind = AdaptiveClassifier if has_classes(table) else AdaptiveRegressor
     ask = kind.predict_proba if has_classes(table) else kind.predict
     run = table.replay(model := kind(random_state=seed, n_jobs=1), ask)
-    start = time.process_time()
-    ask(model, table.X[-TIMED_ROWS:])
-    return run, (time.process_time() - start) / TIMED_ROWS
+    return run, cpu_seconds(lambda: ask(model, table.X[-TIMED_ROWS:])) / TIMED_ROWS
 
 
 def accuracy(truth, proba):

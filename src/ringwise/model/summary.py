@@ -197,8 +197,7 @@ class Summariser:
     def _paired(self, info: BatchInfo, classes: np.ndarray, outputs: np.ndarray) -> Any:
         """Pair a batch's outcomes with what `Trainer.recent_outputs` gave for it."""
         rows = self.builder.totals(info).lowest(len(outputs))
-        if rows.constraints.exposure is not None:
-            outputs = outputs * rows.constraints.exposures(rows.table)[:, None]
+        outputs = rows.constraints.times_exposure(outputs, rows.table)
         return _shortened(self.task.paired(rows.target, classes, outputs))
 
     def _held_out(self, info: BatchInfo) -> dict[str, Callable[[], Rows]]:

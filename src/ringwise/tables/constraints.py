@@ -78,6 +78,10 @@ class Constraints:
             return np.ones(len(table))
         return np.nan_to_num(table.values[:, self.exposure], nan=1.0)
 
+    def times_exposure(self, rates: np.ndarray, table: Table) -> np.ndarray:
+        """Turn rates, of shape (n_rows, n_columns), into totals. Without an exposure, keep them."""
+        return rates if self.exposure is None else rates * self.exposures(table)[:, None]
+
     def check_exposures(
         self, table: Table, schema: Schema, totals: Any = 0, first_row: int = 0
     ) -> None:

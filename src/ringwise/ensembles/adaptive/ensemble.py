@@ -96,7 +96,7 @@ class AdaptiveEnsemble:
     def outputs(self, table: Table) -> np.ndarray:
         sums, weights = np.zeros((len(table), n_outputs(self.classes))), self.weights(table)
         self._add(range(len(self.members)), table, weights, sums)
-        return self._times_exposure(self.output.outputs(sums, weights), table)
+        return self.constraints.times_exposure(self.output.outputs(sums, weights), table)
 
     def explain(self, table: Table) -> Explanation:
         weights, total = self.weights(table), np.zeros((len(table), n_outputs(self.classes)))
@@ -112,17 +112,13 @@ class AdaptiveEnsemble:
         shares, answers, records = map(np.column_stack, zip(*each, strict=True))
         records /= np.where(shares > 0, shares, np.nan)
         shares /= shares.sum(axis=1, keepdims=True)
-        in_use = np.unique([member.span for member in self._members_in_use])
-        decided = self.output.answers(total, weights)
+        in_use, decided = self._spans_in_use, self.output.answers(total, weights)
         reasons = _reasons(shares[:, in_use], answers[:, in_use], decided)
         reasons[self.output.is_tied(total)] = TIED
-        answers, records = (self._times_exposure(each, table) for each in (answers, records))
+        answers, records = (
+            self.constraints.times_exposure(each, table) for each in (answers, records)
+        )
         return Explanation(shares, answers, records, reasons)
-
-    def _times_exposure(self, rates: np.ndarray, table: Table) -> np.ndarray:
-        if self.constraints.exposure is None:
-            return rates
-        return rates * self.constraints.exposures(table)[:, None]
 
     def _add(
         self, members: Iterable[int], table: Table, weights: np.ndarray, out: np.ndarray
@@ -136,10 +132,10 @@ class AdaptiveEnsemble:
                 add_weighted(outputs, weights[rows, member], rows, self._columns[member], out)
 
     @property
-    def _members_in_use(self) -> list[Member]:
+    def _spans_in_use(self) -> list[int]:
         """Without a local rule, a member that has no fixed weight plays no part in any row."""
         pairs = zip(self.members, self.fixed, strict=True)
-        return [member for member, weight in pairs if weight or self.shares.any()]
+        return sorted({member.span for member, weight in pairs if weight or self.shares.any()})
 
     @cached_property
     def _columns(self) -> list[np.ndarray]:

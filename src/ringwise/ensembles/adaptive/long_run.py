@@ -44,6 +44,7 @@ _FEW_CLASSES, _MANY_ROWS = 4, 1_000_000
 _HALF_LIFE = 0.6
 #: Unless `max_rows` is set, the training set is limited to this many cells, to bound memory.
 _MOST_CELLS = 12_000_000
+#: No older preliminary fit is trained once the test for drift has this many batches.
 _ENOUGH_PROBES = 4
 _UPDATE_BATCHES = 4
 _UPDATE_LEAST_ROWS, _UPDATE_MOST_ROWS = 1_000, 20_000
@@ -69,7 +70,7 @@ class LongRunSpec(ExpertSpec):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return (self.scores_key, self.key, self.held_out_key)[: 3 if self.refit else 1]
+        return (self.scores_key, self.key, self.held_out_key) if self.refit else (self.scores_key,)
 
     def job(self, builder: Builder) -> TrainingJob:
         history = _history(builder, self.span, self._size(builder), _HALF_LIFE)
@@ -139,7 +140,7 @@ def retraining_steps(log: Log) -> list[int]:
     return stops
 
 
-def can_validate(builder: Builder, log: Log) -> bool:
+def uses_preliminary_fits(builder: Builder, log: Log) -> bool:
     """Tell whether preliminary fits can stand in for the older long-run experts.
 
     They cannot once `max_batches` drops rows, because each batch then changes all of them. They
@@ -161,7 +162,8 @@ def preliminary_fits(
     stops, fits = retraining_steps(log), dict[int, Fit | None]()
     for position in reversed(positions):
         if position < current.span.stop and position not in validated:
-            if len(fits) >= _ENOUGH_PROBES and position < current.span.stop - 1:
+            needs_older_fit = position < current.span.stop - 1
+            if needs_older_fit and len(fits) >= _ENOUGH_PROBES:
                 break
             span = Span(log, 0, next(stop for stop in stops if stop > position))
             spec = PreliminarySpec(current.recipe, span, current.size, True)

@@ -25,10 +25,10 @@ from ringwise.ensembles.adaptive.long_run import (
     Fit,
     LongRunSpec,
     batch_scores,
-    can_validate,
     long_run_spec,
     preliminary_fits,
     update_key,
+    uses_preliminary_fits,
 )
 from ringwise.ensembles.adaptive.objectives import Objective, errors_of
 from ringwise.ensembles.adaptive.output import ClassOutput
@@ -137,7 +137,7 @@ class AdaptiveTrainer:
     ) -> dict[int, np.ndarray]:
         """While the long-run expert predicts alone, return its predictions from the probes."""
         log = with_outliers_capped(log)
-        if not can_validate(builder, log) or self._needs_spans(builder, log):
+        if not uses_preliminary_fits(builder, log) or self._needs_spans(builder, log):
             return {}
         probes, fits, outputs = self._probes(builder, log), self._fits(builder, log), {}
         share = update_share(probes, self.objective.update_prior_weight)
@@ -194,7 +194,7 @@ class AdaptiveTrainer:
     def _fits(self, builder: Builder, log: Log) -> dict[int, Fit | None]:
         """Map the position of each probed batch to any preliminary fit that was validated on it."""
         long_run, positions = self._long_run(log), _testable(log)[-PROBED_BATCHES:]
-        if not (long_run and can_validate(builder, log)):
+        if not (long_run and uses_preliminary_fits(builder, log)):
             return dict.fromkeys(positions)
         return preliminary_fits(builder, long_run, positions)
 
@@ -311,7 +311,9 @@ class AdaptiveTrainer:
         for position in positions[-2 * _n_trials(log) - PROBED_BATCHES :]:
             kinds = "probe", "probes", "trial"
             builder.kept.update(self.evidence_key(kind, log, position) for kind in kinds)
-        for position in positions[-PROBED_BATCHES - 1 :] if can_validate(builder, log) else ():
+        for position in (
+            positions[-PROBED_BATCHES - 1 :] if uses_preliminary_fits(builder, log) else ()
+        ):
             builder.kept.add(self.evidence_key("scores", log, position))
         builder.kept.update(
             self._probe_key(log, *each) for each in self._fits(builder, log).items()
